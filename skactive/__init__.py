@@ -1,0 +1,9 @@
+"""Active learning for scikit-learn: ask for the few labels that matter, then stop."""
+
+from skactive._oracle import StopLabeling
+from skactive._sampler import AgnosticSelectiveSampler
+from skactive._splitting import SplittingIndexLearner
+
+__version__ = "0.1.0"
+
+__all__ = ["AgnosticSelectiveSampler", "SplittingIndexLearner", "StopLabeling"]

@@ -1,0 +1,109 @@
+"""Reading labels as users give them: in any container, with gaps."""
+
+import numbers
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.validation import column_or_1d
+
+
+class Labels(NamedTuple):
+    """Labels for some rows: `present` has one entry a row, `values` one for each True."""
+
+    values: np.ndarray
+    present: np.ndarray
+
+
+def read_labels(labels: Any, missing_label: Any = None, *, origin: str = "y") -> Labels:
+    """Split labels into the gaps and the class values, refusing what cannot be a class."""
+    column = _as_column(labels, origin)
+    present = ~_missing(column, missing_label)
+    values = column if present.all() else column[present]
+    return Labels(_class_values(values, origin), present)
+
+
+def _as_column(labels: Any, origin: str) -> np.ndarray:
+    # Left to itself NumPy would turn [1, "a"] into strings, and ["a", nan] into ["a", "nan"].
+    column = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
+    if column.ndim == 2 and column.shape[1] == 1:
+        return column_or_1d(column, warn=origin == "y")
+    if column.ndim != 1:
+        found = f"shape {column.shape}" if column.ndim else f"a single {type(labels).__name__}"
+        raise ValueError(f"{origin} should be a 1d array or list, one label per row; got {found}.")
+    return column
+
+
+def _missing(column: np.ndarray, missing_label: Any) -> np.ndarray:
+    if column.dtype == object:
+        return np.array([_is_missing(label, missing_label) for label in column], dtype=bool)
+    missing = np.isnan(column) if column.dtype.kind == "f" else np.zeros(len(column), dtype=bool)
+    if missing_label is not None and isinstance(missing_label, str) == is_text(column):
+        missing |= column == missing_label
+    return missing
+
+
+def _is_missing(label: Any, missing_label: Any) -> bool:
+    if label is None or label is getattr(sys.modules.get("pandas"), "NA", None):
+        return True
+    return bool(np.isscalar(label) and (label != label or label == missing_label))
+
+
+def is_text(values: np.ndarray) -> bool:
+    return values.dtype.kind in "US"
+
+
+def _class_values(values: np.ndarray, origin: str) -> np.ndarray:
+    if values.dtype.kind in "OT":
+        values = _typed(values.tolist(), origin)
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {origin} holds complex numbers.")
+    if values.dtype.kind not in "biufU":
+        raise ValueError(f"Unknown label type: {origin} holds {values.dtype} values.")
+    if values.dtype.kind == "f":
+        if np.isinf(values).any():
+            raise ValueError(f"Input {origin} contains infinity, which is not a class.")
+        if (fractional := values[values != np.floor(values)]).size:
+            raise ValueError(
+                f"Unknown label type: {origin} holds continuous values such as {fractional[0]}. "
+                "Classes are integers or strings."
+            )
+    return values
+
+
+def _typed(labels: list, origin: str) -> np.ndarray:
+    kinds = {type(label) for label in labels}
+    if any(
+        all(issubclass(kind, family) for kind in kinds)
+        for family in (str, (numbers.Real, np.bool_))
+    ):
+        return np.array(labels)
+    names = ", ".join(sorted(kind.__name__ for kind in kinds))
+    raise ValueError(
+        f"Unknown label type: {origin} must hold only strings or only numbers; got {names}."
+    )
+
+
+def check_same_kind(values: np.ndarray, classes: np.ndarray, origin: str) -> None:
+    """Refuse "1" where the classes are numbers, and 1 where they are strings."""
+    if len(values) and len(classes) and is_text(values) != is_text(classes):
+        raise ValueError(
+            f"{origin} holds {values[0].item()!r}, but the classes are {classes.tolist()}: "
+            "strings and numbers cannot be mixed."
+        )
+
+
+def check_declared(values: np.ndarray, declared: np.ndarray | None, origin: str) -> None:
+    if declared is None:
+        return
+    check_same_kind(values, declared, origin)
+    if len(values) and (outside := values[~np.isin(values, declared)]).size:
+        raise ValueError(
+            f"{origin} holds {outside[0].item()!r}, which is outside classes={declared.tolist()}."
+        )
+
+
+def union(*groups: np.ndarray | None) -> np.ndarray:
+    """The sorted classes of all groups. Empty groups have no say in the dtype."""
+    filled = [np.unique(group) for group in groups if group is not None and len(group)]
+    return np.unique(np.concatenate(filled)) if filled else np.empty(0)

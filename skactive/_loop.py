@@ -1,0 +1,33 @@
+"""Driving a run with an oracle, as `fit` does."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from skactive._oracle import StopLabeling
+from skactive._run import Run
+
+
+def drive(run: Run, answer: Callable[[np.ndarray], Any], *, verbose: bool) -> None:
+    """Answer the run's questions until it is done or the oracle stops it."""
+    bar = tqdm(total=len(run._pool), desc="rows seen", unit="row") if verbose else None
+    try:
+        while len(positions := run.ask()):
+            try:
+                run.tell(positions, answer(positions))
+            except StopLabeling as stop:
+                run.tell(positions[: len(stop.labels)], stop.labels)
+                return
+            _show(run, bar)
+    finally:
+        if bar is not None:
+            _show(run, bar)
+            bar.close()
+
+
+def _show(run: Run, bar: Any) -> None:
+    if bar is not None:
+        bar.set_postfix({"labels asked": len(run._asked)}, refresh=False)
+        bar.update(run._strategy.rows_seen - bar.n)

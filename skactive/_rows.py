@@ -1,0 +1,97 @@
+"""Rows of X, in whichever container the user holds them."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from joblib import effective_n_jobs
+from scipy import sparse
+from sklearn.utils.parallel import Parallel, delayed
+
+Rows = Any
+"""An array, a sparse matrix, a pandas or polars frame or series, or a list."""
+
+Result = TypeVar("Result")
+
+CHUNK_ROWS = 16_384
+# Below this, sending rows to a worker costs more than scoring them.
+_FEWEST_ROWS_PER_WORKER = 256
+
+
+def _library(X: Rows) -> str | None:
+    """Name the data frame library that X belongs to, without importing any."""
+    for name in ("pandas", "polars"):
+        module = sys.modules.get(name)
+        if module is not None and isinstance(X, module.DataFrame | module.Series):
+            return name
+    return None
+
+
+def as_rows(X: Any) -> Rows:
+    """Return X itself wherever rows can be taken from it, and the nearest such thing if not."""
+    if sparse.issparse(X):
+        return X.tocsr()
+    if _library(X) or isinstance(X, list):
+        return X
+    if isinstance(X, tuple):
+        return list(X)
+    if hasattr(X, "__array__") and (array := np.asanyarray(X)).ndim > 0:
+        return array
+    raise TypeError(
+        "X must be an array, a sparse matrix, a pandas or polars frame, or a list of rows; "
+        f"got {type(X).__name__}."
+    )
+
+
+def n_rows(X: Rows) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def take(X: Rows, positions: np.ndarray | slice) -> Rows:
+    """Select rows by position, never by a frame's index."""
+    if _library(X) == "pandas":
+        return X.iloc[positions]
+    if isinstance(positions, slice):
+        return X[positions]
+    if isinstance(X, list):
+        return [X[position] for position in positions]
+    if type(X) is np.ndarray and X.flags.c_contiguous:
+        return X.take(positions, axis=0)  # twice as fast as indexing, but copies other layouts
+    return X[positions]
+
+
+def concat(parts: Sequence[Rows]) -> Rows:
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    if library := _library(first):
+        # Chunks of one file can be read as integers here and floats there.
+        options = (
+            {"how": "vertical_relaxed"} if library == "polars" and len(first.shape) > 1 else {}
+        )
+        return sys.modules[library].concat(list(parts), **options)
+    if sparse.issparse(first):
+        return sparse.vstack(parts, format="csr")
+    if isinstance(first, list):
+        return [row for part in parts for row in part]
+    return np.concatenate(parts)
+
+
+def map_chunks(
+    function: Callable[[Rows], Result],
+    X: Rows,
+    positions: np.ndarray | None = None,
+    *,
+    chunk_rows: int = CHUNK_ROWS,
+    n_jobs: int | None = None,
+) -> Iterator[Result]:
+    """Apply `function` to bounded chunks of the rows at `positions` (default: all), in order."""
+    total = n_rows(X) if positions is None else len(positions)
+    workers = effective_n_jobs(n_jobs) if total >= 2 * _FEWEST_ROWS_PER_WORKER else 1
+    size = min(chunk_rows, max(-(-total // workers), _FEWEST_ROWS_PER_WORKER))
+    spans = (slice(start, start + size) for start in range(0, total, size))
+    chunks = (take(X, span if positions is None else positions[span]) for span in spans)
+    if workers == 1:
+        return map(function, chunks)
+    return iter(Parallel(n_jobs=n_jobs)(delayed(function)(chunk) for chunk in chunks))

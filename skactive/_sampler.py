@@ -1,0 +1,149 @@
+"""The agnostic selective sampler."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from skactive import _validation
+from skactive._base import BaseActiveLearner
+from skactive._learn import Model
+from skactive._strategies.base import Settings, Strategy
+from skactive._strategies.selective import BlockSelectiveSampling
+
+
+class AgnosticSelectiveSampler(BaseActiveLearner):
+    """Go through the rows, and ask only for those on which plausible models disagree.
+
+    The other rows get the label on which the models agree. Pick this learner for noisy labels,
+    for streams, and when accuracy matters more than the last saved label.
+
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        Any scikit-learn classifier or Pipeline. None is ``LogisticRegression(max_iter=1000)``.
+    oracle : callable, default=None
+        ``oracle(rows) -> labels``. It gets a batch of rows in the container that ``fit`` got, and
+        their ids if it has a parameter named ``sample_id``. It may return None to skip a row, or
+        raise :class:`StopLabeling`. Without an oracle, ``fit(X, y)`` simulates one from ``y``.
+    delta : float, default=0.05
+        The accepted risk of a wrong inference. A smaller one asks for more labels.
+    max_queries : int, default=None
+        The most rows to ask for.
+    batch_size : int or "auto", default="auto"
+        The most rows in one call of the oracle. With "auto", batches grow with the labels.
+    version_space : str, default="auto"
+        How plausible models are found: "exact", "linear", "ensemble", "bootstrap" or "refit".
+        "auto" picks one of the first four to suit the estimator.
+    bound : str or callable, default="calibrated"
+        How much worse than the best a model may be and stay plausible: "calibrated", "vc" (the
+        proven one), "realizable" (no noise) or a function ``(n, delta) -> beta_n``. All but
+        "calibrated" need the "exact" or "refit" version space.
+    vc_dim : int, default=None
+        The VC dimension in the bound, for the "exact" and "refit" version spaces.
+    shuffle : bool, default=True
+        Visit the rows in random order. Files are often sorted by class.
+    classes : array-like, default=None
+        All possible classes. Any other answer is then an error.
+    missing_label : scalar, default=None
+        A value that means "no label", besides None, NaN and ``pd.NA``.
+    n_jobs : int, default=None
+        The joblib workers that fit plausible models and score rows.
+    random_state : int, RandomState or None, default=None
+        Seeds every choice, and every ``random_state`` that the estimator leaves unset.
+    verbose : int, default=0
+        Above 0, show a progress bar.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The final model. It agrees with ``transduction_`` on every inferred row.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, in your own values.
+    n_queries_ : int
+        The number of rows asked for, skipped ones included.
+    queried_indices_ : ndarray of shape (n_queries,)
+        Their positions in X, in the order asked.
+    transduction_ : ndarray of shape (n_samples,)
+        A label for every row of X.
+    label_source_ : ndarray of shape (n_samples,)
+        Where each came from: "known", "queried", "inferred" (plausible models agree) or
+        "predicted" (still in doubt, or skipped).
+    termination_condition_ : str
+        "exhausted" (the end of the data), "max_queries" or "stopped".
+    history_ : dict of ndarray
+        Per round: "n_seen", the rows gone through, and "n_queries", the rows asked for so far.
+    interrupted_run_ : Run
+        Only after an exception in ``fit``: the run, with every answer given until then.
+    n_features_in_ : int
+        The number of columns of X, if it has columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they are all strings.
+
+    References
+    ----------
+    S. Dasgupta, D. Hsu and C. Monteleoni, "A general agnostic active learning algorithm", 2007.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from skactive import AgnosticSelectiveSampler
+    >>> X, _ = make_blobs(2000, centers=[(-2, 0), (2, 0)], random_state=0)
+    >>> def oracle(rows):
+    ...     return ["right" if row[0] > 0 else "left" for row in rows]
+    >>> model = AgnosticSelectiveSampler(oracle=oracle, random_state=0).fit(X)
+    >>> model.n_queries_ < 200
+    True
+    >>> model.predict([[-1, 0], [1, 0]]).tolist()
+    ['left', 'right']
+    """
+
+    def __init__(
+        self,
+        estimator: Model = None,
+        *,
+        oracle: Callable | None = None,
+        delta: float = 0.05,
+        max_queries: int | None = None,
+        batch_size: int | str = "auto",
+        version_space: str = "auto",
+        bound: str | Callable[[int, float], float] = "calibrated",
+        vc_dim: int | None = None,
+        shuffle: bool = True,
+        classes: Any = None,
+        missing_label: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.oracle = oracle
+        self.delta = delta
+        self.max_queries = max_queries
+        self.batch_size = batch_size
+        self.version_space = version_space
+        self.bound = bound
+        self.vc_dim = vc_dim
+        self.shuffle = shuffle
+        self.classes = classes
+        self.missing_label = missing_label
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if not callable(self.bound):
+            _validation.check_option(self.bound, "bound", ("calibrated", "vc", "realizable"))
+        _validation.check_integer(self.vc_dim, "vc_dim", least=1, also=(None,))
+        if not isinstance(self.shuffle, bool | np.bool_):
+            raise ValueError(f"shuffle must be True or False; got {self.shuffle!r}.")
+
+    def _strategy(self, settings: Settings) -> Strategy:
+        if self.bound != "calibrated" or self.vc_dim is not None:
+            raise ValueError(
+                f"bound={self.bound!r} with vc_dim={self.vc_dim!r} needs a class from "
+                "skactive.hypotheses or version_space='refit'. The other version spaces have no "
+                "such bound: leave both at their defaults, and set delta."
+            )
+        return BlockSelectiveSampling(settings, self.shuffle)

@@ -1,0 +1,1 @@
+"""Strategies: which rows to ask for next. Pure decisions, with no input or output."""

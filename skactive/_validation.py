@@ -1,0 +1,132 @@
+"""Everything that can be checked before a label is paid for."""
+
+import numbers
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_regressor
+from sklearn.utils import get_tags
+
+from skactive._labels import Labels, check_declared, read_labels, union
+from skactive._learn import Model, learn
+from skactive._pool import Examples
+from skactive._rows import Rows, map_chunks, n_rows, take
+
+PROBE_ROWS = 200
+
+
+def check_fraction(value: Any, name: str, *, one_allowed: bool = False) -> None:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and (0 < value < 1 or (one_allowed and value == 1))):
+        upper = "at most 1" if one_allowed else "below 1"
+        raise ValueError(f"{name} must be a number above 0 and {upper}; got {value!r}.")
+
+
+def check_integer(value: Any, name: str, *, least: int | None, also: tuple = ()) -> None:
+    """Accept an integer from `least` up, or one of the special values in `also`."""
+    if isinstance(value, str | None) and value in also:
+        return
+    is_integer = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not is_integer or (least is not None and value < least):
+        wanted = ["an integer" if least is None else f"an integer of at least {least}"]
+        wanted += map(repr, also)
+        raise ValueError(f"{name} must be {' or '.join(wanted)}; got {value!r}.")
+
+
+def check_option(value: Any, name: str, options: tuple[str, ...]) -> None:
+    if not (isinstance(value, str) and value in options):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+
+
+def check_base(estimator: Model) -> None:
+    if isinstance(estimator, type):
+        raise TypeError(f"estimator must be an instance: write {estimator.__name__}().")
+    is_estimator = all(hasattr(estimator, name) for name in ("fit", "predict", "get_params"))
+    has_tags = hasattr(estimator, "__sklearn_tags__")
+    if not is_estimator or (has_tags and is_regressor(estimator)):
+        raise TypeError(f"estimator must be a scikit-learn classifier; got {estimator!r}.")
+    if has_tags and get_tags(estimator).input_tags.pairwise:
+        raise ValueError(
+            "estimator takes a precomputed kernel or distance matrix, from which single rows "
+            "cannot be labelled. Pass the features, and give it the kernel as a function."
+        )
+
+
+def read_classes(classes: Any, missing_label: Any) -> np.ndarray | None:
+    if classes is None:
+        return None
+    listed = list(classes) if isinstance(classes, set | frozenset) else classes
+    values, present = read_labels(listed, missing_label, origin="classes")
+    if not present.all() or not len(values):
+        raise ValueError(
+            f"classes must list at least one class and no missing label; got {classes!r}."
+        )
+    return np.unique(values)
+
+
+def read_y(y: Any, X: Rows, missing_label: Any, declared: np.ndarray | None) -> Labels:
+    if y is None:
+        return Labels(np.empty(0), np.zeros(n_rows(X), dtype=bool))
+    labels = read_labels(y, missing_label)
+    if len(labels.present) != n_rows(X):
+        raise ValueError(
+            "Found input variables with inconsistent numbers of samples: "
+            f"X has {n_rows(X)} rows and y has {len(labels.present)}."
+        )
+    check_declared(labels.values, declared, "y")
+    return labels
+
+
+def warn_if_minus_one_means_unlabelled(known: Labels, missing_label: Any) -> None:
+    is_numeric = known.values.dtype.kind in "if"
+    if missing_label is None and is_numeric and known.present.all() and (known.values == -1).any():
+        warnings.warn(
+            "y holds -1 and no missing label, so -1 is taken as a class and the oracle will not "
+            "be asked. If -1 marks unlabelled rows, set missing_label=-1.",
+            UserWarning,
+            stacklevel=4,
+        )
+
+
+def rehearse(estimator: Model, X: Rows, classes: np.ndarray) -> Model:
+    """Fit the base on some rows with made-up labels, so that its errors come before any query."""
+    classes = _rehearsal_classes(estimator, classes)
+    size = max(PROBE_ROWS, 20 * len(classes))
+    rows = np.linspace(0, n_rows(X) - 1, size).astype(np.intp)
+    # Not alternating: a table sorted by class, or of few rows, would give identical classes.
+    labels = np.random.default_rng(0).permutation(np.resize(classes, size))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # they would be about the made-up labels
+        return learn(estimator, Examples(take(X, rows), labels))
+
+
+def _rehearsal_classes(estimator: Model, classes: np.ndarray) -> np.ndarray:
+    """The true classes as far as anything tells, since some parameters name or count them."""
+    n_classes = 2
+    for name, value in estimator.get_params().items():
+        parameter = name.rpartition("__")[2]
+        if parameter == "class_weight" and isinstance(value, dict) and len(classes) < 2:
+            classes = union(classes, np.array(list(value)))
+        if parameter in ("priors", "class_prior") and np.ndim(value) == 1:
+            n_classes = len(value)
+    if len(classes) >= n_classes:
+        return classes
+    fillers = np.arange(n_classes)
+    fillers = fillers.astype(str) if classes.dtype.kind == "U" else fillers
+    return union(classes, np.setdiff1d(fillers, classes)[: n_classes - len(classes)])
+
+
+def check_every_row(model: Model, X: Rows, n_jobs: int | None) -> None:
+    """Predict all of X, so that a row which the base refuses is found before any query."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            for _ in map_chunks(model.predict, X, n_jobs=n_jobs):
+                pass
+    except ValueError as error:
+        error.add_note(
+            "The estimator is fitted on a few rows and must then predict all the others. If it "
+            "encodes categories, give the encoder handle_unknown='ignore' or its categories."
+        )
+        raise

@@ -1,0 +1,35 @@
+"""Plausible models for any classifier: refit it on resampled labels."""
+
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+
+from skactive._learn import learn, seeded
+from skactive._pool import Examples
+from skactive._rows import Rows, take
+from skactive._version_spaces.members import MemberSpace, class_scores
+
+_N_MEMBERS = 8
+
+
+class BootstrapSpace(MemberSpace):
+    def _build(self, labelled: Examples, rng: np.random.Generator, n_jobs: int | None) -> None:
+        fits = []
+        for _ in range(_N_MEMBERS):
+            weight = _resample(labelled.y, rng)
+            rows = np.flatnonzero(weight)
+            member = seeded(self.classifier, int(rng.integers(2**31 - 1)), override=True)
+            examples = Examples(take(labelled.X, rows), labelled.y[rows])
+            fits.append(delayed(learn)(member, examples, weight[rows]))
+        self.members = Parallel(n_jobs=n_jobs)(fits)
+
+    def _scores(self, X: Rows) -> tuple[np.ndarray, np.ndarray]:
+        members = np.stack([class_scores(member, X, self.classes) for member in self.members])
+        return class_scores(self.classifier, X, self.classes), members
+
+
+def _resample(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """How often each row is drawn. Every class keeps a row, so every member knows them all."""
+    weight = np.bincount(rng.integers(len(y), size=len(y)), minlength=len(y))
+    for lost in np.setdiff1d(y, y[weight > 0]):
+        weight[rng.choice(np.flatnonzero(y == lost))] = 1
+    return weight

@@ -1,0 +1,127 @@
+"""Plausible models for logistic regression: a Gaussian around the fitted coefficients."""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils import check_array
+from sklearn.utils.class_weight import compute_sample_weight
+
+from skactive._learn import Model
+from skactive._pool import Examples
+from skactive._rows import Rows
+from skactive._version_spaces.base import Margins, VersionSpace, certainty, leading_pair
+
+# The covariance is a square matrix of this side, and solving for it is cubic in that.
+MAX_COEFFICIENTS = 1_500
+
+
+class LinearSpace(VersionSpace):
+    """The coefficients' sandwich covariance H^-1 G H^-1.
+
+    H is the Hessian of the penalised loss and G the scatter of the rows' gradients. Unlike H^-1
+    alone it holds when the model is wrong, and shrinks on separable data.
+    """
+
+    @staticmethod
+    def suits(classifier: Model) -> bool:
+        return isinstance(classifier, LogisticRegression)
+
+    @staticmethod
+    def is_too_wide(n_features: int, n_classes: int) -> bool:
+        return (n_features + 1) * (1 if n_classes == 2 else n_classes) > MAX_COEFFICIENTS
+
+    def _build(self, labelled: Examples, rng: np.random.Generator, n_jobs: int | None) -> None:
+        # One row of coefficients for two classes, otherwise one per class; the intercept is last.
+        coefficients = self.classifier.coef_
+        intercepts = np.broadcast_to(self.classifier.intercept_, len(coefficients))
+        self.coefficients = np.column_stack([coefficients, intercepts]).astype(float)
+        design = _with_intercept(labelled.X)
+        probability = softmax(self._scores(design), axis=1)[:, -len(coefficients) :]
+        residual = probability - (labelled.y[:, None] == self.classes[-len(coefficients) :])
+        weight = compute_sample_weight(self.classifier.class_weight, labelled.y)
+        gradients = _per_class(design, residual * weight[:, None])
+        hessian = self._hessian(design, probability, weight)
+        # Row i is how far the coefficients would move if example i counted once more.
+        self.influence = np.linalg.solve(hessian, gradients.T).T
+        self.covariance = self.influence.T @ self.influence
+
+    def _hessian(
+        self, design: np.ndarray, probability: np.ndarray, weight: np.ndarray
+    ) -> np.ndarray:
+        coupling = _per_class(design, probability * np.sqrt(weight)[:, None])
+        hessian = -coupling.T @ coupling
+        for code, share in enumerate(probability.T):
+            block = self._block(code)
+            hessian[block, block] += (design.T * (share * weight)) @ design
+        penalty = np.full(self.coefficients.shape, 1 / np.mean(self._inverse_penalty()))
+        penalty[:, -1] = 0
+        # The jitter makes constant columns, repeated columns and softmax's free shift solvable.
+        diagonal = np.diag_indices_from(hessian)
+        hessian[diagonal] += penalty.ravel() + 1e-9 * hessian[diagonal] + 1e-6
+        return hessian
+
+    def _inverse_penalty(self) -> float:
+        return (
+            getattr(self.classifier, "C_", None)
+            if hasattr(self.classifier, "C_")
+            else self.classifier.C
+        )
+
+    def _block(self, code: int) -> slice:
+        width = self.coefficients.shape[1]
+        return slice(code * width, (code + 1) * width)
+
+    def _scores(self, design: np.ndarray) -> np.ndarray:
+        scores = design @ self.coefficients.T
+        return np.column_stack([np.zeros(len(scores)), scores]) if scores.shape[1] == 1 else scores
+
+    def _margins(self, X: Rows) -> Margins:
+        design = _with_intercept(X)
+        if len(self.classes) == 2:
+            lead = design @ self.coefficients[0]
+            best = (lead > 0).astype(np.intp)
+            return Margins(
+                best, 1 - best, certainty(np.abs(lead), _spread(design, self.covariance))
+            )
+        scores = self._scores(design)
+        best, runner_up = leading_pair(scores)
+        rows = np.arange(len(best))
+        lead = scores[rows, best] - scores[rows, runner_up]
+        return Margins(best, runner_up, certainty(lead, self._pair_spread(design, best, runner_up)))
+
+    def _pair_spread(self, design: np.ndarray, best: np.ndarray, other: np.ndarray) -> np.ndarray:
+        spread = np.empty(len(design))
+        pairs = np.minimum(best, other) * len(self.classes) + np.maximum(best, other)
+        for pair in np.unique(pairs):
+            a, b = map(self._block, divmod(pair, len(self.classes)))
+            C, rows = self.covariance, pairs == pair
+            spread[rows] = _spread(design[rows], C[a, a] + C[b, b] - C[a, b] - C[b, a])
+        return spread
+
+    def _draw(self, X: Rows, n_models: int, scale: float, rng: np.random.Generator) -> np.ndarray:
+        shifts = rng.standard_normal((n_models, len(self.influence))) @ self.influence
+        drawn = self.coefficients + scale * shifts.reshape(n_models, *self.coefficients.shape)
+        scores = _with_intercept(X) @ drawn.reshape(-1, drawn.shape[2]).T
+        if len(self.classes) == 2:
+            return (scores > 0).astype(np.int16)
+        return scores.reshape(len(scores), n_models, -1).argmax(axis=2).astype(np.int16)
+
+    def _cells_per_row(self) -> int:
+        return 2 * self.coefficients.shape[1] + len(self.classes)
+
+
+def _with_intercept(X: Rows) -> np.ndarray:
+    X = check_array(X, accept_sparse="csr", ensure_all_finite=False)
+    design = np.ones((X.shape[0], X.shape[1] + 1))
+    design[:, :-1] = X.toarray() if sparse.issparse(X) else X
+    return design
+
+
+def _per_class(design: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Each row of `design` once per class, times that class's factor, side by side."""
+    return (factors[:, :, None] * design[:, None, :]).reshape(len(design), -1)
+
+
+def _spread(design: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.maximum(np.einsum("ij,ij->i", design @ covariance, design), 0))
