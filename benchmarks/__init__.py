@@ -1,0 +1,1 @@
+"""Benchmarks on real data, each run as ``python -m benchmarks.<name>``."""
