@@ -3,23 +3,27 @@
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import accuracy_score
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skactive import _columns, _validation
-from skactive._labels import Labels, read_labels, union
+from skactive import _accuracy, _columns, _validation
+from skactive._adapt import adapted
+from skactive._labels import Labels, check_same_kind, union
 from skactive._learn import Model, seeded
 from skactive._loop import drive
 from skactive._oracle import call_oracle, check_sample_id
-from skactive._pool import Pool, Source
-from skactive._rows import Rows, as_rows, map_chunks, n_rows
+from skactive._pool import Examples, Pool, Source
+from skactive._rehearsal import rehearse
+from skactive._rows import Rows, as_rows, library, map_chunks, n_rows, take
 from skactive._run import Outcome, Run
 from skactive._strategies.base import Settings, Strategy
 from skactive._version_spaces import NAMES, check_version_space
@@ -29,7 +33,14 @@ _SOURCE_NAMES = np.array(["predicted", "inferred", "predicted", "known", "querie
 
 
 def _base_has(method: str) -> Callable[["BaseActiveLearner"], bool]:
-    return lambda self: hasattr(self._base(), method)
+    def check(self: "BaseActiveLearner") -> bool:
+        # Some bases, such as a stack, only have a method once fitted.
+        fitted = getattr(self, "estimator_", None)
+        return hasattr(
+            self._base() if isinstance(fitted, DummyClassifier | None) else fitted, method
+        )
+
+    return check
 
 
 class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
@@ -137,16 +148,21 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         return X, labels, check_sample_id(sample_id, X, oracle, method)
 
     def _start(self, X: Rows, labels: Labels, ids: np.ndarray | None, *, simulate: bool) -> Run:
-        strategy, _ = self._prepare(X, union(self._declared(), labels.values))
+        known = (
+            None if simulate else Examples(take(X, np.flatnonzero(labels.present)), labels.values)
+        )
+        strategy, _ = self._prepare(X, union(self._declared(), labels.values), known)
         pool = Pool(X, self._declared())
         return self._open(pool, strategy, labels, ids, simulate=simulate, budget=self.max_queries)
 
-    def _prepare(self, X: Rows, classes: np.ndarray) -> tuple[Strategy, Model]:
+    def _prepare(
+        self, X: Rows, classes: np.ndarray, known: Examples | None = None
+    ) -> tuple[Strategy, Model]:
         """Build the strategy, having tried the base on X. Also return that trial fit."""
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        base = seeded(self._base(), seed)
+        base = adapted(seeded(self._base(), seed), X)
         strategy = self._strategy(Settings(base, self.version_space, self.delta, seed, self.n_jobs))
-        trial = _validation.rehearse(base, X, classes)
+        trial = rehearse(base, X, classes, known)
         check_version_space(self.version_space, trial)
         _validation.check_every_row(trial, X, self.n_jobs)
         return strategy, trial
@@ -206,6 +222,8 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         source[inferred & (pool.classes[codes] == transduction)] = Source.INFERRED
         transduction[pool.labelled] = pool.classes[pool.codes[pool.labelled]]
 
+        for stale in ("interrupted_run_", "n_features_in_"):  # text has no columns to count
+            self.__dict__.pop(stale, None)
         validate_data(self, pool.X, skip_check_array=True)
         self.estimator_ = model
         self.classes_ = outcome.classes
@@ -215,7 +233,6 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         self.label_source_ = _SOURCE_NAMES[source]
         self.termination_condition_ = outcome.termination
         self.history_ = outcome.history
-        vars(self).pop("interrupted_run_", None)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict a class for each row.
@@ -274,7 +291,7 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         X : array, sparse matrix, data frame or list, with n_samples rows
         y : array-like of shape (n_samples,), default=None
             True labels; rows with a missing one are left out. If None, the oracle is asked for
-            **every** row of X, so pass a sample.
+            **every** row of X, so pass a sample. It may skip rows or stop early, as in ``fit``.
         sample_weight : array-like of shape (n_samples,), default=None
         sample_id : array-like of shape (n_samples,), default=None
             Ids of the rows, for an oracle that has a parameter named ``sample_id``.
@@ -285,36 +302,33 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         """
         predicted = self.predict(X)
         X = as_rows(X)
-        weight = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
-        if weight is not None and weight.shape != (n_rows(X),):
-            raise ValueError(f"sample_weight has shape {weight.shape}, for {n_rows(X)} rows.")
-        if y is None:
-            y = self._ask_all(X, sample_id)
-        values, present = _validation.read_y(y, X, self.missing_label, None)
-        if not present.any():
-            raise ValueError("There is nothing to score on: every label is missing.")
-        weight = None if weight is None else weight[present]
-        return float(accuracy_score(values, predicted[present], sample_weight=weight))
+        weight = _accuracy.read_weights(sample_weight, n_rows(X))
+        y = self._ask_all(X, sample_id) if y is None else y
+        truth = _validation.read_y(y, X, self.missing_label, None)
+        check_same_kind(truth.values, self.classes_, "y")
+        return _accuracy.accuracy(truth, predicted, weight)
 
     def _ask_all(self, X: Rows, sample_id: Any) -> list:
         if self.oracle is None:
             raise ValueError("score needs y, or an oracle to ask for it.")
         ids = check_sample_id(sample_id, X, self.oracle, "score")
+        answer = partial(call_oracle, self.oracle, X, ids=ids)
         size = n_rows(X) if isinstance(self.batch_size, str) else self.batch_size
-        labels: list = []
-        for batch in np.split(np.arange(n_rows(X)), range(size, n_rows(X), size)):
-            answer = call_oracle(self.oracle, X, batch, ids)
-            given = len(read_labels(answer, origin="the oracle's answer").present)
-            if given != len(batch):
-                raise ValueError(f"Got {given} labels for {len(batch)} rows from the oracle.")
-            labels.extend(np.ravel(np.asarray(answer, dtype=object)))
-        return labels
+        return _accuracy.ask_all(answer, n_rows(X), size, self.classes_, self.missing_label)
 
     def _check_new_rows(self, X: Any) -> None:
         check_is_fitted(self)
-        # A fitted base checks the columns itself, and a ColumnTransformer allows them in any order.
-        if len(getattr(self.estimator_, "classes_", self.classes_)) == 1:
+        if self._must_check_columns(X):
             validate_data(self, X, reset=False, skip_check_array=True)
+
+    def _must_check_columns(self, X: Any) -> bool:
+        if isinstance(self.estimator_, DummyClassifier):  # one class gives it; it never looks at X
+            return True
+        if library(X) is None or not hasattr(self, "feature_names_in_"):
+            return False
+        # LightGBM, for one, ignores column names. A Pipeline may select by them, in any order.
+        parts = [self.estimator_, *self.estimator_.get_params().values()]
+        return not any(isinstance(part, Pipeline) for part in parts)
 
     def _base(self) -> Model:
         return LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator

@@ -2,6 +2,7 @@
 
 import numbers
 import sys
+from collections.abc import Iterator, Mapping, ValuesView
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,10 @@ def read_labels(labels: Any, missing_label: Any = None, *, origin: str = "y") ->
 
 
 def _as_column(labels: Any, origin: str) -> np.ndarray:
+    if isinstance(labels, Mapping):
+        raise ValueError(f"{origin} should be a list in the order of the rows, not a dict.")
+    if isinstance(labels, Iterator | ValuesView) or _has_hidden_gaps(labels):
+        labels = _listed(labels)
     # Left to itself NumPy would turn [1, "a"] into strings, and ["a", nan] into ["a", "nan"].
     column = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
     if column.ndim == 2 and column.shape[1] == 1:
@@ -32,6 +37,18 @@ def _as_column(labels: Any, origin: str) -> np.ndarray:
         found = f"shape {column.shape}" if column.ndim else f"a single {type(labels).__name__}"
         raise ValueError(f"{origin} should be a 1d array or list, one label per row; got {found}.")
     return column
+
+
+def _has_hidden_gaps(labels: Any) -> bool:
+    """Whether NumPy would drop the gaps (a mask), or make floats of integers to hold them."""
+    if isinstance(labels, np.ma.MaskedArray):
+        return True
+    is_foreign = not isinstance(getattr(labels, "dtype", np.dtype(object)), np.dtype)
+    return is_foreign and hasattr(labels, "__array__") and np.asarray(labels).dtype.kind == "f"
+
+
+def _listed(labels: Any) -> list:
+    return labels.tolist() if hasattr(labels, "tolist") else list(labels)
 
 
 def _missing(column: np.ndarray, missing_label: Any) -> np.ndarray:
@@ -101,6 +118,11 @@ def check_declared(values: np.ndarray, declared: np.ndarray | None, origin: str)
         raise ValueError(
             f"{origin} holds {outside[0].item()!r}, which is outside classes={declared.tolist()}."
         )
+
+
+def plain(values: Any) -> str:
+    """Written out in full, where an array or a series would be abbreviated."""
+    return repr(np.asarray(values).tolist() if hasattr(values, "__array__") else values)
 
 
 def union(*groups: np.ndarray | None) -> np.ndarray:

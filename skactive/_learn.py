@@ -30,7 +30,10 @@ def learn(estimator: Model, examples: Examples, weight: np.ndarray | None = None
     if len(classes) == 1:
         return DummyClassifier().fit(np.zeros((len(y), 1)), y)
     try:
-        return _fit(estimator, X, y, weight)
+        model = _fit(estimator, X, y, weight)
+        if len(y) < _ROWS_PER_CLASS:
+            model.predict(take(X, slice(1)))  # too few neighbours only shows here
+        return model
     except ValueError:
         if counts.min() >= _ROWS_PER_CLASS:
             raise

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from skactive._oracle import StopLabeling
+from skactive._oracle import relay
 from skactive._run import Run
 
 
@@ -14,12 +14,7 @@ def drive(run: Run, answer: Callable[[np.ndarray], Any], *, verbose: bool) -> No
     """Answer the run's questions until it is done or the oracle stops it."""
     bar = tqdm(total=len(run._pool), desc="rows seen", unit="row") if verbose else None
     try:
-        while len(positions := run.ask()):
-            try:
-                run.tell(positions, answer(positions))
-            except StopLabeling as stop:
-                run.tell(positions[: len(stop.labels)], stop.labels)
-                return
+        while len(positions := run.ask()) and relay(answer, positions, run.tell):
             _show(run, bar)
     finally:
         if bar is not None:

@@ -19,7 +19,7 @@ CHUNK_ROWS = 16_384
 _FEWEST_ROWS_PER_WORKER = 256
 
 
-def _library(X: Rows) -> str | None:
+def library(X: Rows) -> str | None:
     """Name the data frame library that X belongs to, without importing any."""
     for name in ("pandas", "polars"):
         module = sys.modules.get(name)
@@ -32,7 +32,7 @@ def as_rows(X: Any) -> Rows:
     """Return X itself wherever rows can be taken from it, and the nearest such thing if not."""
     if sparse.issparse(X):
         return X.tocsr()
-    if _library(X) or isinstance(X, list):
+    if library(X) or isinstance(X, list):
         return X
     if isinstance(X, tuple):
         return list(X)
@@ -50,7 +50,7 @@ def n_rows(X: Rows) -> int:
 
 def take(X: Rows, positions: np.ndarray | slice) -> Rows:
     """Select rows by position, never by a frame's index."""
-    if _library(X) == "pandas":
+    if library(X) == "pandas":
         return X.iloc[positions]
     if isinstance(positions, slice):
         return X[positions]
@@ -65,12 +65,10 @@ def concat(parts: Sequence[Rows]) -> Rows:
     first = parts[0]
     if len(parts) == 1:
         return first
-    if library := _library(first):
+    if name := library(first):
         # Chunks of one file can be read as integers here and floats there.
-        options = (
-            {"how": "vertical_relaxed"} if library == "polars" and len(first.shape) > 1 else {}
-        )
-        return sys.modules[library].concat(list(parts), **options)
+        options = {"how": "vertical_relaxed"} if name == "polars" and len(first.shape) > 1 else {}
+        return sys.modules[name].concat(list(parts), **options)
     if sparse.issparse(first):
         return sparse.vstack(parts, format="csr")
     if isinstance(first, list):

@@ -1,14 +1,15 @@
 """Ask and tell: the record of labels, the budget and the history of one run."""
 
+from collections.abc import Iterator
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skactive._labels import Labels, check_declared, check_same_kind, read_labels, union
+from skactive._labels import Labels, check_declared, check_same_kind, plain, union
+from skactive._oracle import ANSWER, read_answer
 from skactive._pool import Pool, Source
 from skactive._strategies.base import NO_ROWS, Strategy
-
-_ANSWER = "the oracle's answer"
 
 
 class Outcome(NamedTuple):
@@ -109,11 +110,12 @@ class Run:
         labels : array-like of shape (n_rows,)
             Their labels. None skips a row: it counts as asked and is not asked again.
         """
+        labels = list(labels) if isinstance(labels, Iterator) else labels
         try:
             rows = self._check_positions(positions)
             values, present = self._check_answers(labels, len(rows))
         except ValueError as error:
-            error.add_note(f"Not recorded: positions {_plain(positions)}, labels {_plain(labels)}")
+            error.add_note(f"Not recorded: positions {plain(positions)}, labels {plain(labels)}")
             raise
         self._pool.record(rows[present], values, Source.QUERIED)
         self._pool.skip(rows[~present])
@@ -131,14 +133,9 @@ class Run:
         return rows.astype(np.intp)
 
     def _check_answers(self, labels: Any, expected: int) -> Labels:
-        answers = read_labels(labels, self._missing_label, origin=_ANSWER)
-        if len(answers.present) != expected:
-            raise ValueError(
-                f"Got {len(answers.present)} labels for {expected} rows. The oracle must return "
-                "one label per row, with None for a row that it skips."
-            )
-        check_declared(answers.values, self._pool.declared, _ANSWER)
-        check_same_kind(answers.values, self._pool.classes, _ANSWER)
+        answers = read_answer(labels, expected, self._missing_label)
+        check_declared(answers.values, self._pool.declared, ANSWER)
+        check_same_kind(answers.values, union(self._classes, self._pool.classes), ANSWER)
         return answers
 
     def finish(self) -> Any:
@@ -153,23 +150,21 @@ class Run:
         return self._model
 
     def _outcome(self) -> Outcome:
+        history = {column: np.array(values) for column, values in self._history.items()}
+        # The last round may have been cut short.
+        history["n_queries"] = history["n_queries"].clip(max=len(self._asked))
         return Outcome(
             self._pool,
             self._strategy,
             union(self._classes, self._pool.classes),
             np.array(self._asked, dtype=np.intp),
             self._termination or "stopped",
-            {column: np.array(values) for column, values in self._history.items()},
+            history,
         )
 
     def __getstate__(self) -> dict[str, Any]:
         # An oracle is often a lambda or holds a connection, and a run never calls it.
-        model = type(self._model).__new__(type(self._model))
-        model.__dict__.update(vars(self._model), oracle=None)
-        model.__dict__.pop("interrupted_run_", None)
+        model = copy(self._model)
+        model.oracle = None
+        vars(model).pop("interrupted_run_", None)
         return {**vars(self), "_model": model}
-
-
-def _plain(values: Any) -> str:
-    """Written out in full, where an array or a series would be abbreviated."""
-    return repr(np.asarray(values).tolist() if hasattr(values, "__array__") else values)

@@ -8,12 +8,9 @@ import numpy as np
 from sklearn.base import is_regressor
 from sklearn.utils import get_tags
 
-from skactive._labels import Labels, check_declared, read_labels, union
-from skactive._learn import Model, learn
-from skactive._pool import Examples
-from skactive._rows import Rows, map_chunks, n_rows, take
-
-PROBE_ROWS = 200
+from skactive._labels import Labels, check_declared, read_labels
+from skactive._learn import Model
+from skactive._rows import Rows, map_chunks, n_rows
 
 
 def check_fraction(value: Any, name: str, *, one_allowed: bool = False) -> None:
@@ -89,34 +86,6 @@ def warn_if_minus_one_means_unlabelled(known: Labels, missing_label: Any) -> Non
         )
 
 
-def rehearse(estimator: Model, X: Rows, classes: np.ndarray) -> Model:
-    """Fit the base on some rows with made-up labels, so that its errors come before any query."""
-    classes = _rehearsal_classes(estimator, classes)
-    size = max(PROBE_ROWS, 20 * len(classes))
-    rows = np.linspace(0, n_rows(X) - 1, size).astype(np.intp)
-    # Not alternating: a table sorted by class, or of few rows, would give identical classes.
-    labels = np.random.default_rng(0).permutation(np.resize(classes, size))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # they would be about the made-up labels
-        return learn(estimator, Examples(take(X, rows), labels))
-
-
-def _rehearsal_classes(estimator: Model, classes: np.ndarray) -> np.ndarray:
-    """The true classes as far as anything tells, since some parameters name or count them."""
-    n_classes = 2
-    for name, value in estimator.get_params().items():
-        parameter = name.rpartition("__")[2]
-        if parameter == "class_weight" and isinstance(value, dict) and len(classes) < 2:
-            classes = union(classes, np.array(list(value)))
-        if parameter in ("priors", "class_prior") and np.ndim(value) == 1:
-            n_classes = len(value)
-    if len(classes) >= n_classes:
-        return classes
-    fillers = np.arange(n_classes)
-    fillers = fillers.astype(str) if classes.dtype.kind == "U" else fillers
-    return union(classes, np.setdiff1d(fillers, classes)[: n_classes - len(classes)])
-
-
 def check_every_row(model: Model, X: Rows, n_jobs: int | None) -> None:
     """Predict all of X, so that a row which the base refuses is found before any query."""
     try:
@@ -126,7 +95,7 @@ def check_every_row(model: Model, X: Rows, n_jobs: int | None) -> None:
                 pass
     except ValueError as error:
         error.add_note(
-            "The estimator is fitted on a few rows and must then predict all the others. If it "
-            "encodes categories, give the encoder handle_unknown='ignore' or its categories."
+            "The estimator is fitted on a few rows and must then predict all the others. No "
+            "label was asked for."
         )
         raise

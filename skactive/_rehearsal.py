@@ -1,0 +1,81 @@
+"""A trial fit of the base, so that its errors come before a label is paid for."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+
+from skactive._labels import union
+from skactive._learn import Model, learn
+from skactive._pool import Examples
+from skactive._rows import Rows, n_rows, take
+
+PROBE_ROWS = 200
+_MANY_CLASSES = 10
+
+
+def rehearse(
+    estimator: Model, X: Rows, classes: np.ndarray, known: Examples | None = None
+) -> Model:
+    """Fit the base to the `known` labels if there are enough of them, or else to made-up ones."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the real fits give those that matter
+        if known is not None and _is_enough(known.y, n_rows(X)):
+            return learn(estimator, known)
+        errors = []
+        for examples in _made_up(X, _likely_classes(estimator, classes)):
+            try:
+                return learn(estimator, examples)
+            except ValueError as error:
+                errors.append(error)
+    errors[0].add_note(
+        f"This comes from a trial fit on {min(PROBE_ROWS, n_rows(X))} or so rows with made-up "
+        "labels; no label was asked for. The estimator has to work with that few rows."
+    )
+    raise errors[0]
+
+
+def _is_enough(y: np.ndarray, pool_size: int) -> bool:
+    return len(y) >= min(PROBE_ROWS, pool_size) and len(np.unique(y)) > 1
+
+
+def _made_up(X: Rows, classes: np.ndarray) -> Iterator[Examples]:
+    """Ever more obliging labels. A base is refused only if it fails on all of them."""
+    rows, labels = _at_random(n_rows(X), classes)
+    yield Examples(take(X, rows), labels)
+    # A feature selector keeps nothing unless the labels depend on the features.
+    _, first = np.unique(labels, return_index=True)
+    again = np.append(np.arange(len(rows)), np.repeat(first, len(rows) // len(classes)))
+    yield Examples(take(X, rows[again]), labels[again])
+    # A projection onto k discriminants needs k + 1 classes, which the oracle may yet name.
+    if len(classes) < _MANY_CLASSES:
+        rows, labels = _at_random(n_rows(X), _filled(classes, _MANY_CLASSES))
+        yield Examples(take(X, rows), labels)
+
+
+def _at_random(pool_size: int, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    # A small pool is not padded: that would pass a base which needs more rows than there are.
+    size = max(min(max(PROBE_ROWS, 20 * len(classes)), pool_size), len(classes))
+    rows = np.linspace(0, pool_size - 1, size).round().astype(np.intp)
+    # Not alternating: a table with a period of its own would give identical classes.
+    return rows, np.random.default_rng(0).permutation(np.resize(classes, size))
+
+
+def _likely_classes(estimator: Model, classes: np.ndarray) -> np.ndarray:
+    """The true classes as far as anything tells, since some parameters name or count them."""
+    n_classes = 2
+    for name, value in estimator.get_params().items():
+        parameter = name.rpartition("__")[2]
+        if parameter == "class_weight" and isinstance(value, dict) and len(classes) < 2:
+            classes = union(classes, np.array(list(value)))
+        if parameter in ("priors", "class_prior") and np.ndim(value) == 1:
+            n_classes = len(value)
+    return _filled(classes, n_classes)
+
+
+def _filled(classes: np.ndarray, n_classes: int) -> np.ndarray:
+    if len(classes) >= n_classes:
+        return classes
+    fillers = np.arange(n_classes)
+    fillers = fillers.astype(str) if classes.dtype.kind == "U" else fillers
+    return union(classes, np.setdiff1d(fillers, classes)[: n_classes - len(classes)])
