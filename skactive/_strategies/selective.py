@@ -6,14 +6,17 @@ from scipy.stats import norm
 from skactive._pool import Pool, Source
 from skactive._strategies.base import NO_ROWS, Conclusion, Settings
 from skactive._strategies.plausible import PlausibleModelStrategy
-from skactive._version_spaces import Margins, VersionSpace
+from skactive._strategies.spot_checks import SpotChecks
+from skactive._version_spaces import VersionSpace
 
 _WARM_UP = 20
-_SMALLEST_ROUND = 10
-_GROWTH = 0.2
+_SMALLEST_ROUND = 15
+_GROWTH = 0.3
 _RETESTS = 2
+# A row that was settled once is reopened only by clear doubt. At the full threshold, the noise in
+# the estimated spread alone would reopen many.
+_RETEST_LENIENCY = 0.5
 _LONGEST_BLOCK = 65_536
-_RARE_POWER = 0.0
 
 
 class BlockSelectiveSampling(PlausibleModelStrategy):
@@ -28,9 +31,9 @@ class BlockSelectiveSampling(PlausibleModelStrategy):
         super().__init__(settings)
         self.shuffle = shuffle
         self.z = max(float(norm.isf(settings.delta)), 0.0)
+        self._spot_checks = SpotChecks(self.z)
         self._space: VersionSpace | None = None
         self._n_chunks = 0
-        self._n_random = 0
         self._n_asked = 0
         self._next_rebuild = 0
 
@@ -40,11 +43,14 @@ class BlockSelectiveSampling(PlausibleModelStrategy):
         if self.shuffle:
             self._rng(1, self._n_chunks).shuffle(self._order)
         self._cursor = 0
-        self._retests_left = _RETESTS
+        self._n_retests = 0
         self._oldest_space: int | None = None
+        self._expected = NO_ROWS, np.empty(0)
         self.rows_seen = 0
 
     def propose(self, pool: Pool, most: int) -> np.ndarray:
+        self._spot_checks.compare(pool, *self._expected)
+        self._expected = NO_ROWS, np.empty(0)
         while pool.n_closed < len(pool):
             if self._cursor == len(self._order) and not self._start_retest(pool):
                 break
@@ -53,6 +59,9 @@ class BlockSelectiveSampling(PlausibleModelStrategy):
             doubtful = self._scan(pool, min(most, self._next_rebuild - self._n_asked))
             if len(doubtful):
                 self._n_asked += len(doubtful)
+                if self._space is not None:
+                    self._expected = doubtful, pool.classes[pool.codes[doubtful]]
+                pool.reopen(doubtful)
                 return doubtful
         self.rows_seen = len(pool)
         return NO_ROWS
@@ -67,46 +76,46 @@ class BlockSelectiveSampling(PlausibleModelStrategy):
 
     def _rebuild(self, pool: Pool) -> None:
         self._space = self._version_space(pool) if self._n_asked >= _WARM_UP else None
-        self._next_rebuild = self._n_asked + _round_size(pool.n_labels)
+        self._next_rebuild = max(self._n_asked + _round_size(pool.n_labels), _WARM_UP)
+        self._spot_checks.renew()
 
     def _scan(self, pool: Pool, wanted: int) -> np.ndarray:
         """Move through the stream until `wanted` rows are in doubt, inferring the others."""
-        doubtful, length = [], 4 * wanted
+        doubtful, length = [], 2 * wanted
         while wanted and self._cursor < len(self._order):
             length = min(max(2 * length, 256), _LONGEST_BLOCK)
             block = self._order[self._cursor : self._cursor + length].astype(np.intp)
             offsets = np.flatnonzero(pool.source[block] <= Source.INFERRED)
-            codes = self._settled_codes(pool, block[offsets])
-            in_doubt = np.flatnonzero(codes < 0)[:wanted]
-            wanted -= len(in_doubt)
+            codes, in_doubt = self._judge(pool, block[offsets])
+            chosen = np.flatnonzero(in_doubt)[:wanted]
+            wanted -= len(chosen)
             # Rows after the last one asked for wait for the models that its answer improves.
-            decided = len(offsets) if wanted else in_doubt[-1] + 1
+            decided = len(offsets) if wanted else int(chosen[-1]) + 1
             self._cursor += len(block) if wanted else int(offsets[decided - 1]) + 1
             pool.infer(block[offsets[:decided]], codes[:decided])
-            doubtful.append(block[offsets[in_doubt]])
-            pool.reopen(doubtful[-1])
+            doubtful.append(block[offsets[chosen]])
+            self._spot_checks.rows_seen += 0 if self._n_retests else decided
         self.rows_seen = max(self.rows_seen, self._cursor)
         return np.concatenate(doubtful)
 
-    def _settled_codes(self, pool: Pool, positions: np.ndarray) -> np.ndarray:
-        """The label on which plausible models agree at each row, or -1."""
+    def _judge(self, pool: Pool, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The leading label at each row, and whether it is in doubt."""
         if self._space is None or not len(positions):
-            return np.full(len(positions), -1)
+            return np.full(len(positions), -1), np.ones(len(positions), dtype=bool)
         if self._oldest_space is None:
             self._oldest_space = self._space.n_labels
-        margins = self._margins(self._space, pool, positions)
-        return np.where(margins.certainty > self._threshold(pool, margins), margins.best, -1)
-
-    def _threshold(self, pool: Pool, margins: Margins) -> np.ndarray | float:
-        return self.z
+        best, _, certainty = self._margins(self._space, pool, positions)
+        if self._n_retests:
+            return best, certainty <= _RETEST_LENIENCY * self.z
+        return best, (certainty <= self.z) | self._spot_checks.select(certainty)
 
     def _start_retest(self, pool: Pool) -> bool:
         """Go through the inferred rows again, if models have changed since they were inferred."""
-        if self._oldest_space is None or not self._retests_left:
+        if self._oldest_space is None or self._n_retests == _RETESTS:
             return False
         if pool.n_labels < self._oldest_space + _round_size(self._oldest_space) / 2:
             return False
-        self._retests_left -= 1
+        self._n_retests += 1
         self._cursor, self._oldest_space = 0, None
         self._rebuild(pool)
         return True
