@@ -1,10 +1,11 @@
-"""Spot checks: asking for the least certain rows even when plausible models agree on them."""
+"""Spot checks: asking for some rows although plausible models agree on them."""
 
 import numpy as np
 
 from skactive._pool import Pool, Source
 
 _RATE = 1.5
+_BLIND_RATE = 0.6
 _LARGEST_SHARE = 0.3
 # Checks run at the full rate while this share of the answers contradicts the model.
 _ALARMING_ERROR = 0.2
@@ -13,10 +14,12 @@ _REMEMBERED_ROWS = 16_384
 
 
 class SpotChecks:
-    """Resampling sees variance, not bias. With a rare class or a strong penalty all plausible
-    models can agree on the majority, and asking would end with a useless model. So the least
-    certain share of the stream is always asked for. That share falls as 1 / sqrt(rows seen), like
-    the paper's beta_n, and falls further while the answers bear the model out.
+    """Resampling sees variance, not bias, so plausible models can be wrong together.
+
+    With a rare class or a strong penalty they all vote for the majority. Against that, the least
+    certain share of the stream is asked for, a smaller share while answers bear the model out.
+    They also agree on a cluster or a class that has no label yet. Against that, a few rows are
+    asked for blindly. Both shares fall as 1 / sqrt(rows seen), like the paper's beta_n.
     """
 
     def __init__(self, z: float) -> None:
@@ -33,7 +36,10 @@ class SpotChecks:
         middle = self.rows_seen + len(certainty) / 2
         share = min(self._alarm * _RATE * self.z / np.sqrt(middle), _LARGEST_SHARE)
         rank = int(share * len(self._recent))
-        return certainty < np.partition(self._recent, rank)[rank]
+        least_certain = certainty < np.partition(self._recent, rank)[rank]
+        seen = self.rows_seen + np.arange(len(certainty) + 1)
+        blind = np.diff(np.floor(_BLIND_RATE * self.z * np.sqrt(seen))) > 0
+        return least_certain | blind
 
     def compare(self, pool: Pool, positions: np.ndarray, expected: np.ndarray) -> None:
         """Count the answers at `positions` that are not what the model expected."""

@@ -15,7 +15,7 @@ _FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
 
 class EnsembleSpace(MemberSpace):
     # One member varies far more between samples than the average of all of them does.
-    spread_factor = 0.5
+    spread_factor = 0.4
 
     @staticmethod
     def suits(classifier: Model) -> bool:
