@@ -15,16 +15,25 @@ from sklearn.utils import check_array
 from skactive._learn import Model
 from skactive._rows import Rows, n_rows
 
+# Per parameter: the value that cannot work here, and the one that replaces it.
+_REPLACED = {
+    # A scaler that works in place would rescale the pool each time it is predicted.
+    "copy": (False, True),
+    "copy_X": (False, True),
+    # With few labels, some row of the pool is sure to have no labelled one within the radius.
+    "outlier_label": (None, "most_frequent"),
+}
+
 
 def adapted(estimator: Model, X: Rows) -> Model:
-    """A copy that leaves X alone, and knows the categories that X holds."""
-    # A scaler with copy=False would rescale the pool each time it is predicted.
-    copying = {
-        name: True
+    """A copy that leaves X alone, and can predict all of X whichever rows it is fitted to."""
+    changes = {
+        name: new
         for name, value in estimator.get_params().items()
-        if name.rpartition("__")[2] in ("copy", "copy_X") and value is False
+        for parameter, (old, new) in _REPLACED.items()
+        if name.rpartition("__")[2] == parameter and value is old
     }
-    estimator = clone(estimator).set_params(**copying)
+    estimator = clone(estimator).set_params(**changes)
     return estimator.set_params(**_categories(estimator, X))
 
 

@@ -116,6 +116,7 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         _validation.check_integer(self.batch_size, "batch_size", least=1, also=("auto",))
         _validation.check_option(self.version_space, "version_space", NAMES)
         _validation.check_integer(self.n_jobs, "n_jobs", least=None, also=(None,))
+        _validation.check_seed(self.random_state)
         if self.n_jobs == 0:
             raise ValueError("n_jobs cannot be 0. Use None or 1 for one process, -1 for all cores.")
         if not isinstance(self.verbose, bool):

@@ -41,16 +41,14 @@ def _is_enough(y: np.ndarray, pool_size: int) -> bool:
 
 def _made_up(X: Rows, classes: np.ndarray) -> Iterator[Examples]:
     """Ever more obliging labels. A base is refused only if it fails on all of them."""
-    rows, labels = _at_random(n_rows(X), classes)
-    yield Examples(take(X, rows), labels)
-    # A feature selector keeps nothing unless the labels depend on the features.
-    _, first = np.unique(labels, return_index=True)
-    again = np.append(np.arange(len(rows)), np.repeat(first, len(rows) // len(classes)))
-    yield Examples(take(X, rows[again]), labels[again])
     # A projection onto k discriminants needs k + 1 classes, which the oracle may yet name.
-    if len(classes) < _MANY_CLASSES:
-        rows, labels = _at_random(n_rows(X), _filled(classes, _MANY_CLASSES))
+    for tried in (classes, _filled(classes, _MANY_CLASSES)):
+        rows, labels = _at_random(n_rows(X), tried)
         yield Examples(take(X, rows), labels)
+        # A feature selector keeps nothing unless the labels depend on the features.
+        _, first = np.unique(labels, return_index=True)
+        again = np.append(np.arange(len(rows)), np.repeat(first, len(rows) // len(tried)))
+        yield Examples(take(X, rows[again]), labels[again])
 
 
 def _at_random(pool_size: int, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

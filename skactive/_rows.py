@@ -51,7 +51,8 @@ def n_rows(X: Rows) -> int:
 def take(X: Rows, positions: np.ndarray | slice) -> Rows:
     """Select rows by position, never by a frame's index."""
     if library(X) == "pandas":
-        return X.iloc[positions]
+        # Before pandas 3, editing the result of iloc warns that it may be a view.
+        return X.iloc[positions] if isinstance(positions, slice) else X.take(positions)
     if isinstance(positions, slice):
         return X[positions]
     if isinstance(X, list):

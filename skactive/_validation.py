@@ -5,8 +5,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_regressor
-from sklearn.utils import get_tags
+from sklearn.utils import check_array, check_random_state, get_tags
 
 from skactive._labels import Labels, check_declared, read_labels
 from skactive._learn import Model
@@ -36,12 +35,27 @@ def check_option(value: Any, name: str, options: tuple[str, ...]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
 
 
+def check_seed(random_state: Any) -> None:
+    try:
+        check_random_state(random_state)
+    except ValueError as error:
+        raise ValueError(
+            "random_state must be None, a RandomState or an integer from 0 to 2**32 - 1; "
+            f"got {random_state!r}."
+        ) from error
+
+
 def check_base(estimator: Model) -> None:
     if isinstance(estimator, type):
         raise TypeError(f"estimator must be an instance: write {estimator.__name__}().")
-    is_estimator = all(hasattr(estimator, name) for name in ("fit", "predict", "get_params"))
+    # A stack has no `predict` until it is fitted, but its class does.
+    is_estimator = all(
+        hasattr(estimator, name) or hasattr(type(estimator), name)
+        for name in ("fit", "predict", "get_params")
+    )
     has_tags = hasattr(estimator, "__sklearn_tags__")
-    if not is_estimator or (has_tags and is_regressor(estimator)):
+    kind = get_tags(estimator).estimator_type if has_tags else None
+    if not is_estimator or kind not in ("classifier", None):
         raise TypeError(f"estimator must be a scikit-learn classifier; got {estimator!r}.")
     if has_tags and get_tags(estimator).input_tags.pairwise:
         raise ValueError(
@@ -88,6 +102,9 @@ def warn_if_minus_one_means_unlabelled(known: Labels, missing_label: Any) -> Non
 
 def check_every_row(model: Model, X: Rows, n_jobs: int | None) -> None:
     """Predict all of X, so that a row which the base refuses is found before any query."""
+    if hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.positive_only:
+        # Naive Bayes refuses a negative count only when it is fitted to that row.
+        check_array(X, accept_sparse=True, ensure_all_finite=False, ensure_non_negative=True)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
