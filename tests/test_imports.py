@@ -1,0 +1,84 @@
+"""Imports point down the layers, and outwards only to the public API of our dependencies."""
+
+import ast
+import sys
+from pathlib import Path
+
+import pytest
+
+import skactive
+
+ROOT = Path(skactive.__file__).parent
+# Lowest first. A module that is not listed sits above or beside the estimators.
+LAYERS = [
+    {"_rows", "_labels"},
+    {"_pool", "_oracle"},
+    {"_learn"},
+    {"_version_spaces"},
+    {"_strategies"},
+    {"_run"},
+    {"_loop"},
+    {"_base"},
+    {"_sampler", "_splitting"},
+]
+LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}
+DEPENDENCIES = {"sklearn", "numpy", "scipy", "joblib", "tqdm"}
+MODULES = sorted(path.relative_to(ROOT).as_posix() for path in ROOT.rglob("*.py"))
+
+
+def part_of(module):
+    return module.split("/")[0].removesuffix(".py")
+
+
+def imports(module, *, deferred=True):
+    """Every imported name, split at its dots. `deferred` includes those inside functions."""
+    tree = ast.parse((ROOT / module).read_text(encoding="utf-8"))
+    for node in ast.walk(tree) if deferred else tree.body:
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{module} has a relative import"
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def reachable(part):
+    """The parts of the package that `part` imports, directly or through others."""
+    found, waiting = set(), {part}
+    while waiting:
+        current = waiting.pop()
+        for module in (each for each in MODULES if part_of(each) == current):
+            names = {name[1] for name in imports(module) if name[0] == "skactive" and name[1:]}
+            waiting |= names - found - {current}
+            found |= names - {current}
+    return found
+
+
+@pytest.mark.parametrize("part", LEVELS)
+def test_imports_point_down(part):
+    assert part in map(part_of, MODULES)
+    used = reachable(part)
+    assert part not in used
+    assert not used & set(skactive.__all__) - set(map(part_of, MODULES))
+    assert not {name for name in used if LEVELS.get(name, -1) > LEVELS[part]}
+
+
+def test_only_the_public_api_of_dependencies_is_imported():
+    private = [
+        (module, ".".join(name))
+        for module in MODULES
+        for name in imports(module)
+        if name[0] in DEPENDENCIES
+        and (name[1:3] == ["utils", "fixes"] or any(word.startswith("_") for word in name))
+    ]
+    assert private == []
+
+
+def test_optional_packages_are_not_needed_to_import():
+    allowed = {"skactive", *DEPENDENCIES, *sys.stdlib_module_names}
+    needed = {
+        name[0]
+        for module in MODULES
+        if part_of(module) != "plot"
+        for name in imports(module, deferred=False)
+    }
+    assert needed <= allowed

@@ -1,0 +1,82 @@
+"""What holds for any pool and any oracle."""
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+from support import assert_coherent, only_known
+
+BASES = [
+    LogisticRegression(max_iter=1000),
+    RandomForestClassifier(n_estimators=4),
+    DecisionTreeClassifier(),
+    KNeighborsClassifier(3),
+    SVC(),
+]
+
+
+@st.composite
+def pools(draw):
+    """Rows of any shape, with constant columns and duplicates, and an answer for each."""
+    rng = np.random.default_rng(draw(st.integers(0, 1000)))
+    n = draw(st.sampled_from([90, 45, 21, 11, 5, 2, 1]))
+    width = draw(st.sampled_from([2, 1, 5, 60]))
+    n_distinct = draw(st.sampled_from([n, 8, 2, 1]))
+    X = rng.normal(size=(n_distinct, width))[rng.permutation(n) % n_distinct]
+    X[:, : draw(st.sampled_from([0, 1, width]))] = 3.0
+    n_classes = draw(st.sampled_from([2, 3, 6, 1]))
+    y = np.digitize(X[:, -1], np.linspace(-1, 1, n_classes + 1)[1:-1])
+    # Noise gives equal rows different answers, so the oracle contradicts itself.
+    noisy = rng.random(n) < draw(st.sampled_from([0, 0.2, 1]))
+    y[noisy] = rng.integers(n_classes, size=noisy.sum())
+    skipped = rng.random(n) < draw(st.sampled_from([0, 0.3, 0.95]))
+    known = rng.permutation(n)[: draw(st.sampled_from([0, 1, 12, n]))]
+    return X, y, skipped, known
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes is greater")
+@settings(
+    max_examples=80,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.differing_executors],
+)
+@given(
+    pool=pools(),
+    base=st.sampled_from(BASES),
+    budget=st.none() | st.integers(0, 60),
+    batch_size=st.sampled_from(["auto", 1, 7]),
+    delta=st.sampled_from([0.05, 1e-12, 0.5, 0.999]),
+)
+def test_any_run_ends_within_budget_and_asks_no_row_twice(
+    learner, pool, base, budget, batch_size, delta
+):
+    X, y, skipped, known = pool
+    model = learner(base, delta=delta, max_queries=budget, batch_size=batch_size, random_state=0)
+    run = model.start(X, only_known(y, known))
+    closed = set(known.tolist())
+    # No row comes twice, so the loop ends.
+    while positions := run.ask().tolist():
+        assert len(set(positions) - closed) == len(positions)
+        assert batch_size == "auto" or len(positions) <= batch_size
+        closed.update(positions)
+        run.tell(positions, np.where(skipped, None, y)[positions])
+    assert budget is None or len(closed) - len(known) <= budget
+
+    labelled = sorted({*known, *(row for row in closed if not skipped[row])})
+    if not labelled:
+        with pytest.raises(ValueError, match="no label to learn from"):
+            run.finish()
+        return
+    run.finish()
+    assert_array_equal(np.flatnonzero(np.isin(model.label_source_, ["known", "queried"])), labelled)
+    assert_array_equal(model.transduction_[labelled], y[labelled])
+    assert_array_equal(model.classes_, np.unique(y[labelled]))
+    assert_coherent(model, X)

@@ -1,0 +1,171 @@
+"""Ask and tell, budgets, batches and the progress bar."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
+from support import (
+    answer_all,
+    assert_coherent,
+    assert_same_run,
+    blobs,
+    label_with_expert,
+    never,
+    only_known,
+)
+
+X, y = blobs()
+
+
+@pytest.fixture
+def run(learner):
+    return learner(oracle=never, random_state=0).start(X)
+
+
+@pytest.fixture
+def reference(learner):
+    return learner(random_state=0).fit(X, y)
+
+
+def test_rows_are_offered_until_they_are_answered(run):
+    first = run.ask().tolist()
+    run.ask()[:] = -1
+    assert run.ask().tolist() == first
+    run.tell(first[1:], y[first[1:]])
+    assert run.ask().tolist() == first[:1]
+
+
+def test_the_order_of_the_answers_does_not_matter(run, reference):
+    while len(positions := run.ask()):
+        for position in positions[::-1]:
+            run.tell([position], [y[position]])
+    model = run.finish()
+    assert sorted(model.queried_indices_) == sorted(reference.queried_indices_)
+    assert_array_equal(model.predict_proba(X), reference.predict_proba(X))
+
+
+def test_a_run_that_is_done_stays_done(run, reference):
+    answer_all(run, y)
+    assert len(run.ask()) == len(run.ask()) == 0
+    assert_same_run(run.finish(), reference)
+
+
+def test_finishing_early_gives_a_model_and_the_run_goes_on(run, reference):
+    while len(positions := run.ask()):
+        run.tell(positions[:7], y[positions[:7]])
+        model = run.finish()
+        assert model.termination_condition_ == "stopped"
+        assert model.queried_indices_.tolist() == list(run.labels)
+        assert_coherent(model, X)
+    assert_same_run(run.finish(), reference)
+
+
+def test_labels_lists_the_answers_in_order(run):
+    a, b, c = run.ask()[:3].tolist()
+    run.tell([c, a], ["spam", None])
+    run.tell([b], iter(["ham"]))
+    assert list(run.labels.items()) == [(c, "spam"), (a, None), (b, "ham")]
+
+
+def test_start_takes_known_labels_and_ids(learner):
+    known = only_known(y, range(10))
+    run = learner(random_state=0).start(X, known, sample_id=range(1000, 1300))
+    assert_array_equal(run.sample_id[run.ask()], run.ask() + 1000)
+    assert_same_run(answer_all(run, y), label_with_expert(learner, X, y, known=known)[0])
+
+
+@pytest.mark.parametrize("base", [None, SVC(), RandomForestClassifier(n_estimators=8)], ids=repr)
+def test_a_run_pickles_at_any_point(learner, base):
+    def reloaded(run):
+        return pickle.loads(pickle.dumps(run))
+
+    model = learner(base, oracle=lambda rows: never(rows), max_queries=55, random_state=0)
+    run = reloaded(model.start(X))
+    while len(positions := run.ask()):
+        for half in np.array_split(positions, 2):
+            run = reloaded(run)
+            run.tell(half, y[half])
+        run = reloaded(run)
+    assert model.oracle is not None
+    assert_same_run(reloaded(run).finish(), model.set_params(oracle=None).fit(X, y))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda rows: ([rows[0], 10_000], [0, 1]), "10000 was not asked for"),
+        (lambda rows: ([rows[0], rows[0]], [0, 1]), "more than once"),
+        (lambda rows: (rows + 0.0, y[rows]), "list of integers"),
+        (lambda rows: (rows[0], y[rows[0]]), "list of integers"),
+        (lambda rows: (rows, y[rows][1:]), "one label per row"),
+        (lambda rows: (rows[:2], [1, 0.5]), "continuous"),
+    ],
+)
+def test_a_refused_tell_records_nothing(run, reference, spoil, message):
+    with pytest.raises(ValueError, match=message):
+        run.tell(*spoil(run.ask()))
+    assert run.labels == {}
+    assert_same_run(answer_all(run, y), reference)
+
+
+def test_a_row_cannot_be_answered_twice(run):
+    position = run.ask()[0]
+    run.tell([position], [0])
+    with pytest.raises(ValueError, match="answered already"):
+        run.tell([position], [1])
+    assert run.labels == {position: 0}
+
+
+def test_finishing_with_no_label(run):
+    with pytest.raises(ValueError, match="no label to learn from"):
+        run.finish()
+
+
+@pytest.mark.parametrize("budget", [1, 2, 7, 33])
+@pytest.mark.parametrize("batch_size", ["auto", 5])
+def test_the_budget_is_spent_and_never_passed(learner, budget, batch_size):
+    X, y = blobs(gap=1)
+    answers = np.where(np.arange(len(y)) % 50 == 49, None, y)
+    model, expert = label_with_expert(
+        learner, X, answers, known=only_known(y, [0]), max_queries=budget, batch_size=batch_size
+    )
+    assert len(expert.asked) == model.n_queries_ == budget
+    assert model.termination_condition_ == "max_queries"
+    assert_coherent(model, X)
+
+
+def test_a_budget_of_zero_learns_from_the_known_labels(learner):
+    model = learner(oracle=never, max_queries=0).fit(X, only_known(y, range(12)))
+    assert (model.n_queries_, model.termination_condition_) == (0, "max_queries")
+    assert_allclose(model.estimator_.coef_, LogisticRegression().fit(X[:12], y[:12]).coef_)
+
+
+def test_a_budget_that_is_not_reached_is_not_blamed(learner, reference):
+    model = learner(max_queries=len(X), random_state=0).fit(X, y)
+    assert model.termination_condition_ == reference.termination_condition_ != "max_queries"
+    whole = learner(max_queries=6, random_state=0).fit(X[:6], y[:6])
+    assert whole.termination_condition_ == "exhausted"
+
+
+@pytest.mark.parametrize("batch_size", [1, 3, np.int64(8)])
+def test_batch_size_is_the_most_rows_in_one_call(learner, batch_size):
+    _, expert = label_with_expert(learner, X, y, batch_size=batch_size, max_queries=40)
+    sizes = [len(batch) for batch in expert.batches]
+    assert min(sizes) >= 1
+    assert max(sizes) == batch_size
+
+
+def test_the_progress_bar_shows_rows_seen_and_labels_asked(learner, reference, capsys):
+    assert capsys.readouterr() == ("", "")
+    model = learner(verbose=1, random_state=0).fit(X, y)
+    out, err = capsys.readouterr()
+    last = err.strip().split("\r")[-1]
+    assert not out
+    assert "rows seen" in last
+    assert "300/300" in last
+    assert f"labels asked={model.n_queries_}]" in last
+    assert_same_run(model, reference)
