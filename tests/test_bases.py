@@ -68,6 +68,7 @@ def build(kind):
     "ignore::FutureWarning:sklearn",
     "ignore:The least populated class",
     "ignore:Number of classes in training fold",
+    "ignore:The covariance matrix of class",
     "ignore:y contains no unlabeled samples",
 )
 @pytest.mark.parametrize("name", CLASSIFIERS)

@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator
 from support import (
     answer_all,
     assert_coherent,
@@ -34,7 +34,15 @@ BASES = {
 each_space = pytest.mark.parametrize("space", BASES)
 
 
-@parametrize_with_checks([AgnosticSelectiveSampler(), SplittingIndexLearner()])
+# Not parametrize_with_checks: in scikit-learn 1.6 it hands pytest a generator, which warns.
+@pytest.mark.parametrize(
+    ("estimator", "check"),
+    [
+        pytest.param(estimator, check, id=f"{kind.__name__}-{check.func.__name__}")
+        for kind in (AgnosticSelectiveSampler, SplittingIndexLearner)
+        for estimator, check in estimator_checks_generator(kind())
+    ],
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
