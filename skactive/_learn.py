@@ -11,6 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from skactive._pool import Examples
 from skactive._rows import Rows, concat, take
+from skactive.hypotheses._base import ExactClassifier
 
 Model = Any
 """A scikit-learn classifier, or anything that behaves as one."""
@@ -27,6 +28,8 @@ def learn(estimator: Model, examples: Examples, weight: np.ndarray | None = None
     """Fit a copy of `estimator`, counting each example `weight` (a whole number of) times."""
     X, y = examples
     classes, counts = np.unique(y, return_counts=True)
+    if isinstance(estimator, ExactClassifier):  # its answer to one class must be in the class too
+        return clone(estimator).fit(X, y, sample_weight=weight)
     if len(classes) == 1:
         return DummyClassifier().fit(np.zeros((len(y), 1)), y)
     try:
@@ -46,21 +49,34 @@ def learn(estimator: Model, examples: Examples, weight: np.ndarray | None = None
 def learn_consistent(estimator: Model, inferred: Examples, labelled: Examples) -> Model | None:
     """LEARN(S, T): a model that agrees with all of `inferred` (S) and is fitted to `labelled` (T).
 
-    Only the rows of S that a fit gets wrong join the training set, with weights that rise until
-    the model predicts them. Returns None if it still does not.
+    Returns None if none is found. For an exact class that means that there is none.
     """
-    forcing = np.zeros(len(inferred.y), dtype=np.int64)
-    if not len(labelled.y):
-        forcing += 1
-    for _ in range(_FORCING_ROUNDS + 1):
-        model = _learn_forced(estimator, inferred, forcing, labelled)
-        if not len(inferred.y):
-            return model
-        wrong = model.predict(inferred.X) != inferred.y
-        if not wrong.any():
-            return model
+    if not len(inferred.y):
+        return learn(estimator, labelled)
+    if isinstance(estimator, ExactClassifier):
+        outweighs_all = np.full(len(inferred.y), len(labelled.y) + 1)
+        model = _learn_forced(estimator, inferred, outweighs_all, labelled)
+    else:
+        model = learn_forcing(estimator, inferred, labelled)
+    return None if is_wrong(model, inferred).any() else model
+
+
+def learn_forcing(
+    estimator: Model, inferred: Examples, labelled: Examples, n_rounds: int = _FORCING_ROUNDS
+) -> Model:
+    """Fit to `labelled`, then add the rows of `inferred` that it gets wrong, at rising weights."""
+    forcing = np.full(len(inferred.y), 0 if len(labelled.y) else 1)
+    model = _learn_forced(estimator, inferred, forcing, labelled)
+    for _ in range(n_rounds):
+        if not (wrong := is_wrong(model, inferred)).any():
+            break
         forcing[wrong] = np.maximum(1, forcing[wrong] * _FORCING_GROWTH)
-    return None
+        model = _learn_forced(estimator, inferred, forcing, labelled)
+    return model
+
+
+def is_wrong(model: Model, examples: Examples) -> np.ndarray:
+    return np.ravel(model.predict(examples.X)) != examples.y
 
 
 def _learn_forced(

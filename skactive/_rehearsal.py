@@ -9,6 +9,7 @@ from skactive._labels import union
 from skactive._learn import Model, learn
 from skactive._pool import Examples
 from skactive._rows import Rows, n_rows, take
+from skactive.hypotheses._base import ExactClassifier
 
 PROBE_ROWS = 200
 _MANY_CLASSES = 10
@@ -22,6 +23,9 @@ def rehearse(
         warnings.simplefilter("ignore")  # the real fits give those that matter
         if known is not None and _is_enough(known.y, n_rows(X)):
             return learn(estimator, known)
+        if isinstance(estimator, ExactClassifier):
+            named = estimator._named_classes(take(X, slice(PROBE_ROWS)))
+            classes = classes if len(classes) > 1 else union(classes, named)
         errors = []
         for examples in _made_up(X, _likely_classes(estimator, classes)):
             try:

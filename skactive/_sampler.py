@@ -8,8 +8,10 @@ import numpy as np
 from skactive import _validation
 from skactive._base import BaseActiveLearner
 from skactive._learn import Model
+from skactive._strategies.agnostic import AgnosticSampling
 from skactive._strategies.base import Settings, Strategy
 from skactive._strategies.selective import BlockSelectiveSampling
+from skactive._version_spaces.exact import uses_exact
 
 
 class AgnosticSelectiveSampler(BaseActiveLearner):
@@ -140,6 +142,8 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
             raise ValueError(f"shuffle must be True or False; got {self.shuffle!r}.")
 
     def _strategy(self, settings: Settings) -> Strategy:
+        if self.version_space == "refit" or uses_exact(self.version_space, settings.estimator):
+            return AgnosticSampling(settings, self.shuffle, self.bound, self.vc_dim)
         if self.bound != "calibrated" or self.vc_dim is not None:
             raise ValueError(
                 f"bound={self.bound!r} with vc_dim={self.vc_dim!r} needs a class from "

@@ -4,6 +4,7 @@ from skactive._learn import Model, last_step
 from skactive._version_spaces.base import Margins, VersionSpace
 from skactive._version_spaces.bootstrap import BootstrapSpace
 from skactive._version_spaces.ensemble import EnsembleSpace
+from skactive._version_spaces.forced import ForcedSpace
 from skactive._version_spaces.linear import MAX_COEFFICIENTS, LinearSpace
 
 __all__ = ["NAMES", "Margins", "VersionSpace", "check_version_space", "space_for"]
@@ -33,6 +34,8 @@ def check_version_space(name: str, model: Model) -> None:
 
 def space_for(name: str, model: Model) -> type[VersionSpace]:
     """The version space called `name`, or the one that suits the fitted `model`."""
+    if name == "refit":
+        return ForcedSpace
     classifier = last_step(model)
     # A vocabulary or a class that turns up mid-run can widen the model; the run must go on.
     if name in ("auto", "linear") and LinearSpace.suits(classifier):

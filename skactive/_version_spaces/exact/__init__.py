@@ -1,0 +1,27 @@
+"""The exact version spaces of the classes in `skactive.hypotheses`."""
+
+from skactive._learn import Model
+from skactive._version_spaces.exact.boxes import BoxMinimiser
+from skactive._version_spaces.exact.finite import FiniteMinimiser
+from skactive._version_spaces.minimiser import Minimiser
+from skactive.hypotheses import FiniteClassifier
+from skactive.hypotheses._base import ExactClassifier
+
+__all__ = ["minimiser_for", "uses_exact"]
+
+
+def uses_exact(name: str, estimator: Model) -> bool:
+    """Whether `version_space=name` means the exact one for this base."""
+    is_exact = isinstance(estimator, ExactClassifier)
+    if name == "exact" and not is_exact:
+        raise ValueError(
+            "version_space='exact' needs a classifier from skactive.hypotheses as the estimator "
+            f"itself; got {type(estimator).__name__}. Use 'auto', or put transformers before the "
+            "active learner and not inside it."
+        )
+    return is_exact and name in ("auto", "exact")
+
+
+def minimiser_for(estimator: Model) -> Minimiser:
+    is_finite = isinstance(estimator, FiniteClassifier)
+    return FiniteMinimiser(estimator) if is_finite else BoxMinimiser(estimator)

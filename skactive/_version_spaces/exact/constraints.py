@@ -1,0 +1,53 @@
+"""The boxes that agree with some labelled points."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skactive.hypotheses._geometry import Box, heaviest_box, weights_inside
+
+INSIDE, OUTSIDE, OPEN = 1, 0, -1
+
+
+class Constraints(NamedTuple):
+    """A box agrees if it holds `core`, the hull of the positive points, and none of `outside`."""
+
+    core: Box
+    outside: np.ndarray
+
+    @classmethod
+    def of(cls, inside: np.ndarray, outside: np.ndarray) -> "Constraints":
+        return cls(Box.around(inside), outside)
+
+    def plus(self, point: np.ndarray, is_inside: bool) -> "Constraints":
+        if is_inside:
+            return Constraints(self.core.stretched_to(point), self.outside)
+        return Constraints(self.core, np.vstack([self.outside, point]))
+
+    def pruned(self) -> "Constraints":
+        """The same boxes, without the outside points that lie behind another."""
+        hulls = np.hstack(self.core.stretched_to(self.outside))
+        # Points with one hull hide each other, and one of them has to stay.
+        distinct = Constraints(self.core, self.outside[np.unique(hulls, True, axis=0)[1]])
+        in_front = distinct.violations(self.core.stretched_to(distinct.outside)) == 1
+        return Constraints(self.core, distinct.outside[in_front])
+
+    def violations(self, boxes: Box) -> np.ndarray:
+        """How many outside points each box holds."""
+        return weights_inside(boxes, self.outside, np.ones(len(self.outside)))
+
+    def allows(self, boxes: Box) -> np.ndarray:
+        holds_core = ((boxes.low <= self.core.low) & (self.core.high <= boxes.high)).all(axis=1)
+        return holds_core & (self.violations(boxes) == 0)
+
+    def sides(self, points: np.ndarray) -> np.ndarray:
+        """INSIDE or OUTSIDE where all agreeing boxes put a point there, and OPEN elsewhere."""
+        is_shut_out = self.violations(self.core.stretched_to(points)) > 0
+        return np.where(self.core.holds(points), INSIDE, np.where(is_shut_out, OUTSIDE, OPEN))
+
+    def heaviest(self, points: np.ndarray, weight: np.ndarray) -> Box:
+        """The agreeing box of the greatest weight. There must be one that agrees."""
+        has_core = (self.core.low <= self.core.high).all()
+        corners = np.array(self.core) if has_core else points[:0]
+        hard = np.repeat([1, -1], [len(corners), len(self.outside)]) * (np.abs(weight).sum() + 1)
+        return heaviest_box(np.vstack([points, corners, self.outside]), np.append(weight, hard))

@@ -1,0 +1,45 @@
+"""Plausible models for `version_space="refit"`: refits with the other label forced on some rows."""
+
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+
+from skactive._learn import learn_forcing, seeded
+from skactive._pool import Examples
+from skactive._rows import Rows, take
+from skactive._version_spaces.base import leading_pair
+from skactive._version_spaces.members import MemberSpace, class_scores
+
+_N_MEMBERS = 8
+
+
+class ForcedSpace(MemberSpace):
+    """Each member is LEARN(S, T), with the runner-up label on a few low-margin rows as S."""
+
+    def _build(self, labelled: Examples, rng: np.random.Generator, n_jobs: int | None) -> None:
+        scores = class_scores(self.classifier, labelled.X, self.classes)
+        best, runner_up = leading_pair(scores)
+        every = np.arange(len(best))
+        lead = scores[every, best] - scores[every, runner_up]
+        doubtful = np.lexsort((rng.random(len(lead)), lead))[: max(len(lead) // 2, 1)]
+        # Mistakes differ by about the root of the rows between samples, so that many are forced.
+        n_forced = max(round(np.sqrt(len(doubtful))), 1)
+        fits = []
+        for _ in range(_N_MEMBERS):
+            rows = rng.choice(doubtful, n_forced, replace=False)
+            rest = _all_but(rows, labelled.y)
+            member = seeded(self.classifier, int(rng.integers(2**31 - 1)), override=True)
+            forced = Examples(take(labelled.X, rows), self.classes[runner_up[rows]])
+            others = Examples(take(labelled.X, rest), labelled.y[rest])
+            fits.append(delayed(learn_forcing)(member, forced, others, n_rounds=2))
+        self.members = Parallel(n_jobs=n_jobs)(fits)
+
+    def _scores(self, X: Rows) -> tuple[np.ndarray, np.ndarray]:
+        members = np.stack([class_scores(member, X, self.classes) for member in self.members])
+        return class_scores(self.classifier, X, self.classes), members
+
+
+def _all_but(rows: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The other rows. A class that would be lost stays, so that every member knows them all."""
+    kept = np.ones(len(y), dtype=bool)
+    kept[rows] = False
+    return np.flatnonzero(kept | ~np.isin(y, y[kept]))

@@ -1,0 +1,159 @@
+"""Closed boxes around weighted points, on the line or in the plane."""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+
+_CHUNK_CELLS = 2_000_000
+
+
+class Box(NamedTuple):
+    """The corners of one box, or of one box per row. It is empty where `low` is above `high`."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def empty(cls, n_axes: int) -> "Box":
+        return cls(np.full(n_axes, np.inf), np.full(n_axes, -np.inf))
+
+    @classmethod
+    def around(cls, points: np.ndarray) -> "Box":
+        return cls(points.min(axis=0, initial=np.inf), points.max(axis=0, initial=-np.inf))
+
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        """Shape (points,) for one box, and (boxes, points) for several."""
+        inside = np.array(True)
+        for axis in range(points.shape[1]):
+            low, high = self.low[..., axis, None], self.high[..., axis, None]
+            inside = inside & (low <= points[:, axis]) & (points[:, axis] <= high)
+        return inside
+
+    def stretched_to(self, points: np.ndarray) -> "Box":
+        """For each point, the smallest box that holds it and this box."""
+        return Box(np.minimum(self.low, points), np.maximum(self.high, points))
+
+    def take(self, rows: np.ndarray | slice) -> "Box":
+        return Box(self.low[rows], self.high[rows])
+
+
+def stack(boxes: list[Box]) -> Box:
+    return Box(np.vstack([box.low for box in boxes]), np.vstack([box.high for box in boxes]))
+
+
+def weights_inside(boxes: Box, points: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The total weight of the points in each box."""
+    if points.shape[1] == 1:
+        order = np.argsort(points[:, 0])
+        line, totals = points[order, 0], np.concatenate([[0.0], weight[order].cumsum()])
+        start = line.searchsorted(boxes.low[:, 0], side="left")
+        stop = line.searchsorted(boxes.high[:, 0], side="right")
+        return totals[np.maximum(start, stop)] - totals[start]
+    size = max(_CHUNK_CELLS // max(len(points), 1), 1)
+    spans = (slice(start, start + size) for start in range(0, max(len(boxes.low), 1), size))
+    return np.concatenate([boxes.take(span).holds(points) @ weight for span in spans])
+
+
+def heaviest_box(points: np.ndarray, weight: np.ndarray) -> Box:
+    """A box of the greatest total weight, drawn tight around its points of positive weight."""
+    if not (weight > 0).any():
+        return Box.empty(points.shape[1])
+    cells = [_cells(column, weight) for column in points.T]
+    if len(cells) == 1:
+        spans = [_heaviest_run(np.bincount(cells[0], weight))[1:]]
+    else:
+        spans = _Strips(cells[0], cells[1], weight).heaviest()
+    chosen = weight > 0
+    for cell, (first, last) in zip(cells, spans, strict=True):
+        chosen &= (first <= cell) & (cell <= last)
+    return Box.around(points[chosen])
+
+
+def _cells(column: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Number the values in order, merging neighbours of one sign: no best box parts those."""
+    _, value = np.unique(column, return_inverse=True)
+    sign = (np.bincount(value, weight > 0) > 0).astype(int) - (np.bincount(value, weight < 0) > 0)
+    is_new = np.concatenate([[False], (sign[1:] != sign[:-1]) | (sign[1:] == 0)])
+    return is_new.cumsum()[value]
+
+
+def _heaviest_run(weight: np.ndarray) -> tuple[float, int, int]:
+    """The greatest sum of neighbours, and its first and last position: (0, -1) for none."""
+    totals = np.zeros(len(weight) + 1)
+    weight.cumsum(out=totals[1:])
+    gains = totals - np.minimum.accumulate(totals)
+    stop = int(gains.argmax())
+    return float(gains[stop]), int(totals[: stop + 1].argmin()), stop - 1
+
+
+class _Strips:
+    """Branch and bound over a box's left and right side. Top and bottom are then a run.
+
+    A node is a range for each side. No box in it can beat the heaviest run that counts the
+    positive points of its widest strip and only the negative points of its narrowest.
+    """
+
+    def __init__(self, column: np.ndarray, row: np.ndarray, weight: np.ndarray) -> None:
+        self.n_rows = int(row.max()) + 1
+        cells, cell = np.unique(column * self.n_rows + row, return_inverse=True)
+        weight = np.bincount(cell, weight)
+        column, row = np.divmod(cells, self.n_rows)
+        self.sides = np.unique(column[weight > 0])
+        self.positive = self._by_side(column[weight > 0], row[weight > 0], weight[weight > 0])
+        self.negative = self._by_side(column[weight < 0], row[weight < 0], weight[weight < 0])
+
+    def _by_side(self, column: np.ndarray, row: np.ndarray, weight: np.ndarray) -> tuple:
+        starts = column.searchsorted(self.sides, side="left").tolist()
+        return starts, column.searchsorted(self.sides, side="right").tolist(), row, weight
+
+    def _profile(self, points: tuple, left: int, right: int) -> np.ndarray:
+        starts, stops, row, weight = points
+        span = slice(starts[left], stops[right])
+        return np.bincount(row[span], weight[span], self.n_rows)
+
+    def _node(self, left: tuple[int, int], right: tuple[int, int]) -> tuple:
+        profile = self._profile(self.positive, left[0], right[1])
+        if left[1] <= right[0]:
+            profile += self._profile(self.negative, left[1], right[0])
+        bound, bottom, top = _heaviest_run(profile)
+        # Among equal bounds the narrowest node goes first, or ties would all be opened.
+        return -bound, left[1] - left[0] + right[1] - right[0], left, right, (bottom, top)
+
+    def heaviest(self) -> list[tuple[int, int]]:
+        """The first and last cell of the heaviest box on each axis."""
+        if not len(self.sides):
+            return [(0, -1), (0, -1)]
+        every = (0, len(self.sides) - 1)
+        nodes = [self._node(every, every)]
+        while True:
+            _, slack, left, right, rows = heapq.heappop(nodes)
+            if not slack:
+                return [(self.sides[left[0]], self.sides[right[0]]), rows]
+            if left[1] - left[0] >= right[1] - right[0]:
+                children = [(half, right) for half in _halves(*left)]
+            else:
+                children = [(left, half) for half in _halves(*right)]
+            for lefts, rights in children:
+                if lefts[0] <= rights[1]:
+                    heapq.heappush(nodes, self._node(lefts, rights))
+
+
+def _halves(first: int, last: int) -> list[tuple[int, int]]:
+    middle = (first + last) // 2
+    return [(first, middle), (middle + 1, last)]
+
+
+def centred(box: Box, points: np.ndarray) -> Box:
+    """Move each side out, halfway to the next value on its axis. It holds the same points."""
+    if (box.low > box.high).any():
+        return box
+    below = np.where(points < box.low, points, -np.inf).max(axis=0, initial=-np.inf)
+    above = np.where(points > box.high, points, np.inf).min(axis=0, initial=np.inf)
+    return Box(_halfway(box.low, below), _halfway(box.high, above))
+
+
+def _halfway(side: np.ndarray, beyond: np.ndarray) -> np.ndarray:
+    middle = np.where(np.isinf(side), 0.0, beyond / 2) + side / 2
+    # Between two neighbouring floats the middle rounds to one of them.
+    return np.where(np.isfinite(beyond) & (middle == beyond), side, middle)
