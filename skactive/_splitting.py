@@ -8,7 +8,9 @@ from skactive._base import BaseActiveLearner
 from skactive._learn import Model
 from skactive._run import Outcome
 from skactive._strategies.base import Settings, Strategy
+from skactive._strategies.halving import HalvingSplitting
 from skactive._strategies.splitting import SampledSplitting
+from skactive._version_spaces.exact import uses_exact
 
 
 class SplittingIndexLearner(BaseActiveLearner):
@@ -141,8 +143,12 @@ class SplittingIndexLearner(BaseActiveLearner):
             _validation.check_fraction(self.tau, "tau", one_allowed=True)
 
     def _strategy(self, settings: Settings) -> Strategy:
+        if uses_exact(self.version_space, settings.estimator):
+            return HalvingSplitting(settings, self.epsilon, self.rho, self.tau)
         return SampledSplitting(settings, self.epsilon, self.rho, self.tau)
 
     def _adopt(self, outcome: Outcome) -> None:
         super()._adopt(outcome)
-        self.diameter_ = cast(SampledSplitting, outcome.strategy).diameter(outcome.pool)
+        self.diameter_ = cast(SampledSplitting | HalvingSplitting, outcome.strategy).diameter(
+            outcome.pool
+        )

@@ -51,12 +51,16 @@ def tabulate(hypotheses: Any, X: Rows) -> tuple[np.ndarray, np.ndarray]:
     return classes, votes.T
 
 
+def codes_in(votes: np.ndarray) -> range:
+    return range(int(votes.min()), int(votes.max()) + 1)
+
+
 def disagreements(votes: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
     """On how many rows each two columns differ, if row i stands for `counts[i]` rows."""
     agreed = np.zeros((votes.shape[1], votes.shape[1]))
     for start in range(0, len(votes), _CHUNK_ROWS):
         span = slice(start, start + _CHUNK_ROWS)
-        for code in np.unique(votes[span]):
+        for code in codes_in(votes[span]):
             side = (votes[span] == code).astype(np.float32 if counts is None else np.float64)
             agreed += side.T @ (side if counts is None else side * counts[span, None])
     return (len(votes) if counts is None else counts.sum()) - agreed
@@ -80,7 +84,7 @@ def edges_left(votes: np.ndarray, edges: np.ndarray) -> np.ndarray:
     weights = edges.astype(np.float32)
     for start in range(0, len(votes), _CHUNK_ROWS):
         span = slice(start, start + _CHUNK_ROWS)
-        for code in np.unique(votes[span]):
+        for code in codes_in(votes[span]):
             side = (votes[span] == code).astype(np.float32)
             kept = ((side @ weights) * side).sum(axis=1, dtype=np.float64) / 2
             left[span] = np.maximum(left[span], kept)

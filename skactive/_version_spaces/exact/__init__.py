@@ -1,13 +1,17 @@
 """The exact version spaces of the classes in `skactive.hypotheses`."""
 
 from skactive._learn import Model
+from skactive._pool import Pool
+from skactive._version_spaces.exact.box_cover import ConsistentBoxes
 from skactive._version_spaces.exact.boxes import BoxMinimiser
+from skactive._version_spaces.exact.cover import ConsistentSpace
 from skactive._version_spaces.exact.finite import FiniteMinimiser
+from skactive._version_spaces.exact.finite_cover import ConsistentFinite
 from skactive._version_spaces.minimiser import Minimiser
 from skactive.hypotheses import FiniteClassifier
 from skactive.hypotheses._base import ExactClassifier
 
-__all__ = ["minimiser_for", "uses_exact"]
+__all__ = ["consistent_space_for", "minimiser_for", "uses_exact"]
 
 
 def uses_exact(name: str, estimator: Model) -> bool:
@@ -25,3 +29,8 @@ def uses_exact(name: str, estimator: Model) -> bool:
 def minimiser_for(estimator: Model) -> Minimiser:
     is_finite = isinstance(estimator, FiniteClassifier)
     return FiniteMinimiser(estimator) if is_finite else BoxMinimiser(estimator)
+
+
+def consistent_space_for(estimator: Model, pool: Pool) -> ConsistentSpace:
+    is_finite = isinstance(estimator, FiniteClassifier)
+    return ConsistentFinite(estimator, pool) if is_finite else ConsistentBoxes(estimator, pool)
