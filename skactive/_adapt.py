@@ -41,8 +41,13 @@ def _categories(estimator: Model, X: Rows) -> dict[str, Any]:
     """Parameters without which a category that no labelled row has would end the run midway."""
     if isinstance(estimator, CategoricalNB) and estimator.min_categories is None:
         return {"min_categories": check_array(X, dtype=int).max(axis=0) + 1}
-    if not isinstance(estimator, Pipeline):
-        return {}
+    if not isinstance(estimator, Pipeline):  # it may wrap some, as a vote or a search does
+        return {
+            f"{name}__{parameter}": categories
+            for name, inner in estimator.get_params().items()
+            if "__" not in name and isinstance(inner, Pipeline)
+            for parameter, categories in _categories(inner, X).items()
+        }
     strict = [any(_strict_encoders(step, "")) for _, step in estimator.steps]
     if not any(strict):
         return {}

@@ -22,7 +22,7 @@ from skactive._learn import Model, seeded
 from skactive._loop import drive
 from skactive._oracle import call_oracle, check_sample_id
 from skactive._pool import Examples, Pool, Source
-from skactive._rehearsal import rehearse
+from skactive._rehearsal import check_budget, rehearse
 from skactive._rows import Rows, as_rows, library, map_chunks, n_rows, take
 from skactive._run import Outcome, Run
 from skactive._strategies.base import Settings, Strategy
@@ -166,6 +166,9 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         trial = rehearse(base, X, classes, known)
         check_version_space(self.version_space, trial)
         _validation.check_every_row(trial, X, self.n_jobs)
+        if known is not None and self.max_queries:
+            tried = np.asarray(getattr(trial, "classes_", classes))
+            check_budget(base, X, tried, len(known.y) + self.max_queries)
         return strategy, trial
 
     def _open(
@@ -324,7 +327,7 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
 
     def _must_check_columns(self, X: Any) -> bool:
         if isinstance(self.estimator_, DummyClassifier):  # one class gives it; it never looks at X
-            return True
+            return not isinstance(X, list)  # lists of tokens have any length
         if library(X) is None or not hasattr(self, "feature_names_in_"):
             return False
         # LightGBM, for one, ignores column names. A Pipeline may select by them, in any order.

@@ -27,40 +27,63 @@ def rehearse(
             named = estimator._named_classes(take(X, slice(PROBE_ROWS)))
             classes = classes if len(classes) > 1 else union(classes, named)
         errors = []
-        for examples in _made_up(X, _likely_classes(estimator, classes)):
+        for examples in _made_up(X, _class_sets(estimator, classes)):
             try:
                 return learn(estimator, examples)
-            except ValueError as error:
+            except Exception as error:  # other libraries have error types of their own
                 errors.append(error)
     errors[0].add_note(
         f"This comes from a trial fit on {min(PROBE_ROWS, n_rows(X))} or so rows with made-up "
-        "labels; no label was asked for. The estimator has to work with that few rows."
+        "labels; no label was asked for. The estimator has to work with that few rows. If it "
+        "needs more classes than are known yet, list them in classes=."
     )
     raise errors[0]
+
+
+def check_budget(estimator: Model, X: Rows, classes: np.ndarray, n_labels: int) -> None:
+    """Refuse a budget that ends the run with fewer labels than the base can work with."""
+    if not 1 < n_labels < min(PROBE_ROWS, n_rows(X)):
+        return
+    rows = take(X, _spread(n_rows(X), n_labels))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            rehearse(estimator, rows, classes).predict(rows)
+    except ValueError as error:
+        error.add_note(f"max_queries allows {n_labels} labels in all, too few for the estimator.")
+        raise
 
 
 def _is_enough(y: np.ndarray, pool_size: int) -> bool:
     return len(y) >= min(PROBE_ROWS, pool_size) and len(np.unique(y)) > 1
 
 
-def _made_up(X: Rows, classes: np.ndarray) -> Iterator[Examples]:
+def _made_up(X: Rows, class_sets: list[np.ndarray]) -> Iterator[Examples]:
     """Ever more obliging labels. A base is refused only if it fails on all of them."""
-    # A projection onto k discriminants needs k + 1 classes, which the oracle may yet name.
-    for tried in (classes, _filled(classes, _MANY_CLASSES)):
-        rows, labels = _at_random(n_rows(X), tried)
+    for classes in class_sets:
+        rows, labels = _at_random(n_rows(X), classes)
         yield Examples(take(X, rows), labels)
         # A feature selector keeps nothing unless the labels depend on the features.
         _, first = np.unique(labels, return_index=True)
-        again = np.append(np.arange(len(rows)), np.repeat(first, len(rows) // len(tried)))
+        again = np.append(np.arange(len(rows)), np.repeat(first, len(rows) // len(classes)))
         yield Examples(take(X, rows[again]), labels[again])
 
 
 def _at_random(pool_size: int, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # A small pool is not padded: that would pass a base which needs more rows than there are.
     size = max(min(max(PROBE_ROWS, 20 * len(classes)), pool_size), len(classes))
-    rows = np.linspace(0, pool_size - 1, size).round().astype(np.intp)
     # Not alternating: a table with a period of its own would give identical classes.
-    return rows, np.random.default_rng(0).permutation(np.resize(classes, size))
+    return _spread(pool_size, size), np.random.default_rng(0).permutation(np.resize(classes, size))
+
+
+def _spread(pool_size: int, size: int) -> np.ndarray:
+    return np.linspace(0, pool_size - 1, size).round().astype(np.intp)
+
+
+def _class_sets(estimator: Model, classes: np.ndarray) -> list[np.ndarray]:
+    likely = _likely_classes(estimator, classes)
+    # A projection onto k discriminants needs k + 1 classes, which the oracle may yet name.
+    return [likely] if len(classes) > 1 else [likely, _filled(likely, _MANY_CLASSES)]
 
 
 def _likely_classes(estimator: Model, classes: np.ndarray) -> np.ndarray:

@@ -8,8 +8,9 @@ from lightgbm import LGBMClassifier
 from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import StackingClassifier
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectFpr
 from sklearn.impute import SimpleImputer
@@ -93,6 +94,13 @@ def test_lightgbm(learner, n_classes):
         model.predict(frame[["b", "a"]])
 
 
+def test_lightgbm_set_up_for_several_classes(learner):
+    X, y = blobs(150, n_classes=3, gap=6)
+    base = LGBMClassifier(objective="multiclass", n_estimators=15, n_jobs=1, verbose=-1)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    assert label_with_expert(learner, frame, y, base)[0].score(frame, y) > 0.9
+
+
 class NearestMean(ClassifierMixin, BaseEstimator):
     """The least that a classifier can be: no weights, no scores and no checks."""
 
@@ -169,6 +177,13 @@ def test_a_category_that_no_labelled_row_has(learner, encoder):
         model.predict(frame.assign(town="nowhere"))
 
 
+def test_a_strict_encoder_inside_another_estimator(learner):
+    y = np.arange(300) % 2
+    X = np.column_stack([y, np.arange(300) // 3])
+    base = VotingClassifier([("only", make_pipeline(OneHotEncoder(), LogisticRegression()))])
+    assert label_with_expert(learner, X, y, base, max_queries=20)[0].score(X, y) > 0.9
+
+
 def test_a_category_code_that_no_labelled_row_has(learner):
     y = np.arange(600) % 2
     X = np.column_stack([y, np.zeros_like(y)])
@@ -218,6 +233,16 @@ def test_a_base_that_needs_many_rows_works_once_they_are_known(learner):
 def test_a_base_that_needs_more_rows_than_the_pool_has_costs_no_label(learner):
     with pytest.raises(ValueError, match="n_neighbors"):
         learner(KNeighborsClassifier(50), oracle=never).fit(blobs(30)[0])
+
+
+@pytest.mark.parametrize(
+    "base", [KNeighborsClassifier(30), make_pipeline(PCA(35), SVC())], ids=["neighbours", "PCA"]
+)
+def test_a_budget_too_small_for_the_base_costs_no_label(learner, base):
+    X = np.random.default_rng(0).normal(size=(100, 40))
+    with pytest.raises(ValueError, match=r"n_neighbors|n_components") as caught:
+        learner(base, oracle=never, max_queries=12).fit(X)
+    assert "max_queries allows 12 labels" in notes(caught)
 
 
 @pytest.mark.parametrize("n", [1, 2, 3, 6])

@@ -113,6 +113,15 @@ def test_text(learner, container):
     assert_same_run(model, learner(base, random_state=0).fit(texts, y))
 
 
+@pytest.mark.parametrize("budget", [1, 20])
+def test_lists_of_tokens_have_any_length(learner, budget):
+    texts, y = sentences(60)
+    tokens = [text.split()[: 2 + i % 4] for i, text in enumerate(texts)]
+    base = make_pipeline(CountVectorizer(analyzer=list), MultinomialNB())
+    model, _ = label_with_expert(learner, tokens, y, base, max_queries=budget)
+    assert_array_equal(model.predict(tokens[1:]), model.transduction_[1:])
+
+
 def test_a_fit_on_text_forgets_the_columns_of_an_earlier_fit(learner):
     model = learner(random_state=0).fit(TABLES["pandas"](X), y)
     assert model.feature_names_in_.tolist() == COLUMNS
