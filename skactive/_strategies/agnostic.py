@@ -16,7 +16,7 @@ from skactive.hypotheses import FiniteClassifier
 from skactive.hypotheses._base import ExactClassifier
 
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 64, 16_384
-_LARGEST_BATCH = 128
+_LARGEST_BATCH = 256
 
 
 class AgnosticSampling(Strategy):
@@ -45,31 +45,24 @@ class AgnosticSampling(Strategy):
         self._n_inferred = 0
 
     def propose(self, pool: Pool, most: int) -> np.ndarray:
-        while self._cursor < len(self._stream):
-            rows = self._next_open_rows(pool, most)
-            if not len(rows):
-                continue
-            n_asked = self._count_sure_requests(pool, rows)
-            if not n_asked and self._try_to_infer(pool, int(rows[0])):
-                continue
-            return self._request(pool, rows[: max(n_asked, 1)])
+        # For n = 1, 2, ..., m. Rows at which S leaves one label join S on the way.
+        while len(rows := self._next_open_rows(pool, most)):
+            # 1. For each label y, h_y = LEARN(S + (x, y), T).
+            mistakes = self._space.mistakes(pool, rows[0]) if self._space.is_ready(pool) else None
+            # 2. If all but one h_y are worse by more than Delta_n, or missing, (x, y) joins S.
+            if mistakes is not None and self._one_label_wins(pool, mistakes):
+                self._infer(pool, rows[0], int(mistakes.argmin()))
+            # 3. Else request the label, which joins T.
+            else:
+                return self._request(pool, rows)
         return self._last_requests(pool, most)
 
-    def _try_to_infer(self, pool: Pool, row: int) -> bool:
-        # Step 1. For each label y, h_y = LEARN(S + (x, y), T).
-        mistakes = self._space.mistakes(pool, row)
-        best = int(mistakes.argmin())
-        if np.isinf(mistakes[best]):  # only an inexact LEARN can fail for every label
+    def _one_label_wins(self, pool: Pool, mistakes: np.ndarray) -> bool:
+        fewest, *others = np.sort(mistakes)
+        if np.isinf(fewest):  # only an inexact LEARN can fail for every label
             self._retract(pool)
             return False
-        # Step 2. If every other h_y is worse by more than Delta_n, or missing, (x, y) joins S.
-        if self._bound.rules_out(np.delete(mistakes, best), mistakes[best], self._n(pool)).all():
-            self._space.infer(pool, row, best)
-            self._implied[0] = best
-            self._advance(pool, 1)
-            return True
-        # Step 3. Otherwise the label is requested, and joins T.
-        return False
+        return bool(self._bound.rules_out(np.array(others), fewest, self._n(pool)).all())
 
     def conclude(self, pool: Pool) -> Conclusion:
         # Return LEARN(S, T).
@@ -94,32 +87,42 @@ class AgnosticSampling(Strategy):
 
     def _next_open_rows(self, pool: Pool, most: int) -> np.ndarray:
         """Move to the first row at which S leaves a choice. Return it and the next such rows."""
-        length = min(max(self._n(pool) // 8, _SHORTEST_BLOCK), _LONGEST_BLOCK)
-        block = self._stream[self._cursor : self._cursor + length]
-        is_ready = self._space.is_ready(pool)
-        self._implied = self._space.implied(pool, block) if is_ready else np.full(len(block), -1)
-        offsets = np.flatnonzero(self._implied < 0)
-        self._advance(pool, int(offsets[0]) if len(offsets) else len(block))
-        return block[offsets[: min(most, _LARGEST_BATCH)]]
+        while self._cursor < len(self._stream):
+            length = min(max(self._n(pool) // 16, _SHORTEST_BLOCK), _LONGEST_BLOCK)
+            block = self._stream[self._cursor : self._cursor + length]
+            is_ready = self._space.is_ready(pool)
+            self._implied = (
+                self._space.implied(pool, block) if is_ready else np.full(len(block), -1)
+            )
+            offsets = np.flatnonzero(self._implied < 0)
+            self._advance(pool, int(offsets[0]) if len(offsets) else len(block))
+            if len(offsets):
+                return block[offsets[: min(most, _LARGEST_BATCH)]]
+        return NO_ROWS
 
-    def _count_sure_requests(self, pool: Pool, rows: np.ndarray) -> int:
-        """How many of the first `rows` reach step 3 whatever the answers before them are.
+    def _infer(self, pool: Pool, row: int, code: int) -> None:
+        self._space.infer(pool, row, code)
+        self._implied[0] = code
+        self._advance(pool, 1)
+
+    def _request(self, pool: Pool, rows: np.ndarray) -> np.ndarray:
+        rows = rows[: 1 + self._count_sure_followers(pool, rows[1:])]
+        self._advance(pool, int(np.flatnonzero(self._implied < 0)[len(rows) - 1]) + 1)
+        return rows
+
+    def _count_sure_followers(self, pool: Pool, rows: np.ndarray) -> int:
+        """How many of the next `rows` reach step 3 whatever the answers before them are.
 
         Those can share a call of the oracle. An answer adds at most one mistake to any
         hypothesis, takes none away, and leaves S alone.
         """
-        if not self._space.is_ready(pool):
-            return 1
-        rows = rows if self._bound.never_shrinks else rows[:1]
+        if not (len(rows) and self._bound.never_shrinks and self._space.is_ready(pool)):
+            return 0
         if (bracket := self._space.bracket(pool, rows)) is None:
             return 0
         fewest, most = bracket
-        unsure = self._bound.rules_out(most + np.arange(len(rows)), fewest, self._n(pool))
+        unsure = self._bound.rules_out(most + 1 + np.arange(len(rows)), fewest, self._n(pool))
         return int(unsure.argmax()) if unsure.any() else len(rows)
-
-    def _request(self, pool: Pool, rows: np.ndarray) -> np.ndarray:
-        self._advance(pool, int(np.flatnonzero(self._implied < 0)[len(rows) - 1]) + 1)
-        return rows
 
     def _advance(self, pool: Pool, count: int) -> None:
         """Pass `count` rows of the stream, inferring those that have a label in `_implied`."""

@@ -44,7 +44,7 @@ class Minimiser(ABC):
     def bracket(self, pool: Pool, rows: np.ndarray) -> tuple[float, np.ndarray] | None:
         """The fewest mistakes, and per row a number that `mistakes` of two classes stay within.
 
-        None if that is no cheaper to find than `mistakes`.
+        None if there is no quick way to tell.
         """
         return None
 

@@ -45,7 +45,7 @@ def stack(boxes: list[Box]) -> Box:
 def weights_inside(boxes: Box, points: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """The total weight of the points in each box."""
     if points.shape[1] == 1:
-        order = np.argsort(points[:, 0])
+        order = points[:, 0].argsort(kind="stable")
         line, totals = points[order, 0], np.concatenate([[0.0], weight[order].cumsum()])
         start = line.searchsorted(boxes.low[:, 0], side="left")
         stop = line.searchsorted(boxes.high[:, 0], side="right")
@@ -56,18 +56,25 @@ def weights_inside(boxes: Box, points: np.ndarray, weight: np.ndarray) -> np.nda
 
 
 def heaviest_box(points: np.ndarray, weight: np.ndarray) -> Box:
-    """A box of the greatest total weight, drawn tight around its points of positive weight."""
+    """A box of the greatest total weight, with a point on each of its sides."""
     if not (weight > 0).any():
         return Box.empty(points.shape[1])
+    if points.shape[1] == 1:
+        return _heaviest_interval(points[:, 0], weight)
     cells = [_cells(column, weight) for column in points.T]
-    if len(cells) == 1:
-        spans = [_heaviest_run(np.bincount(cells[0], weight))[1:]]
-    else:
-        spans = _Strips(cells[0], cells[1], weight).heaviest()
+    spans = _Strips(cells[0], cells[1], weight).heaviest()
     chosen = weight > 0
     for cell, (first, last) in zip(cells, spans, strict=True):
         chosen &= (first <= cell) & (cell <= last)
     return Box.around(points[chosen])
+
+
+def _heaviest_interval(line: np.ndarray, weight: np.ndarray) -> Box:
+    order = line.argsort(kind="stable")  # which is quick on points that are nearly in order
+    line = line[order]
+    starts = np.flatnonzero(np.concatenate([[True], line[1:] != line[:-1]]))
+    gain, first, last = _heaviest_run(np.add.reduceat(weight[order], starts))
+    return Box(line[starts[[first]]], line[starts[[last]]]) if gain > 0 else Box.empty(1)
 
 
 def _cells(column: np.ndarray, weight: np.ndarray) -> np.ndarray:

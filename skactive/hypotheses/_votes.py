@@ -8,7 +8,6 @@ import numpy as np
 from skactive._labels import check_same_kind, read_labels, union
 from skactive._rows import Rows, n_rows
 
-# Counts up to this are exact in single precision, and a chunk stays small.
 _CHUNK_ROWS = 4_096
 
 
@@ -58,12 +57,14 @@ def codes_in(votes: np.ndarray) -> range:
 def disagreements(votes: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
     """On how many rows each two columns differ, if row i stands for `counts[i]` rows."""
     agreed = np.zeros((votes.shape[1], votes.shape[1]))
+    total = len(votes) if counts is None else counts.sum()
+    exact = np.float32 if counts is None or total < 2**24 else np.float64
     for start in range(0, len(votes), _CHUNK_ROWS):
         span = slice(start, start + _CHUNK_ROWS)
         for code in codes_in(votes[span]):
-            side = (votes[span] == code).astype(np.float32 if counts is None else np.float64)
-            agreed += side.T @ (side if counts is None else side * counts[span, None])
-    return (len(votes) if counts is None else counts.sum()) - agreed
+            side = (votes[span] == code).astype(exact)
+            agreed += side.T @ (side if counts is None else side * counts[span, None].astype(exact))
+    return total - agreed
 
 
 def greedy_cover(is_near: np.ndarray) -> np.ndarray:

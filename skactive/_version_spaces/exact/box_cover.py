@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from skactive._learn import Model
-from skactive._pool import Pool
+from skactive._pool import Pool, Source
 from skactive._version_spaces.exact.constraints import INSIDE, OPEN, Constraints
 from skactive._version_spaces.exact.cover import ConsistentSpace, Cover
 from skactive.hypotheses._geometry import Box, stack
 from skactive.hypotheses._votes import disagreements
 
 # A query costs the square of the members times the candidates.
-_MOST_MEMBERS = 400
+_MOST_MEMBERS = 256
 _MOST_CANDIDATES = 1_000
 _LARGEST_GRID = 100_000
 
@@ -38,7 +38,7 @@ class ConsistentBoxes(ConsistentSpace):
         """
         if len(pool.classes) != 1 or self.estimator.pos_label is not None:
             return super().preliminary(pool)
-        usable = np.union1d(pool.askable(np.arange(len(pool))), pool.labelled)
+        usable = np.flatnonzero(pool.source != Source.SKIPPED)
         points = self._points[usable]
         outermost = points.argmin(axis=0)
         if not len(self._anchors):  # a threshold has no upper side

@@ -12,6 +12,8 @@ from skactive._version_spaces.exact.constraints import INSIDE, OPEN, OUTSIDE, Co
 from skactive._version_spaces.minimiser import Minimiser
 from skactive.hypotheses._geometry import Box, centred, stack, weights_inside
 
+_PRUNE_EVERY = 16
+
 
 class _Best(NamedTuple):
     """LEARN(S, T) for `n_labels` labels, and the labelled points on which S leaves a choice.
@@ -37,6 +39,7 @@ class BoxMinimiser(Minimiser):
 
     _inferred: Constraints | None = None
     _best: _Best | None = None
+    _n_added = 0
 
     def begin(self, pool: Pool) -> None:
         if pool.declared is not None:
@@ -72,7 +75,9 @@ class BoxMinimiser(Minimiser):
             weight = np.where(codes == self._codes(pool)[INSIDE], 1.0, -1.0)
             sides = self._constraints.sides(points)
             baseline = (weight > 0).sum() - weight[sides == INSIDE].sum()
-            points, weight = points[sides == OPEN], weight[sides == OPEN]
+            kept = np.flatnonzero(sides == OPEN)
+            kept = kept[points[kept, 0].argsort()]  # once, for all the searches that follow
+            points, weight = points[kept], weight[kept]
             box = self._constraints.heaviest(points, weight)
             self._best = _Best(pool.n_labels, points, weight, baseline, box)
         return self._best
@@ -101,7 +106,10 @@ class BoxMinimiser(Minimiser):
     def infer(self, pool: Pool, row: int, code: int) -> None:
         # The best box has the inferred label, so it stays the best.
         is_inside = code == self._codes(pool)[INSIDE]
-        self._inferred = self._constraints.plus(self._points[row], is_inside).pruned()
+        self._inferred = self._constraints.plus(self._points[row], is_inside)
+        self._n_added += 1
+        if self._n_added % _PRUNE_EVERY == 0:
+            self._inferred = self._inferred.pruned()
 
     def model(self, pool: Pool) -> Model:
         model = clone(self.estimator)
