@@ -211,6 +211,13 @@ def test_more_caution_costs_more_labels(change):
     assert model.set_params(**change).fit(X, y).n_queries_ > 1.4 * usual
 
 
+def test_labels_that_were_never_asked_for_change_nothing(learner):
+    X, y = make_interval(400, random_state=0)
+    first = learner(IntervalClassifier(), random_state=0).fit(X, y)
+    flipped = np.where(first.label_source_ == "queried", y, 1 - y)
+    assert_same_run(first, learner(IntervalClassifier(), random_state=0).fit(X, flipped))
+
+
 def test_rows_share_calls_of_the_oracle():
     X, y = make_interval(1000, noise=0.1, random_state=0)
     model, expert = label_with_expert(AgnosticSelectiveSampler, X, y, IntervalClassifier())

@@ -25,11 +25,13 @@ class RefitMinimiser(Minimiser):
         self._rows = [-1] * len(self._rows)
         if isinstance(self.estimator, FiniteClassifier):
             pool.add_classes(self.estimator._named_classes(pool.X))
-        elif self.is_exact and pool.declared is not None:
+        elif pool.declared is not None:
             pool.add_classes(pool.declared)
 
     def is_ready(self, pool: Pool) -> bool:
-        return isinstance(self.estimator, FiniteClassifier) or super().is_ready(pool)
+        if self.is_exact:
+            return isinstance(self.estimator, FiniteClassifier) or super().is_ready(pool)
+        return len(np.unique(pool.labelled_examples().y)) > 1
 
     def mistakes(self, pool: Pool, row: int) -> np.ndarray:
         labelled = pool.labelled_examples()
