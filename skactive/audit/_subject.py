@@ -1,0 +1,64 @@
+"""What an audit examines: a fitted learner's labels, and which of them nobody has checked."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skactive._answers import Answers
+from skactive._rows import Rows, map_chunks, n_rows
+from skactive._wrapped import fitted_learner
+
+# Not 0, because a step such as TargetEncoder transforms the same rows differently in fit.
+_MOST_CHANGED_PREDICTIONS = 0.1
+
+
+class Subject(NamedTuple):
+    """`unasked` are the rows for which the learner had no label and asked for none.
+
+    A label that only `y` supplies leaves its row among them. It saves a question if the row is
+    drawn, and so an audit that is started again with the same seed draws the same sample.
+    """
+
+    learner: Any
+    X: Rows
+    answers: Answers
+    unasked: np.ndarray
+
+    def is_wrong(self, positions: np.ndarray) -> np.ndarray:
+        """Where a label is known and `transduction_` has another."""
+        differs = self.answers.labels[positions] != self.learner.transduction_[positions]
+        return self.answers.is_labelled[positions] & differs
+
+
+def read_subject(estimator: Any, X: Any, y: Any, sample_id: Any, caller: str) -> Subject:
+    learner, X = fitted_learner(estimator, X)
+    is_given = np.isin(learner.label_source_, ("known", "queried"))
+    _check_same_rows(learner, X, ~is_given)
+    answers = Answers(learner, X, y, sample_id, caller)
+
+    # Where y disagrees with what the learner was told, y is the later word.
+    given = np.flatnonzero(is_given & ~answers.is_labelled)
+    answers.know(given, learner.transduction_[given])
+    was_asked = np.zeros(n_rows(X), dtype=bool)
+    was_asked[learner.queried_indices_] = True
+    answers.is_skipped[was_asked & ~answers.is_labelled] = True
+    return Subject(learner, X, answers, np.flatnonzero(~is_given & ~was_asked))
+
+
+def _check_same_rows(learner: Any, X: Rows, is_predicted: np.ndarray) -> None:
+    advice = "Pass the rows that it was fitted on, in the same order."
+    if n_rows(X) != len(is_predicted):
+        raise ValueError(f"X has {n_rows(X)} rows, the learner {len(is_predicted)}. {advice}")
+    predicted = _predict(learner, X)
+    n_changed = np.sum((predicted != learner.transduction_)[is_predicted])
+    is_suspect = n_changed > _MOST_CHANGED_PREDICTIONS * is_predicted.sum()
+    # A base that predicts at random says nothing about X.
+    if is_suspect and np.array_equal(predicted, _predict(learner, X)):
+        raise ValueError(
+            f"The learner's predictions on X differ from its transduction_ in {n_changed} rows. "
+            + advice
+        )
+
+
+def _predict(learner: Any, X: Rows) -> np.ndarray:
+    return np.concatenate(list(map_chunks(learner.predict, X, n_jobs=learner.n_jobs))).ravel()

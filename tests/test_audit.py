@@ -1,0 +1,167 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import make_blobs
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+from skactive import AgnosticSelectiveSampler, StopLabeling
+from skactive.audit import certify_labels, estimate_error
+from skactive.audit._bounds import fewest_bad, most_bad
+
+N = 1000
+X, Y = make_blobs(N, centers=[(-3, 0), (3, 0)], random_state=0)
+IDS = np.arange(N)
+
+
+class Oracle:
+    def __init__(self, truth):
+        self.truth, self.asked = np.array(truth, dtype=object), []
+
+    def __call__(self, rows, sample_id):
+        self.asked += sample_id.tolist()
+        return self.truth[sample_id]
+
+
+def fitted(y=Y):
+    """A learner whose oracle agrees with it everywhere, until a test changes its truth."""
+    model = AgnosticSelectiveSampler(oracle=Oracle(y), max_queries=30, random_state=0)
+    model.fit(X, sample_id=IDS)
+    model.oracle.truth = model.transduction_.astype(object)
+    return model, model.oracle
+
+
+def most_confident(model):
+    ranked = np.argsort(-np.abs(model.decision_function(X)))
+    return ranked[~np.isin(ranked, model.queried_indices_)]
+
+
+def certify(model, y=None, **options):
+    defaults = {"max_error": 0.05, "sample_id": IDS, "random_state": 0}
+    return certify_labels(model, X, y, **defaults | options)
+
+
+@pytest.mark.parametrize("bad", range(11))
+def test_bounds_cover_over_all_possible_samples(bad):
+    found = [sum(row < bad for row in sample) for sample in combinations(range(10), 4)]
+    high = np.array([most_bad(10, 4, k, 0.2) for k in range(5)])
+    low = np.array([fewest_bad(10, 4, k, 0.2) for k in range(5)])
+    assert np.mean(high[found] < bad) <= 0.2
+    assert np.mean(low[found] > bad) <= 0.2
+    assert (high[0], low[4]) == (2, 8)
+
+
+@pytest.mark.parametrize("n_skipped", [0, 25])
+def test_the_promise_holds_one_row_over_the_budget(n_skipped):
+    # The worst case: the mistakes are where the learner is surest, the skips where it is not.
+    model, oracle = fitted()
+    ranked = most_confident(model)
+    wrong = ranked[: 51 - n_skipped]
+    oracle.truth[wrong] = 1 - model.transduction_[wrong]
+    oracle.truth[ranked[len(ranked) - n_skipped :]] = None
+    results = [certify(model, delta=0.2, random_state=seed) for seed in range(100)]
+    assert (
+        np.mean([np.mean(each.labels != oracle.truth) > each.error_bound for each in results])
+        <= 0.2
+    )
+    assert max(each.error_bound for each in results) <= 0.05
+
+
+def test_a_good_learner_is_cheap_and_no_row_is_asked_twice():
+    model, oracle = fitted()
+    doubtful = most_confident(model)[-80:]
+    oracle.truth[doubtful] = 1 - model.transduction_[doubtful]
+    before = model.transduction_.copy()
+    result = certify(model)
+    assert np.mean(result.labels != oracle.truth) <= 0.05
+    assert result.n_queries < 0.3 * N
+    assert oracle.asked == [*model.queried_indices_, *result.queried_indices]
+    assert len(set(oracle.asked)) == len(oracle.asked)
+    np.testing.assert_array_equal(model.transduction_, before)
+
+
+def test_a_useless_learner_and_a_class_it_never_met():
+    model, oracle = fitted(np.array(["a", "b"])[Y])
+    oracle.truth[most_confident(model)] = "a longer name"
+    assert np.mean(certify(model).labels != oracle.truth) <= 0.05
+
+
+def test_nothing_is_asked_if_the_unasked_rows_fit_in_the_budget():
+    model, _ = fitted()
+    result = certify(model, max_error=0.999)
+    assert (result.n_queries, result.error_bound) == (0, (N - model.n_queries_) / N)
+
+
+def test_too_many_skips_end_the_audit_early():
+    model, oracle = fitted()
+    oracle.truth[::2] = None
+    with pytest.raises(ValueError, match="No certificate is possible"):
+        certify(model)
+    assert len(oracle.asked) < N / 2
+
+
+@pytest.mark.parametrize("error", [StopLabeling, KeyboardInterrupt])
+def test_an_interrupted_audit_hands_over_its_answers_and_resumes(error):
+    model, oracle = fitted()
+    unbroken = certify(model)
+    oracle.asked.clear()
+
+    def tiring(rows, sample_id):
+        yield from oracle(rows[:7], sample_id[:7])
+        raise error
+
+    with pytest.raises(error) as caught:
+        certify(model.set_params(oracle=tiring))
+    certify(model.set_params(oracle=oracle), caught.value.known_labels)
+    assert oracle.asked == unbroken.queried_indices.tolist()
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (X, {"max_error": np.nan}, "max_error"),
+        (X, {"delta": 1}, "delta"),
+        (X, {"sample_id": None}, "needs sample_id"),
+        (X, {"y": ["1"] * N}, "cannot be mixed"),
+        (X[:-1], {}, "999 rows"),
+        (X[::-1], {}, "same order"),
+    ],
+)
+def test_bad_input_is_refused_before_asking(rows, options, message):
+    model, oracle = fitted()
+    with pytest.raises(ValueError, match=message):
+        certify_labels(model, rows, **{"max_error": 0.05, "sample_id": IDS} | options)
+    assert len(oracle.asked) == model.n_queries_
+
+
+@pytest.mark.parametrize("base", [SVC(), DecisionTreeClassifier()])
+def test_simulation_through_a_search_over_a_pipeline(base):
+    rows, y = make_blobs(300, centers=3, center_box=(50, 70), random_state=0)
+    learner = AgnosticSelectiveSampler(base, max_queries=30, random_state=0)
+    search = GridSearchCV(make_pipeline(StandardScaler(), learner), {}, cv=2).fit(rows, y)
+    scaled = StandardScaler().fit_transform(rows)
+    bare = clone(learner).fit(scaled, y)
+    results = [
+        certify_labels(model, data, y, max_error=0.05, random_state=0).queried_indices
+        for model, data in ((search, rows), (bare, scaled))
+    ]
+    np.testing.assert_array_equal(*results)
+    with pytest.raises(ValueError, match="no oracle"):
+        estimate_error(search, rows)
+
+
+def test_the_interval_covers_and_is_exact_when_all_rows_are_asked():
+    model, oracle = fitted()
+    ranked = most_confident(model)
+    oracle.truth[ranked[:100]] = 1 - model.transduction_[ranked[:100]]
+    runs = [estimate_error(model, X, sample_id=IDS, random_state=seed) for seed in range(40)]
+    assert np.mean([each.low <= 0.1 <= each.high < each.low + 0.1 for each in runs]) >= 0.9
+    assert np.mean([each.error for each in runs]) == pytest.approx(0.1, abs=0.01)
+    oracle.truth[ranked[-20:]] = None
+    census = estimate_error(model, X, n_samples=N, sample_id=IDS)
+    assert (census.low, census.high) == (0.1, 0.12)
