@@ -1,0 +1,124 @@
+"""Scorers that know what a learner asked for, and can ask for their own test labels."""
+
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.utils.validation import check_is_fitted
+
+from skactive._answers import Answers
+from skactive._oracle import check_sample_id, sample_id_parameter
+from skactive._rows import Rows, n_rows, take
+from skactive._validation import check_integer
+from skactive._wrapped import fitted_learner, unwrap
+
+
+def label_cost_scorer(cost: float, n_samples: int = 200) -> "_LabelCostScorer":
+    """Make a scorer: accuracy, minus ``cost`` for each label that the learner asked for.
+
+    With a ``y``, accuracy is taken on the held-out rows that have a label in it. With none, the
+    scorer asks the learner's oracle for a uniform sample of the held-out rows, which is the same
+    for every candidate. Use a :class:`~skactive.oracles.LabelStore`, so that it is paid for once.
+
+    Parameters
+    ----------
+    cost : float
+        The accuracy that one label is worth. With 1e-4, a hundred more labels must gain one point
+        of accuracy. With 0 the score is the plain accuracy.
+    n_samples : int, default=200
+        The most rows of each held-out set to ask for when there is no ``y``.
+
+    Returns
+    -------
+    scorer : callable
+        ``scorer(estimator, X, y=None, sample_id=None)``, for a learner, a Pipeline that ends in
+        one, or a finished search. Under metadata routing it requests ``sample_id``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from skactive import AgnosticSelectiveSampler
+    >>> from skactive.model_selection import label_cost_scorer
+    >>> X, y = make_blobs(600, centers=[(-2, 0), (2, 0)], random_state=0)
+    >>> learner = AgnosticSelectiveSampler(random_state=0)
+    >>> search = GridSearchCV(learner, {"delta": [1e-4, 0.2]}, scoring=label_cost_scorer(1e-3))
+    >>> search.fit(X, y).best_params_
+    {'delta': 0.2}
+    """
+    check_not_negative(cost, "cost")
+    check_integer(n_samples, "n_samples", least=1)
+    return _LabelCostScorer(cost, n_samples)
+
+
+def n_queries_scorer(estimator: Any, X: Any, y: Any = None) -> int:
+    """Report the number of labels that a learner asked for, as one entry of a ``scoring`` dict.
+
+    It is a count for :func:`fewest_labels` to read, not a score to maximise.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted learner, a Pipeline that ends in one, or a finished search over either.
+    X, y : ignored
+
+    Returns
+    -------
+    n_queries : int
+    """
+    _, learner = unwrap(estimator)
+    check_is_fitted(learner)
+    return learner.n_queries_
+
+
+def check_not_negative(value: Any, name: str) -> None:
+    if isinstance(value, bool) or not (
+        isinstance(value, numbers.Real) and 0 <= float(value) < np.inf
+    ):
+        raise ValueError(f"{name} must be a finite number of at least 0; got {value!r}.")
+
+
+@dataclass(frozen=True)
+class _LabelCostScorer:
+    cost: float
+    n_samples: int
+
+    def __call__(self, estimator: Any, X: Any, y: Any = None, sample_id: Any = None) -> float:
+        learner, X = fitted_learner(estimator, X)
+        if y is None:
+            accuracy = self._accuracy_by_asking(learner, X, sample_id)
+        else:
+            accuracy = learner.score(X, y)
+        return accuracy - self.cost * learner.n_queries_
+
+    def _accuracy_by_asking(self, learner: Any, X: Rows, sample_id: Any) -> float:
+        ids = _check_ids(sample_id, X, learner.oracle)
+        answers = Answers(learner, X, None, ids, "label_cost_scorer")
+        # A constant seed gives every candidate, in every process, the same rows of a fold.
+        sample = np.sort(np.random.default_rng(0).permutation(n_rows(X))[: self.n_samples])
+        rows = take(X, sample)
+        learner.predict(rows)  # rows that the learner refuses must not be paid for
+        with answers.kept_on_error():
+            answers.ask(sample)
+            return learner.score(rows, answers.labels[sample])
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_id", alias=True)
+        return request
+
+    def __repr__(self) -> str:
+        return f"label_cost_scorer({self.cost!r}, n_samples={self.n_samples!r})"
+
+
+def _check_ids(sample_id: Any, X: Rows, oracle: Any) -> np.ndarray | None:
+    wanted = None if oracle is None else sample_id_parameter(oracle)
+    if sample_id is None and wanted is not None and wanted.default is wanted.empty:
+        raise ValueError(
+            "The oracle needs sample_id, and the scorer got none. A search passes ids to a scorer "
+            "only after sklearn.set_config(enable_metadata_routing=True), as fit(X, "
+            "sample_id=ids). Without routing, pass labels for the held-out rows in y."
+        )
+    return check_sample_id(sample_id, X, oracle, "the scorer")
