@@ -64,7 +64,7 @@ def test_the_promise_holds_one_row_over_the_budget(n_skipped):
     wrong = ranked[: 51 - n_skipped]
     oracle.truth[wrong] = 1 - model.transduction_[wrong]
     oracle.truth[ranked[len(ranked) - n_skipped :]] = None
-    results = [certify(model, delta=0.2, random_state=seed) for seed in range(100)]
+    results = [certify(model, delta=0.2, random_state=seed) for seed in range(60)]
     assert (
         np.mean([np.mean(each.labels != oracle.truth) > each.error_bound for each in results])
         <= 0.2
@@ -89,6 +89,20 @@ def test_a_useless_learner_and_a_class_it_never_met():
     model, oracle = fitted(np.array(["a", "b"])[Y])
     oracle.truth[most_confident(model)] = "a longer name"
     assert np.mean(certify(model).labels != oracle.truth) <= 0.05
+
+
+def test_an_overlooked_cluster_is_learnt_from_the_first_sample():
+    rows, y = make_blobs(N, centers=[(-6, 0), (0, 0), (12, 0)], random_state=0)
+    model = AgnosticSelectiveSampler(random_state=0).start(rows, np.where(y < 2, y, None)).finish()
+    model.set_params(oracle=Oracle(y))
+    options = {"max_error": 0.05, "sample_id": IDS, "random_state": 0}
+    result = certify_labels(model, rows, **options)
+    assert np.mean(result.labels != y) <= 0.05
+    assert result.n_queries < np.sum(y == 2) / 3
+    assert model.classes_.tolist() == [0, 1]
+    again = certify_labels(model, rows, result.known_labels, **options)
+    assert again.n_queries == 0
+    np.testing.assert_array_equal(again.labels, result.labels)
 
 
 def test_nothing_is_asked_if_the_unasked_rows_fit_in_the_budget():

@@ -3,9 +3,11 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from skactive._labels import read_labels, union
@@ -26,7 +28,8 @@ class Certificate:
     Attributes
     ----------
     labels : ndarray of shape (n_samples,)
-        A label for every row: the oracle's where there is one, else the learner's.
+        A label for every row: the oracle's where there is one, else that of the learner, or of a
+        copy that was refitted with the audit's first sample.
     error_bound : float
         With probability at least ``1 - delta``, at most this share of ``labels`` differs from
         what the oracle would say. It is at most ``max_error``.
@@ -111,43 +114,82 @@ def certify_labels(
     answers, n = subject.answers, len(subject.answers.labels)
     # Not int(max_error * n), which is 28 for 0.29 of 100.
     budget = bisect_right(range(n + 1), max_error, key=lambda wrong: wrong / n) - 1
-    ranked = _most_confident_first(subject)
 
     with answers.kept_on_error():
         _check_skips(subject, budget)
-        cut = _find_cut(subject, ranked, budget, delta, rng)
-        _ask(subject, ranked[cut:][::-1], budget)
+        plan = _best_plan(subject, budget, delta, rng)
+        _ask(subject, plan.below_cut[::-1], budget)
 
     error_bound = min(budget, int(np.sum(~answers.is_labelled))) / n
     asked = np.array(answers.asked, dtype=np.intp)
-    return Certificate(_merged(subject), error_bound, len(asked), asked, answers.labels)
+    return Certificate(_merged(plan.subject), error_bound, len(asked), asked, answers.labels)
+
+
+class _Plan(NamedTuple):
+    """Ask for the rows `below_cut`, and keep the subject's labels elsewhere, as `sample` allows."""
+
+    subject: Subject
+    below_cut: np.ndarray
+    sample: np.ndarray
+
+    def cost(self) -> int:
+        return int(self.subject.answers.is_open[self.below_cut].sum())
+
+
+def _best_plan(subject: Subject, budget: int, delta: float, rng: np.random.RandomState) -> _Plan:
+    """Test the learner on a small sample. If it does badly, learn from that and test afresh."""
+    first = _find_cut(subject, budget, delta, rng, most_stages=1)
+    if not len(first.sample) or first.cost() <= _WORTH_ANOTHER_STAGE * len(first.sample):
+        return first
+    second = _find_cut(_refitted(subject, first.sample, rng), budget, delta / 2, rng)
+    return min(first, second, key=_Plan.cost)
+
+
+def _refitted(subject: Subject, sample: np.ndarray, rng: np.random.RandomState) -> Subject:
+    """A copy of the learner that knows the sample too, which shows it what it overlooked.
+
+    It must not see other labels from `y`: after an interruption they hold the next sample.
+    """
+    unasked = np.setdiff1d(subject.unasked, sample)
+    known = subject.answers.labels.copy()
+    known[unasked] = None
+    learner = clone(subject.learner)
+    if learner.random_state is None:
+        learner.set_params(random_state=rng.randint(2**31 - 1))
+    return subject._replace(learner=learner.start(subject.X, known).finish(), unasked=unasked)
 
 
 def _find_cut(
-    subject: Subject, ranked: np.ndarray, budget: int, delta: float, rng: np.random.RandomState
-) -> int:
-    """How many of the `ranked` rows may keep the learner's label."""
-    answers = subject.answers
+    subject: Subject,
+    budget: int,
+    delta: float,
+    rng: np.random.RandomState,
+    most_stages: int | None = None,
+) -> _Plan:
+    """Find how far down the ranking the subject's labels can be kept."""
+    answers, ranked = subject.answers, _most_confident_first(subject)
     order = rng.permutation(len(ranked))
-    cut = 0
-    for size, allowed in _stages(len(ranked), budget - answers.is_skipped.sum(), delta):
+    stages = _stages(len(ranked), budget - answers.is_skipped.sum(), delta)
+    cut, sample = 0, ranked[:0]
+    for size, allowed in islice(stages, most_stages):
         ranks = np.sort(order[:size])
         is_open = answers.is_open[ranked]
-        if is_open[cut:].sum() <= _WORTH_ANOTHER_STAGE * is_open[ranks].sum() and cut:
+        if cut and is_open[cut:].sum() <= _WORTH_ANOTHER_STAGE * is_open[ranks].sum():
             break
         # In the order drawn, so that the person who answers cannot tell the learner's confidence.
         if not _ask(subject, ranked[order[:size]], budget):
             break
+        sample = ranked[ranks]
         # Skips count at every cut, since asking for the rows below it does not mend them.
-        spare = allowed - answers.is_skipped[ranked[ranks]].sum()
-        wrong = ranks[subject.is_wrong(ranked[ranks])]
+        spare = allowed - answers.is_skipped[sample].sum()
+        wrong = ranks[subject.is_wrong(sample)]
         if spare >= 0:
             cut = max(cut, wrong[spare] if spare < len(wrong) else len(ranked))
-    return cut
+    return _Plan(subject, ranked[cut:], sample)
 
 
 def _stages(total: int, budget: int, delta: float) -> Iterator[tuple[int, int]]:
-    """Growing sample sizes, each with the most bad rows that it may show. Their risks sum to delta.
+    """Growing sample sizes, each with the most bad rows it may show, at risks delta/2, delta/4...
 
     They depend on no answer. A good learner passes the first stage; the later ones tell an error
     rate just under the budget from one just over it.
