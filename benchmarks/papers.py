@@ -118,7 +118,7 @@ def growth(parallel):
     marks, table, curves = 10 ** np.arange(2, 7), [], {}
     for problem in (_thresholds(0.1, "random"), _thresholds(0.1, "boundary")):
         runs = parallel(
-            delayed(stream)(problem, "calibrated", seed, n_samples=marks[-1]) for seed in range(5)
+            delayed(stream)(problem, "calibrated", seed, n_samples=marks[-1]) for seed in range(3)
         )
         curves[problem.name] = runs
         labels = figures.mean_labels(runs, marks)

@@ -82,13 +82,15 @@ def is_wrong(model: Model, examples: Examples) -> np.ndarray:
 def _learn_forced(
     estimator: Model, inferred: Examples, forcing: np.ndarray, labelled: Examples
 ) -> Model:
-    forced = np.flatnonzero(forcing)
+    copies = np.minimum(forcing, 1 if isinstance(estimator, ExactClassifier) else _FORCING_GROWTH)
+    # Bagging may draw rows without regard to weight, and a third of its members miss a lone row.
+    forced = np.repeat(np.arange(len(forcing)), copies)
     if not len(forced):
         return learn(estimator, labelled)
     X, y = take(inferred.X, forced), inferred.y[forced]
     if len(labelled.y):
         X, y = concat([labelled.X, X]), np.concatenate([labelled.y, y])
-    weight = np.concatenate([np.ones(len(labelled.y), dtype=np.int64), forcing[forced]])
+    weight = np.append(np.ones(len(labelled.y), dtype=np.int64), forcing[forced] // copies[forced])
     return learn(estimator, Examples(X, y), weight)
 
 

@@ -135,7 +135,8 @@ def _cube(
     _check_sides(low, high, "low and high, in this order,")
     rng = _start(n_samples, noise, random_state)
     X = rng.uniform(size=(n_samples, n_features))
-    return X, _flipped(((low <= X) & (high >= X)).all(axis=1), noise, rng)
+    inside = np.asarray(((low <= X) & (high >= X)).all(axis=1))
+    return X, _flipped(inside, noise, rng)
 
 
 def make_halfspace(

@@ -24,6 +24,9 @@ from support import (
 )
 
 from skactive import AgnosticSelectiveSampler
+from skactive._pool import Pool, Source
+from skactive._strategies.agnostic import AgnosticSampling
+from skactive._strategies.base import Settings
 from skactive.datasets import make_box, make_interval, make_margin_trap, make_threshold
 from skactive.hypotheses import (
     BoxClassifier,
@@ -234,6 +237,25 @@ def test_a_run_survives_pickling_and_early_finishes(base):
         assert_coherent(run.finish(), X)
         run = pickle.loads(pickle.dumps(run))
     assert_same_run(run.finish(), model.fit(X, y))
+
+
+@pytest.mark.parametrize("space, length", [("exact", 600), ("refit", 90)])
+@pytest.mark.parametrize("finite", [False, True])
+def test_chunks_of_a_stream_decide_as_the_whole_does(space, length, finite):
+    X, y = make_threshold(length, noise=0.05, random_state=0)
+    rules = [lambda X, w=w: (X[:, 0] >= w).astype(int) for w in (0.1, 0.4, 0.5, 0.55, 0.9)]
+    base = FiniteClassifier(rules) if finite else ThresholdClassifier()
+    strategy = AgnosticSampling(Settings(base, space, 0.5, 0, None), False, "calibrated", None)
+    asked, earlier = [], None
+    for chunk in np.split(np.arange(length), 3):
+        strategy.begin(pool := Pool(X[chunk], earlier=earlier))
+        while len(rows := strategy.propose(pool, length)):
+            pool.record(rows, y[chunk[rows]], Source.QUERIED)
+            asked += chunk[rows].tolist()
+        earlier = pool.labelled_examples()
+    whole = AgnosticSelectiveSampler(base, delta=0.5, shuffle=False).fit(X, y)
+    assert asked == whole.queried_indices_.tolist()
+    assert_array_equal(strategy.conclude(pool).model.predict(X), whole.predict(X))
 
 
 def test_a_budget_cuts_the_same_run_short():

@@ -127,7 +127,7 @@ def test_the_first_query_leaves_the_fewest_edges():
 
 
 def test_rho_and_tau_limit_the_candidates():
-    X, y = make_threshold(2000, random_state=0)
+    X, _ = make_threshold(2000, random_state=0)
 
     def miss(**index):
         """How far first queries fall from the best one."""
@@ -183,6 +183,16 @@ def test_skipped_rows_can_keep_it_from_converging():
     assert model.termination_condition_ == "exhausted"
     assert model.diameter_ == pytest.approx(is_hard.mean())
     assert_coherent(model, X)
+
+
+@pytest.mark.parametrize("budget", [1, None])
+def test_a_lone_class_is_not_taken_for_the_outside(budget):
+    X, y = make_threshold(100, threshold=0.3, random_state=0)
+    answers, base = np.where(y == 0, None, y), ThresholdClassifier()
+    model, _ = label_with_expert(SplittingIndexLearner, X, answers, base, max_queries=budget)
+    assert model.termination_condition_ != "converged"
+    assert 1 - model.score(X, y) <= model.diameter_
+    assert y[model.label_source_ == "inferred"].all()
 
 
 def test_a_budget_leaves_a_true_diameter():

@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -53,7 +54,12 @@ def test_fit_has_the_least_weighted_error(base, width, seed, n, side):
     [ThresholdClassifier(feature=0), IntervalClassifier(feature=0), BoxClassifier(features=[0])],
 )
 def test_estimator_checks(base):
-    check_estimator(base, on_skip=None)
+    excused = {}
+    if sklearn.__version__.startswith("1.6"):
+        excused["check_sample_weight_equivalence_on_dense_data"] = (
+            "For a binary classifier, the check itself gives its two fits different labels."
+        )
+    check_estimator(base, expected_failed_checks=excused, on_skip=None)
 
 
 @pytest.mark.parametrize("base", [ThresholdClassifier(), IntervalClassifier()])

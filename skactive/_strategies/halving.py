@@ -137,7 +137,6 @@ class HalvingSplitting(Strategy):
         inferred = (pool.source == Source.OPEN) & (codes >= 0) & (codes < len(pool.classes))
         if mistakes := self._space.fewest_mistakes(pool):
             _warn_not_realizable(type(model).__name__, mistakes, pool.n_labels)
-        if mistakes or len(self._space.preliminary(pool)):
             inferred[:] = False
         return Conclusion(model, inferred, np.where(inferred, codes, 0))
 

@@ -12,7 +12,7 @@ from skactive.theory._checks import check_number, read_votes
 
 _MOST_FOR_ALL_PAIRS = 5_000
 _MOST_FOR_SMALLEST_COVER = 500
-_MOST_SEARCH_NODES = 1_000
+_MOST_SEARCH_SECONDS = 10
 
 
 def disagreement_distance(first: Any, second: Any, X: Any) -> float:
@@ -96,7 +96,7 @@ def covering_number(hypotheses: Any, X: Any, epsilon: float) -> int:
     Raises
     ------
     RuntimeError
-        If 1,000 steps of search do not settle it. The message gives the range that is left.
+        If ten seconds of search do not settle it. The message gives the range that is left.
     """
     check_fraction(epsilon, "epsilon", one_allowed=True)
     is_near = _distances(hypotheses, X, _MOST_FOR_SMALLEST_COVER) < epsilon
@@ -106,7 +106,7 @@ def covering_number(hypotheses: Any, X: Any, epsilon: float) -> int:
         constraints=LinearConstraint(sparse.csc_matrix(is_near, dtype=float), lb=1),
         integrality=ones,
         bounds=Bounds(0, 1),
-        options={"node_limit": _MOST_SEARCH_NODES},
+        options={"time_limit": _MOST_SEARCH_SECONDS},
     )
     if not result.success:
         least = int(np.ceil((result.get("mip_dual_bound") or 1) - 1e-6))

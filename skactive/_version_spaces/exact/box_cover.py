@@ -69,7 +69,15 @@ class ConsistentBoxes(ConsistentSpace):
         return self._fit(pool)[1]
 
     def settled(self, pool: Pool) -> np.ndarray:
-        return self._codes(pool)[self._fit(pool)[0].sides(self._points)]
+        codes = self._codes(pool)[self._fit(pool)[0].sides(self._points)]
+        return np.where(self._doubtful_if_inside(pool), -1, codes)
+
+    def _doubtful_if_inside(self, pool: Pool) -> np.ndarray:
+        """The rows that could have another class, if a lone class is the inside after all."""
+        if len(pool.classes) != 1 or self.estimator.pos_label is not None:
+            return np.zeros(len(pool), dtype=bool)
+        hull = Box.around(np.vstack([self._anchors, self._points[pool.labelled]]))
+        return ~hull.holds(self._points)
 
     def votes(self, pool: Pool, members: Box, rows: np.ndarray) -> np.ndarray:
         return self._codes(pool)[members.holds(self._points[rows]).T.astype(np.int8)]
@@ -85,6 +93,7 @@ class ConsistentBoxes(ConsistentSpace):
         _, first, counts = np.unique(cell, return_index=True, return_counts=True)
         distance = disagreements(members.holds(points[first]).T, counts) / len(pool)
         diameter = min(len(rows) / len(pool), 2 * distance[0, 1])
+        diameter = min(diameter + self._doubtful_if_inside(pool).mean(), 1.0)
         is_askable = np.isin(rows, pool.askable(rows))
         candidates = rows[is_askable][_middles(cell[is_askable], points[is_askable])]
         return Cover(members, distance, diameter, rng.permutation(candidates)[:_MOST_CANDIDATES])

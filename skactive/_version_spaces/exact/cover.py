@@ -13,8 +13,8 @@ class Cover(NamedTuple):
     """Hypotheses that stand for all those consistent with the labels.
 
     Distances are shares of the pool. `diameter` is no less than that of all consistent
-    hypotheses, in the cover or not. If it is above epsilon, two members are over epsilon / 2
-    apart. `candidates` are rows that can be asked for, one for each way to divide the members.
+    hypotheses, in the cover or not. `candidates` are rows that can be asked for, one for
+    each way to divide the members.
     """
 
     members: Any
