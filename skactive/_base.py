@@ -1,7 +1,8 @@
 """The scikit-learn surface that both learners share."""
 
 from abc import ABCMeta, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import copy
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -85,7 +86,9 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         """
         X, labels, ids = self._read(X, y, sample_id, "fit")
         run = self._start(X, labels, ids, simulate=self.oracle is None)
-        return self._complete(run, X, labels)
+        with self._keeping_answers(run):
+            self._drive(run, X, labels)
+            return run.finish()
 
     def start(self, X: Any, y: Any = None, sample_id: Any = None) -> Run:
         """Begin a run in which you fetch the labels yourself. The oracle is not used.
@@ -177,6 +180,7 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         strategy: Strategy,
         labels: Labels,
         ids: np.ndarray | None,
+        earlier_classes: np.ndarray | None = None,
         *,
         simulate: bool,
         budget: int | None,
@@ -190,18 +194,21 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
             ids,
             budget=budget,
             batch_size=None if isinstance(self.batch_size, str) else self.batch_size,
-            classes=union(pool.declared, labels.values),
+            classes=union(pool.declared, earlier_classes, labels.values),
         )
 
-    def _complete(self, run: Run, X: Rows, labels: Labels) -> Self:
+    def _drive(self, run: Run, X: Rows, labels: Labels) -> None:
         def answer(positions: np.ndarray) -> Any:
             if self.oracle is None:
                 return labels.values[positions]
             return call_oracle(self.oracle, X, positions, run.sample_id)
 
+        drive(run, answer, verbose=bool(self.verbose))
+
+    @contextmanager
+    def _keeping_answers(self, run: Run) -> Iterator[None]:
         try:
-            drive(run, answer, verbose=bool(self.verbose))
-            return run.finish()
+            yield
         except BaseException as error:  # Ctrl-C too: the answers were paid for
             if self.oracle is not None and run.labels:
                 self.interrupted_run_ = run

@@ -1,5 +1,6 @@
 """LEARN: the one place that fits the user's estimator."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from skactive._pool import Examples
-from skactive._rows import Rows, concat, take
+from skactive._rows import Rows, concat, n_rows, take
 from skactive.hypotheses._base import ExactClassifier
 
 Model = Any
@@ -132,6 +133,22 @@ def seeded(estimator: Model, seed: int, *, override: bool = False) -> Model:
 
 def last_step(estimator: Model) -> Model:
     return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def unlabelled_features(estimator: Model, X: Rows) -> Rows | None:
+    """X as the last step would see it, before there are labels; None if that takes real ones."""
+    made_up = np.arange(n_rows(X)) % 2
+    while isinstance(estimator, Pipeline):
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # they would be about the made-up labels
+                for _, step in estimator.steps[:-1]:
+                    if hasattr(step, "transform"):
+                        X = clone(step).fit(X, made_up).transform(X)
+        except ValueError:  # an error with another cause comes again in the first real fit
+            return None
+        estimator = estimator[-1]
+    return X
 
 
 def features(model: Model, X: Rows) -> Rows:

@@ -30,11 +30,16 @@ class Pool:
     """
 
     def __init__(
-        self, X: Rows, declared: np.ndarray | None = None, earlier: Examples | None = None
+        self,
+        X: Rows,
+        declared: np.ndarray | None = None,
+        earlier: Examples | None = None,
+        n_asked_earlier: int = 0,
     ) -> None:
         self.X = X
         self.declared = declared
         self.earlier = earlier
+        self.n_asked_earlier = n_asked_earlier
         self.classes = union(None if earlier is None else earlier.y)
         self.codes = np.full(n_rows(X), -1, dtype=np.int32)
         self.source = np.zeros(n_rows(X), dtype=np.int8)
@@ -81,6 +86,11 @@ class Pool:
     def askable(self, positions: np.ndarray) -> np.ndarray:
         """Those of `positions` whose label is not known and was never asked for."""
         return positions[self.source[positions] <= Source.INFERRED]
+
+    def sample_open(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        """Up to `size` askable rows in random order, found without a pass over the pool."""
+        drawn = rng.choice(len(self), min(size + self.n_closed, len(self)), replace=False)
+        return self.askable(drawn)[:size]
 
     def labelled_examples(self) -> Examples:
         """T: every row with a label from the user."""

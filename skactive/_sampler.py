@@ -1,16 +1,24 @@
 """The agnostic selective sampler."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.dummy import DummyClassifier
+from sklearn.utils.validation import validate_data
 
 from skactive import _validation
 from skactive._base import BaseActiveLearner
+from skactive._labels import check_declared, check_same_kind, union
 from skactive._learn import Model
+from skactive._pool import Pool
+from skactive._rehearsal import rehearse
+from skactive._rows import Rows
+from skactive._run import Outcome
 from skactive._strategies.agnostic import AgnosticSampling
 from skactive._strategies.base import Settings, Strategy
 from skactive._strategies.selective import BlockSelectiveSampling
+from skactive._stream import Stream
 from skactive._version_spaces.exact import uses_exact
 
 
@@ -100,6 +108,8 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
     ['left', 'right']
     """
 
+    __metadata_request__partial_fit: ClassVar = {"sample_id": True}
+
     def __init__(
         self,
         estimator: Model = None,
@@ -132,6 +142,78 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+
+    def partial_fit(
+        self, X: Any, y: Any = None, classes: Any = None, sample_id: Any = None
+    ) -> Self:
+        """Go on with the next chunk of a stream, of one row or of millions.
+
+        Only labelled rows are kept. ``n_queries_`` and ``max_queries`` count the whole stream;
+        ``queried_indices_``, ``transduction_``, ``label_source_`` and ``history_`` describe this
+        chunk. The estimator stays unfitted until it has a label. ``fit`` starts a new stream, and
+        only that takes up a changed ``estimator``, ``delta``, ``version_space`` or ``bound``.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or list, with n_samples rows
+            The chunk, in the same kind of container as the earlier ones.
+        y : array-like of shape (n_samples,), default=None
+            As for ``fit``.
+        classes : array-like, default=None
+            All possible classes, as the parameter of that name. Never required.
+        sample_id : array-like of shape (n_samples,), default=None
+            As for ``fit``.
+
+        Returns
+        -------
+        self : object
+        """
+        X, labels, ids = self._read(X, y, sample_id, "partial_fit")
+        stream = self._stream_for(X, labels.values, classes)
+        pool = Pool(X, stream.declared, stream.labelled, stream.n_asked)
+        left = None if self.max_queries is None else max(self.max_queries - stream.n_asked, 0)
+        simulate = self.oracle is None
+        run = self._open(
+            pool, stream.strategy, labels, ids, stream.classes, simulate=simulate, budget=left
+        )
+        with self._keeping_answers(run):
+            self._drive(run, X, labels)
+            if pool.n_labels:
+                return run.finish()
+        self._stream = Stream.after(run._outcome())
+        self.__dict__.pop("interrupted_run_", None)
+        return self
+
+    def _stream_for(self, X: Rows, given: np.ndarray, classes: Any) -> Stream:
+        """The stream that X continues or begins, with X and its labels checked against it."""
+        stream = getattr(self, "_stream", None)
+        if hasattr(self, "interrupted_run_"):  # its answers were paid for
+            stream = Stream.after(self.interrupted_run_._outcome())
+        declared = _validation.read_classes(classes, self.missing_label)
+        before = self._declared() if stream is None else stream.declared
+        if declared is not None and before is not None and not np.array_equal(declared, before):
+            raise ValueError(f"classes={declared.tolist()} is not the same as {before.tolist()}.")
+        declared = before if declared is None else declared
+        check_declared(given, declared, "y")
+        if stream is None:
+            strategy, _ = self._prepare(X, union(declared, given))
+            return Stream(strategy, None, declared, np.empty(0), 0)
+        check_same_kind(given, stream.classes, "y")
+        self._check_chunk(X, stream)
+        return stream._replace(declared=declared)
+
+    def _check_chunk(self, X: Rows, stream: Stream) -> None:
+        stream.check_container(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        model = getattr(self, "estimator_", None)
+        if isinstance(model, DummyClassifier | None):  # that would accept any row
+            model = rehearse(stream.strategy.settings.estimator, X, stream.classes, stream.labelled)
+        _validation.check_every_row(model, X, self.n_jobs)
+
+    def _adopt(self, outcome: Outcome) -> None:
+        super()._adopt(outcome)
+        self._stream = Stream.after(outcome)
+        self.n_queries_ = self._stream.n_asked
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -145,7 +145,8 @@ class SplittingIndexLearner(BaseActiveLearner):
     def _strategy(self, settings: Settings) -> Strategy:
         if uses_exact(self.version_space, settings.estimator):
             return HalvingSplitting(settings, self.epsilon, self.rho, self.tau)
-        return SampledSplitting(settings, self.epsilon, self.rho, self.tau)
+        batch_size = None if isinstance(self.batch_size, str) else self.batch_size
+        return SampledSplitting(settings, self.epsilon, self.rho, self.tau, batch_size)
 
     def _adopt(self, outcome: Outcome) -> None:
         super()._adopt(outcome)

@@ -6,12 +6,10 @@ import numpy as np
 
 from skactive._learn import Model, learn
 from skactive._pool import Pool
+from skactive._rehearsal import PROBE_ROWS
 from skactive._rows import map_chunks
 from skactive._strategies.base import Settings, Strategy
 from skactive._version_spaces import Margins, VersionSpace, space_for
-
-# The base was seen to fit this many rows before the run, so from here on its errors are real.
-_ENOUGH_FOR_ANY_BASE = 200
 
 
 class PlausibleModelStrategy(Strategy):
@@ -38,8 +36,8 @@ class PlausibleModelStrategy(Strategy):
             return None
         try:
             return self._build(pool)
-        except (ValueError, IndexError) as error:
-            if pool.n_labels >= _ENOUGH_FOR_ANY_BASE:
+        except Exception as error:  # LightGBM, for one, has an error class of its own
+            if pool.n_labels >= PROBE_ROWS:  # the base was seen to work with that many
                 raise
             if not self._has_warned:
                 warnings.warn(
@@ -56,7 +54,7 @@ class PlausibleModelStrategy(Strategy):
         kind = space_for(self.settings.version_space, model)
         space = kind(model, labelled, self._rng(0, pool.n_labels), self.settings.n_jobs)
         if (
-            pool.n_labels < _ENOUGH_FOR_ANY_BASE
+            pool.n_labels < PROBE_ROWS
             and np.ptp(space.margins(labelled.X).certainty) == 0
         ):
             # Boosting, for one, ignores the features until a leaf can be filled. Models that

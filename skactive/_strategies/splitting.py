@@ -5,78 +5,119 @@ from functools import partial
 import numpy as np
 from scipy.stats import norm
 
+from skactive._bounds import n_candidates
 from skactive._pool import Pool, Source
-from skactive._rows import map_chunks
+from skactive._rows import Rows, map_chunks
+from skactive._strategies import cold_start, edges
 from skactive._strategies.base import NO_ROWS, Conclusion, Settings
+from skactive._strategies.contest import Contest
+from skactive._strategies.diameter import DiameterGauge
 from skactive._strategies.plausible import PlausibleModelStrategy
 from skactive._version_spaces import VersionSpace
 
-_N_MODELS = 128
-_SCALE = 0.4
-_SAMPLE_ROWS = 6_000
-_CANDIDATES = 400
-_WARM_UP = 10
-_FEWEST_BEFORE_STOPPING = 40
+_SMALLEST_ROUND, _LARGEST_ROUND = 10, 500
+_GROWTH = 0.2
+# The round's distance halves once fewer than this share of the pairs are that far apart.
+_FEWEST_EDGES = 0.25
+# An edge weighs its length to this power: cutting long edges is what shrinks the diameter.
+_LENGTH_POWER = 4
+# The share of a round spent on challenging the models, once they seem to agree.
+_CHALLENGES = 0.3
 
 
 class SampledSplitting(PlausibleModelStrategy):
+    """Each round draws plausible models anew, so a noisy answer can never leave none."""
+
     history_columns = ("diameter", "n_edges", "share_cut")
 
     def __init__(
-        self, settings: Settings, epsilon: float, rho: float | None, tau: float | None
+        self,
+        settings: Settings,
+        epsilon: float,
+        rho: float | None,
+        tau: float | None,
+        batch_size: int | None,
     ) -> None:
         super().__init__(settings)
         self.epsilon = epsilon
         self.rho = rho
         self.tau = tau
-        self._progress = {"diameter": 1.0, "n_edges": 0.0, "share_cut": 0.0}
+        self.largest_round = min(batch_size or _LARGEST_ROUND, _LARGEST_ROUND)
+        self._edge_length = 0.5
 
     def begin(self, pool: Pool) -> None:
         self.rows_seen = len(pool)
+        self._gauge = DiameterGauge(pool, self.settings, self._rng(2))
 
     def propose(self, pool: Pool, most: int) -> np.ndarray:
-        if pool.n_closed == len(pool):
+        is_exhausted = pool.n_closed == len(pool)
+        space = self._version_space(pool) if is_exhausted or not cold_start.is_cold(pool) else None
+        diameter = 1.0 if space is None else self._gauge.record(space, pool)
+        self._progress = {"diameter": diameter, "n_edges": 0, "share_cut": 0.0}
+        if is_exhausted:
             return NO_ROWS
         rng = self._rng(1, pool.n_closed)
-        size = min(most, max(10, pool.n_labels // 5))
-        rows = pool.askable(rng.permutation(len(pool)))[:_SAMPLE_ROWS]
-        space = self._version_space(pool) if pool.n_labels >= _WARM_UP else None
+        size = min(max(_SMALLEST_ROUND, int(_GROWTH * pool.n_closed)), self.largest_round)
         if space is None:
-            return rows[:size]
-        votes = self._draw(space, pool, rows, _SCALE)
-        distance = _distances(votes)
-        self._progress["diameter"] = float(np.quantile(distance, 1 - self.settings.delta))
-        if self._progress["diameter"] <= self.epsilon and pool.n_labels >= _FEWEST_BEFORE_STOPPING:
+            return cold_start.typical_rows(self.settings.estimator, pool, min(size, most), rng)
+        if self._gauge.has_stayed_within(self.epsilon) and self._has_looked_enough(pool):
             self.termination = "converged"
             return NO_ROWS
-        contested = np.argsort(-(votes != votes[:, :1]).sum(axis=1), kind="stable")[:_CANDIDATES]
-        return rows[contested[:size]]
+        contest = Contest(space, pool, diameter, size, rng, self.settings.n_jobs)
+        n_challenges = rng.binomial(size, _CHALLENGES) if diameter <= self.epsilon else 0
+        challenges = contest.challenges(n_challenges)
+        chosen = self._split(contest, min(size - len(challenges), most), rng)
+        return np.concatenate([chosen, challenges])[:most]
 
-    def _draw(self, space: VersionSpace, pool: Pool, rows: np.ndarray, scale: float) -> np.ndarray:
-        draw = partial(
-            space.draw, n_models=_N_MODELS, scale=scale, seed=self.settings.seed + pool.n_labels
-        )
-        chunks = map_chunks(
-            draw, pool.X, rows, chunk_rows=space.chunk_rows(_N_MODELS), n_jobs=self.settings.n_jobs
-        )
-        return np.concatenate(list(chunks))
+    def _has_looked_enough(self, pool: Pool) -> bool:
+        """Missing a region of mass epsilon has chance delta after ln(1 / delta) / epsilon rows.
+
+        On a small pool that would be most of it, so a tenth of the pool is enough too.
+        """
+        return pool.n_labels >= min(-np.log(self.settings.delta) / self.epsilon, len(pool) / 10)
+
+    def _split(self, contest: Contest, size: int, rng: np.random.Generator) -> np.ndarray:
+        """The notes' `split`, for one batch."""
+        if not size:
+            return NO_ROWS
+        sides = contest.sides()
+        # 1. Join the models that are further apart than the round's distance.
+        apart = edges.distances(sides)
+        while self._edge_length > contest.share * np.quantile(apart, 1 - _FEWEST_EDGES) > 0:
+            self._edge_length /= 2
+        graph = np.where(contest.share * apart >= self._edge_length, apart**_LENGTH_POWER, 0)
+        n_edges = int(np.count_nonzero(graph)) // 2
+        # 2. Draw candidates, and ask for those that best split the edges.
+        chosen = edges.split(sides, graph, size, self._n_candidates(contest, n_edges), rng)
+        self._progress.update(n_edges=n_edges, share_cut=edges.share_cut(sides[chosen], graph))
+        return contest.rows[chosen]
+
+    def _n_candidates(self, contest: Contest, n_edges: int) -> int:
+        if self.rho is None or self.tau is None:
+            return len(contest.rows)
+        # Of the rows that Lemma 1 draws from the pool, only the contested ones can cut an edge.
+        drawn = n_candidates(self.rho, self.tau, n_edges, self.settings.delta)
+        return int(np.ceil(drawn * contest.share))
 
     def progress(self) -> dict[str, float]:
         return dict(self._progress)
 
     def diameter(self, pool: Pool) -> float:
-        return self._progress["diameter"]
+        space = self._version_space(pool)
+        return 1.0 if space is None else self._gauge.read(space, pool).diameter
 
     def conclude(self, pool: Pool) -> Conclusion:
         inferred, codes = np.zeros(len(pool), dtype=bool), pool.codes.copy()
-        rows = np.flatnonzero(pool.source == Source.OPEN)
-        if len(rows) and (space := self._version_space(pool)) is not None:
-            margins = self._margins(space, pool, rows)
-            inferred[rows] = margins.certainty > norm.isf(self.settings.delta)
-            codes[rows] = margins.best
+        if pool.n_closed < len(pool) and (space := self._version_space(pool)) is not None:
+            settle = partial(_settled, space, norm.isf(self.settings.delta))
+            chunks = map_chunks(
+                settle, pool.X, chunk_rows=space.chunk_rows(), n_jobs=self.settings.n_jobs
+            )
+            codes = np.concatenate(list(chunks))
+            inferred = (codes >= 0) & (pool.source == Source.OPEN)
         return Conclusion(self._model(pool), inferred, codes)
 
 
-def _distances(votes: np.ndarray) -> np.ndarray:
-    sides = [(votes == code).astype(np.float32) for code in np.unique(votes)]
-    return 1 - sum(side.T @ side for side in sides) / len(votes)
+def _settled(space: VersionSpace, z: float, X: Rows) -> np.ndarray:
+    margins = space.margins(X)
+    return np.where(margins.certainty > max(z, 0), margins.best, -1).astype(np.int32)

@@ -8,6 +8,7 @@ import numpy as np
 from skactive._learn import Model, features, last_step
 from skactive._pool import Examples
 from skactive._rows import Rows
+from skactive._version_spaces.scores import class_scores, leading_pair
 
 # The most numbers that one chunk's intermediate results should hold.
 _CHUNK_CELLS = 4_000_000
@@ -40,10 +41,20 @@ class VersionSpace(ABC):
         """Which label leads at each row, and how firmly the plausible models agree on it."""
         return self._margins(features(self.model, X))
 
+    def leads(self, X: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The two leading classes and the plain lead, which costs less than `margins`."""
+        scores = self._consensus(features(self.model, X))
+        best, runner_up = leading_pair(scores)
+        rows = np.arange(len(best))
+        return best, runner_up, scores[rows, best] - scores[rows, runner_up]
+
+    def _consensus(self, X: Rows) -> np.ndarray:
+        return class_scores(self.classifier, X, self.classes)
+
     def draw(self, X: Rows, n_models: int, scale: float, seed: int) -> np.ndarray:
         """Class codes, shape (rows, n_models), from plausible models at `scale` times the spread.
 
-        One seed gives the same models, whichever rows are passed.
+        The first is the fitted model itself. One seed gives the same models for any rows.
         """
         return self._draw(features(self.model, X), n_models, scale, np.random.default_rng(seed))
 
@@ -65,20 +76,3 @@ class VersionSpace(ABC):
     @abstractmethod
     def _cells_per_row(self) -> int:
         """How many numbers scoring one row takes."""
-
-
-def leading_pair(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The columns of the highest and second highest score in each row."""
-    if scores.shape[1] == 2:
-        best = (scores[:, 1] > scores[:, 0]).astype(np.intp)
-        return best, 1 - best
-    best = scores.argmax(axis=1)
-    others = scores.copy()
-    others[np.arange(len(best)), best] = -np.inf
-    return best, others.argmax(axis=1)
-
-
-def certainty(lead: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """Lead over spread. A tie is never certain, and nor is a score that is not a number."""
-    ratio = lead / np.maximum(spread, 1e-12)
-    return np.where(ratio > 0, ratio, 0.0)

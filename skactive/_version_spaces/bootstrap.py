@@ -6,7 +6,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from skactive._learn import learn, seeded
 from skactive._pool import Examples
 from skactive._rows import Rows, take
-from skactive._version_spaces.members import MemberSpace, class_scores
+from skactive._version_spaces.members import MemberSpace
 
 _N_MEMBERS = 8
 
@@ -22,9 +22,12 @@ class BootstrapSpace(MemberSpace):
             fits.append(delayed(learn)(member, examples, weight[rows]))
         self.members = Parallel(n_jobs=n_jobs)(fits)
 
-    def _scores(self, X: Rows) -> tuple[np.ndarray, np.ndarray]:
-        members = np.stack([class_scores(member, X, self.classes) for member in self.members])
-        return class_scores(self.classifier, X, self.classes), members
+    def _consensus(self, X: Rows) -> np.ndarray:
+        if hasattr(self.classifier, "decision_function"):
+            return super()._consensus(X)
+        # A tree or a few neighbours give probabilities too coarse to rank rows by.
+        centre, members = self._scores(X)
+        return (centre + members.sum(axis=0)) / (1 + len(members))
 
 
 def _resample(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:

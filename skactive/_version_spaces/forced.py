@@ -5,9 +5,9 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from skactive._learn import learn_forcing, seeded
 from skactive._pool import Examples
-from skactive._rows import Rows, take
-from skactive._version_spaces.base import leading_pair
-from skactive._version_spaces.members import MemberSpace, class_scores
+from skactive._rows import take
+from skactive._version_spaces.members import MemberSpace
+from skactive._version_spaces.scores import class_scores, leading_pair
 
 _N_MEMBERS = 8
 
@@ -32,10 +32,6 @@ class ForcedSpace(MemberSpace):
             others = Examples(take(labelled.X, rest), labelled.y[rest])
             fits.append(delayed(learn_forcing)(member, forced, others, n_rounds=2))
         self.members = Parallel(n_jobs=n_jobs)(fits)
-
-    def _scores(self, X: Rows) -> tuple[np.ndarray, np.ndarray]:
-        members = np.stack([class_scores(member, X, self.classes) for member in self.members])
-        return class_scores(self.classifier, X, self.classes), members
 
 
 def _all_but(rows: np.ndarray, y: np.ndarray) -> np.ndarray:

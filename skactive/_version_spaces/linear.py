@@ -10,7 +10,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 from skactive._learn import Model
 from skactive._pool import Examples
 from skactive._rows import Rows
-from skactive._version_spaces.base import Margins, VersionSpace, certainty, leading_pair
+from skactive._version_spaces.base import Margins, VersionSpace
+from skactive._version_spaces.scores import certainty, leading_pair
 
 # The covariance is a square matrix of this side, and solving for it is cubic in that.
 MAX_COEFFICIENTS = 1_500
@@ -54,19 +55,13 @@ class LinearSpace(VersionSpace):
         for code, share in enumerate(probability.T):
             block = self._block(code)
             hessian[block, block] += (design.T * (share * weight)) @ design
-        penalty = np.full(self.coefficients.shape, 1 / np.mean(self._inverse_penalty()))
+        C = self.classifier.C_ if hasattr(self.classifier, "C_") else self.classifier.C
+        penalty = np.full(self.coefficients.shape, 1 / np.mean(C))
         penalty[:, -1] = 0
         # The jitter makes constant columns, repeated columns and softmax's free shift solvable.
         diagonal = np.diag_indices_from(hessian)
         hessian[diagonal] += penalty.ravel() + 1e-9 * hessian[diagonal] + 1e-6
         return hessian
-
-    def _inverse_penalty(self) -> float:
-        return (
-            getattr(self.classifier, "C_", None)
-            if hasattr(self.classifier, "C_")
-            else self.classifier.C
-        )
 
     def _block(self, code: int) -> slice:
         width = self.coefficients.shape[1]
@@ -101,6 +96,7 @@ class LinearSpace(VersionSpace):
 
     def _draw(self, X: Rows, n_models: int, scale: float, rng: np.random.Generator) -> np.ndarray:
         shifts = rng.standard_normal((n_models, len(self.influence))) @ self.influence
+        shifts[0] = 0
         drawn = self.coefficients + scale * shifts.reshape(n_models, *self.coefficients.shape)
         scores = _with_intercept(X) @ drawn.reshape(-1, drawn.shape[2]).T
         if len(self.classes) == 2:

@@ -1,12 +1,11 @@
 """Version spaces that are spanned by a list of fitted models."""
 
-from abc import abstractmethod
-
 import numpy as np
 
 from skactive._learn import Model
 from skactive._rows import Rows
-from skactive._version_spaces.base import Margins, VersionSpace, certainty, leading_pair
+from skactive._version_spaces.base import Margins, VersionSpace
+from skactive._version_spaces.scores import certainty, class_scores, leading_pair
 
 
 class MemberSpace(VersionSpace):
@@ -15,9 +14,10 @@ class MemberSpace(VersionSpace):
     members: list[Model]
     spread_factor = 1.0
 
-    @abstractmethod
     def _scores(self, X: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Class scores of the fitted model (rows, classes) and members (members, rows, classes)."""
+        members = np.stack([class_scores(member, X, self.classes) for member in self.members])
+        return class_scores(self.classifier, X, self.classes), members
 
     def _margins(self, X: Rows) -> Margins:
         centre, members = self._scores(X)
@@ -32,6 +32,8 @@ class MemberSpace(VersionSpace):
         centre, members = self._scores(X)
         mixtures = rng.standard_normal((len(members), n_models))
         mixtures -= mixtures.mean(axis=0)
+        mixtures[:, 0] = 0
+        mixtures = mixtures.astype(members.dtype)
         mixtures *= scale * self.spread_factor / np.sqrt(len(members) - 1)
         if len(self.classes) == 2:
             leads = (members[:, :, 1] - members[:, :, 0]).T @ mixtures
@@ -41,15 +43,3 @@ class MemberSpace(VersionSpace):
 
     def _cells_per_row(self) -> int:
         return len(self.members) * len(self.classes)
-
-
-def class_scores(model: Model, X: Rows, classes: np.ndarray) -> np.ndarray:
-    """One score per row and class, from the most telling method that the model has."""
-    is_pairwise = getattr(model, "decision_function_shape", None) == "ovo" and len(classes) > 2
-    if hasattr(model, "decision_function") and not is_pairwise:
-        scores = np.asarray(model.decision_function(X), dtype=float)
-        scores = np.nan_to_num(scores, posinf=1e30, neginf=-1e30)
-        return np.column_stack([-scores, scores]) / 2 if scores.ndim == 1 else scores
-    if hasattr(model, "predict_proba"):
-        return np.nan_to_num(model.predict_proba(X))
-    return (np.reshape(model.predict(X), (-1, 1)) == classes).astype(float)
