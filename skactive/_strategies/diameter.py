@@ -16,7 +16,7 @@ _N_MODELS = 64
 # The spread of a version space overstates how far its model is from the best one, because most
 # labels lie where they are hardest to predict. Both factors were fitted on the tuning sets.
 _SPREAD = 0.24
-_DRIFT = 0.8
+_DRIFT = 0.7
 # "Earlier" means with at most this share of the labels, whatever the size of a batch.
 _EARLIER = 0.85
 

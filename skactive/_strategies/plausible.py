@@ -53,10 +53,7 @@ class PlausibleModelStrategy(Strategy):
         model, labelled = self._model(pool), pool.labelled_examples()
         kind = space_for(self.settings.version_space, model)
         space = kind(model, labelled, self._rng(0, pool.n_labels), self.settings.n_jobs)
-        if (
-            pool.n_labels < PROBE_ROWS
-            and np.ptp(space.margins(labelled.X).certainty) == 0
-        ):
+        if pool.n_labels < PROBE_ROWS and np.ptp(space.margins(labelled.X).certainty) == 0:
             # Boosting, for one, ignores the features until a leaf can be filled. Models that
             # agree for that reason settle nothing.
             return space if len(np.unique(model.predict(labelled.X))) > 1 else None

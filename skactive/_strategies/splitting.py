@@ -21,8 +21,10 @@ _GROWTH = 0.2
 _FEWEST_EDGES = 0.25
 # An edge weighs its length to this power: cutting long edges is what shrinks the diameter.
 _LENGTH_POWER = 4
-# The share of a round spent on challenging the models, once they seem to agree.
-_CHALLENGES = 0.3
+# Once the models seem to agree, part of each round challenges them. Only a few times in all: many
+# labels that the base cannot fit would keep its models apart for good.
+_CHALLENGE_SHARE = 0.3
+_MOST_CHALLENGES = 15
 
 
 class SampledSplitting(PlausibleModelStrategy):
@@ -44,6 +46,7 @@ class SampledSplitting(PlausibleModelStrategy):
         self.tau = tau
         self.largest_round = min(batch_size or _LARGEST_ROUND, _LARGEST_ROUND)
         self._edge_length = 0.5
+        self._challenges_left = _MOST_CHALLENGES
 
     def begin(self, pool: Pool) -> None:
         self.rows_seen = len(pool)
@@ -64,8 +67,9 @@ class SampledSplitting(PlausibleModelStrategy):
             self.termination = "converged"
             return NO_ROWS
         contest = Contest(space, pool, diameter, size, rng, self.settings.n_jobs)
-        n_challenges = rng.binomial(size, _CHALLENGES) if diameter <= self.epsilon else 0
-        challenges = contest.challenges(n_challenges)
+        n_challenges = rng.binomial(size, _CHALLENGE_SHARE) if diameter <= self.epsilon else 0
+        challenges = contest.challenges(min(n_challenges, self._challenges_left))
+        self._challenges_left -= len(challenges)
         chosen = self._split(contest, min(size - len(challenges), most), rng)
         return np.concatenate([chosen, challenges])[:most]
 
