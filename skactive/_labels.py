@@ -127,5 +127,13 @@ def plain(values: Any) -> str:
 
 def union(*groups: np.ndarray | None) -> np.ndarray:
     """The sorted classes of all groups. Empty groups have no say in the dtype."""
-    filled = [np.unique(group) for group in groups if group is not None and len(group)]
+    filled = [_distinct(group) for group in groups if group is not None and len(group)]
     return np.unique(np.concatenate(filled)) if filled else np.empty(0)
+
+
+def _distinct(labels: np.ndarray) -> np.ndarray:
+    # On millions of labels, comparing with the usual few is far faster than sorting or hashing.
+    usual = np.unique(labels[:: len(labels) // 1_000 + 1])
+    if len(labels) < 1_000:
+        return usual
+    return np.union1d(usual, labels[~np.isin(labels, usual, kind="sort")])

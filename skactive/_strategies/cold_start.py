@@ -23,7 +23,7 @@ def is_cold(pool: Pool) -> bool:
         return True
     # Good and Turing: the classes seen once estimate the share of those not seen at all.
     seen_once = np.count_nonzero(np.bincount(pool.codes[pool.labelled]) == 1)
-    return seen_once > _UNSEEN_SHARE * pool.n_labels and n_asked < _LONGEST
+    return bool(seen_once > _UNSEEN_SHARE * pool.n_labels and n_asked < _LONGEST)
 
 
 def typical_rows(estimator: Model, pool: Pool, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -17,6 +17,8 @@ _RETESTS = 2
 # the estimated spread alone would reopen many.
 _RETEST_LENIENCY = 0.5
 _LONGEST_BLOCK = 65_536
+_HUGE = 500_000
+_RUN = 16
 
 
 class BlockSelectiveSampling(PlausibleModelStrategy):
@@ -39,9 +41,8 @@ class BlockSelectiveSampling(PlausibleModelStrategy):
 
     def begin(self, pool: Pool) -> None:
         self._n_chunks += 1
-        self._order = np.arange(len(pool), dtype=np.int32 if len(pool) < 2**31 else np.intp)
-        if self.shuffle:
-            self._rng(1, self._n_chunks).shuffle(self._order)
+        rng = self._rng(1, self._n_chunks)
+        self._order = _shuffled(len(pool), rng) if self.shuffle else np.arange(len(pool))
         self._cursor = 0
         self._n_retests = 0
         self._oldest_space: int | None = None
@@ -84,7 +85,7 @@ class BlockSelectiveSampling(PlausibleModelStrategy):
         doubtful, length = [], 2 * wanted
         while wanted and self._cursor < len(self._order):
             length = min(max(2 * length, 256), _LONGEST_BLOCK)
-            block = self._order[self._cursor : self._cursor + length].astype(np.intp)
+            block = self._order[self._cursor : self._cursor + length]
             offsets = np.flatnonzero(pool.source[block] <= Source.INFERRED)
             codes, in_doubt = self._judge(pool, block[offsets])
             chosen = np.flatnonzero(in_doubt)[:wanted]
@@ -117,11 +118,22 @@ class BlockSelectiveSampling(PlausibleModelStrategy):
             return False
         self._n_retests += 1
         self._cursor, self._oldest_space = 0, None
+        if len(pool) > _HUGE:  # its later rows met models with thousands of labels already
+            self._order = self._order[: len(pool) // 4]
         self._rebuild(pool)
         return True
 
     def conclude(self, pool: Pool) -> Conclusion:
         return Conclusion(self._model(pool), pool.source == Source.INFERRED, pool.codes)
+
+
+def _shuffled(n_rows: int, rng: np.random.Generator) -> np.ndarray:
+    """A random order. A huge pool moves in short runs, which memory and disks read faster."""
+    if n_rows <= _HUGE:
+        return rng.permutation(n_rows)
+    order = (_RUN * rng.permutation(-(-n_rows // _RUN))[:, None] + np.arange(_RUN)).ravel()
+    rng.shuffle(order[:_LONGEST_BLOCK])  # the first rounds are too short to hold many runs
+    return order[order < n_rows]
 
 
 def _round_size(n_labels: int) -> int:

@@ -4,7 +4,6 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_sample_weight
 
 from skactive._learn import Model
@@ -15,6 +14,8 @@ from skactive._version_spaces.scores import certainty, leading_pair
 
 # The covariance is a square matrix of this side, and solving for it is cubic in that.
 MAX_COEFFICIENTS = 1_500
+# Products of this many rows stay in the processor's cache.
+_CACHED_ROWS = 2_048
 
 
 class LinearSpace(VersionSpace):
@@ -37,14 +38,20 @@ class LinearSpace(VersionSpace):
         coefficients = self.classifier.coef_
         intercepts = np.broadcast_to(self.classifier.intercept_, len(coefficients))
         self.coefficients = np.column_stack([coefficients, intercepts]).astype(float)
-        design = _with_intercept(labelled.X)
-        probability = softmax(self._scores(design), axis=1)[:, -len(coefficients) :]
+        X = _as_dense(labelled.X)
+        design = np.column_stack([X, np.ones(len(X))])
+        probability = softmax(self._scores(X), axis=1)[:, -len(coefficients) :]
         residual = probability - (labelled.y[:, None] == self.classes[-len(coefficients) :])
-        weight = compute_sample_weight(self.classifier.class_weight, labelled.y)
+        class_weight = self.classifier.class_weight
+        weight = (
+            np.ones(len(X))
+            if class_weight is None
+            else compute_sample_weight(class_weight, labelled.y)
+        )
         gradients = _per_class(design, residual * weight[:, None])
         hessian = self._hessian(design, probability, weight)
         # Row i is how far the coefficients would move if example i counted once more.
-        self.influence = np.linalg.solve(hessian, gradients.T).T
+        self.influence = gradients @ np.linalg.inv(hessian)
         self.covariance = self.influence.T @ self.influence
 
     def _hessian(
@@ -67,38 +74,39 @@ class LinearSpace(VersionSpace):
         width = self.coefficients.shape[1]
         return slice(code * width, (code + 1) * width)
 
-    def _scores(self, design: np.ndarray) -> np.ndarray:
-        scores = design @ self.coefficients.T
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        scores = _affine(X, self.coefficients.T)
         return np.column_stack([np.zeros(len(scores)), scores]) if scores.shape[1] == 1 else scores
 
+    def _consensus(self, X: Rows) -> np.ndarray:
+        return self._scores(_as_dense(X))
+
     def _margins(self, X: Rows) -> Margins:
-        design = _with_intercept(X)
+        X = _as_dense(X)
         if len(self.classes) == 2:
-            lead = design @ self.coefficients[0]
+            lead = _affine(X, self.coefficients[0])
             best = (lead > 0).astype(np.intp)
-            return Margins(
-                best, 1 - best, certainty(np.abs(lead), _spread(design, self.covariance))
-            )
-        scores = self._scores(design)
+            return Margins(best, 1 - best, certainty(np.abs(lead), _spread(X, self.covariance)))
+        scores = self._scores(X)
         best, runner_up = leading_pair(scores)
         rows = np.arange(len(best))
         lead = scores[rows, best] - scores[rows, runner_up]
-        return Margins(best, runner_up, certainty(lead, self._pair_spread(design, best, runner_up)))
+        return Margins(best, runner_up, certainty(lead, self._pair_spread(X, best, runner_up)))
 
-    def _pair_spread(self, design: np.ndarray, best: np.ndarray, other: np.ndarray) -> np.ndarray:
-        spread = np.empty(len(design))
+    def _pair_spread(self, X: np.ndarray, best: np.ndarray, other: np.ndarray) -> np.ndarray:
+        spread = np.empty(len(X))
         pairs = np.minimum(best, other) * len(self.classes) + np.maximum(best, other)
         for pair in np.unique(pairs):
             a, b = map(self._block, divmod(pair, len(self.classes)))
             C, rows = self.covariance, pairs == pair
-            spread[rows] = _spread(design[rows], C[a, a] + C[b, b] - C[a, b] - C[b, a])
+            spread[rows] = _spread(X[rows], C[a, a] + C[b, b] - C[a, b] - C[b, a])
         return spread
 
     def _draw(self, X: Rows, n_models: int, scale: float, rng: np.random.Generator) -> np.ndarray:
         shifts = rng.standard_normal((n_models, len(self.influence))) @ self.influence
         shifts[0] = 0
         drawn = self.coefficients + scale * shifts.reshape(n_models, *self.coefficients.shape)
-        scores = _with_intercept(X) @ drawn.reshape(-1, drawn.shape[2]).T
+        scores = _affine(_as_dense(X), drawn.reshape(-1, drawn.shape[2]).T)
         if len(self.classes) == 2:
             return (scores > 0).astype(np.int16)
         return scores.reshape(len(scores), n_models, -1).argmax(axis=2).astype(np.int16)
@@ -107,11 +115,16 @@ class LinearSpace(VersionSpace):
         return 2 * self.coefficients.shape[1] + len(self.classes)
 
 
-def _with_intercept(X: Rows) -> np.ndarray:
-    X = check_array(X, accept_sparse="csr", ensure_all_finite=False)
-    design = np.ones((X.shape[0], X.shape[1] + 1))
-    design[:, :-1] = X.toarray() if sparse.issparse(X) else X
-    return design
+def _as_dense(X: Rows) -> np.ndarray:
+    """A chunk that the base has accepted already, so it needs no second check."""
+    return np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=float)
+
+
+def _affine(X: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """X, with a column of ones that is never built, times `coefficients`."""
+    product = X @ coefficients[:-1]
+    product += coefficients[-1]
+    return product
 
 
 def _per_class(design: np.ndarray, factors: np.ndarray) -> np.ndarray:
@@ -119,5 +132,10 @@ def _per_class(design: np.ndarray, factors: np.ndarray) -> np.ndarray:
     return (factors[:, :, None] * design[:, None, :]).reshape(len(design), -1)
 
 
-def _spread(design: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.maximum(np.einsum("ij,ij->i", design @ covariance, design), 0))
+def _spread(X: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    variance = 2 * _affine(X, covariance[-1]) - covariance[-1, -1]
+    slopes = np.ascontiguousarray(covariance[:-1, :-1])
+    for start in range(0, len(X), _CACHED_ROWS):
+        rows = slice(start, start + _CACHED_ROWS)
+        variance[rows] += np.einsum("ij,ij->i", X[rows] @ slopes, X[rows])
+    return np.sqrt(np.maximum(variance, 0))

@@ -1,0 +1,100 @@
+"""What the label-count benchmarks share: bases, tasks, options and result files."""
+
+import argparse
+import json
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
+
+from benchmarks import data
+
+RESULTS = Path(__file__).parent / "results"
+_CACHE = Path(__file__).parent / ".cache"
+SEEDS = range(5)
+
+BASES = {
+    "logistic": lambda seed: LogisticRegression(max_iter=1000),
+    "SVC": lambda seed: SVC(),
+    "forest": lambda seed: RandomForestClassifier(random_state=seed),
+    "boosting": lambda seed: HistGradientBoostingClassifier(random_state=seed),
+}
+
+
+class Task(NamedTuple):
+    """One method on one split. The text suites are BANKING77's "card" and "top10"."""
+
+    suite: str
+    base: str
+    name: str
+    seed: int
+    method: str
+
+    def estimator(self):
+        return BASES[self.base](self.seed)
+
+
+def options(description: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--banking77", type=Path, help="folder with train.csv and test.csv")
+    parser.add_argument("--bases", nargs="+", choices=BASES, default=list(BASES))
+    parser.add_argument("--jobs", type=int, default=-1, help="processes (default: all cores)")
+    parser.add_argument("--resume", action="store_true", help="keep the runs of an earlier call")
+    return parser.parse_args()
+
+
+def tasks(suite: str, base: str, methods: Iterable[str], args: argparse.Namespace) -> list[Task]:
+    is_text = suite not in data.SUITES
+    if base not in args.bases or (is_text and args.banking77 is None):
+        return []
+    names = ["banking77"] if is_text else data.SUITES[suite]
+    return [
+        Task(suite, base, name, seed, method)
+        for name in names
+        if not (base == "logistic" and name in data.NOT_LINEAR)
+        for seed in SEEDS
+        for method in methods
+    ]
+
+
+def run(measure: Callable, todo: list[Task], args: argparse.Namespace) -> pd.DataFrame:
+    """One row per task, with what `measure(task, split)` returns."""
+    _CACHE.mkdir(exist_ok=True)
+    calls = (delayed(_run_one)(measure, task, args) for task in todo)
+    return pd.DataFrame(Parallel(n_jobs=args.jobs, verbose=1)(calls))
+
+
+def _run_one(measure: Callable, task: Task, args: argparse.Namespace) -> dict:
+    path = _CACHE / "-".join([measure.__name__, *map(str, task)])
+    if not (args.resume and path.exists()):
+        with threadpool_limits(1):
+            result = measure(task, _split(task.suite, task.name, task.seed, args.banking77))
+        path.write_text(json.dumps(result))
+    return {**task._asdict(), **json.loads(path.read_text())}
+
+
+@lru_cache(maxsize=1)
+def _split(suite: str, name: str, seed: int, banking77: Path) -> data.Split:
+    if suite in data.SUITES:
+        return data.split(suite, name, seed)
+    return data.split_banking77(banking77, suite, seed)
+
+
+def fit_on(task: Task, split: data.Split, rows):
+    """The base fitted to these rows of the pool; a constant if they are of one class."""
+    y = split.y_pool[rows]
+    return (task.estimator() if len(set(y)) > 1 else DummyClassifier()).fit(split.X_pool[rows], y)
+
+
+def save(table: pd.DataFrame, name: str, *, show: bool = True) -> None:
+    table.to_csv(RESULTS / f"{name}.csv", index=False)
+    if show:
+        print(f"\n{name}\n{table.to_string(index=False)}")
