@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.naive_bayes import MultinomialNB
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
@@ -47,9 +47,9 @@ def test_three_classes():
 
 
 def test_inferences_that_the_labels_contradict_are_asked_for():
-    # Forcing a label can fail for a base that could have kept it, so inferences go wrong.
-    X, y = blobs(40, gap=2)
-    model = sampler(bound="realizable").fit(X, y)
+    X, y = blobs(40, gap=2, seed=18)
+    model = sampler(GaussianNB(), bound="realizable", shuffle=False).fit(X, y)
+    assert (np.diff(model.queried_indices_) < 0).any()  # it went back to a row it had passed
     assert np.isin(model.label_source_, ["queried", "inferred"]).all()
     assert_coherent(model, X)
 
