@@ -91,3 +91,12 @@ def split_banking77(folder: Path, task: str, seed: int) -> Split:
     vectorizer = TfidfVectorizer()
     X_pool = vectorizer.fit_transform(pool[:_POOL_ROWS])
     return Split(X_pool, y_pool[:_POOL_ROWS], vectorizer.transform(test), y_test)
+
+
+def synthetic(n_rows: int, n_features: int = 20) -> tuple[np.ndarray, np.ndarray]:
+    """Gaussian rows with labels from a logistic model, whose best accuracy is about 0.87."""
+    rng = np.random.default_rng(0)
+    direction = rng.standard_normal(n_features)
+    X = rng.standard_normal((n_rows, n_features))
+    scores = X @ (4 * direction / np.linalg.norm(direction))
+    return X, (scores + rng.logistic(size=n_rows) > 0).astype(int)

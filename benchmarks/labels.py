@@ -1,4 +1,4 @@
-"""Labels asked and accuracy lost when a learner stops by itself. Run: python -m benchmarks.labels"""
+"""Labels asked and accuracy lost at the stop. Run: python -m benchmarks.labels"""
 
 import numpy as np
 import pandas as pd

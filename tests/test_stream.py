@@ -1,0 +1,164 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from support import Expert, blobs, by_sign, never, sentences
+
+from skactive import AgnosticSelectiveSampler
+
+
+def stream(model, X, y, size):
+    for start in range(0, len(y), size):
+        model.partial_fit(X[start : start + size], y[start : start + size])
+    return model
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_chunks_of_a_thousand_do_as_well_as_fit(n_classes):
+    X, y = blobs(30_000, n_classes)
+    X_test, y_test = blobs(20_000, n_classes, seed=1)
+    whole = AgnosticSelectiveSampler(random_state=0).fit(X, y)
+    chunked = stream(AgnosticSelectiveSampler(random_state=0), X, y, 1_000)
+    assert chunked.score(X_test, y_test) >= whole.score(X_test, y_test) - 0.005
+    assert chunked.n_queries_ <= 1.3 * whole.n_queries_
+
+
+def test_one_row_at_a_time():
+    X, y = blobs(600)
+    model = stream(AgnosticSelectiveSampler(random_state=0), X, y, 1)
+    assert 20 <= model.n_queries_ < 200
+    assert model.score(*blobs(2_000, seed=1)) > 0.9
+
+
+def test_per_row_attributes_describe_the_last_chunk():
+    X, y = blobs(900)
+    expert = Expert(y)
+    model = AgnosticSelectiveSampler(oracle=expert, random_state=0)
+    model.partial_fit(X[:500], sample_id=expert.ids[:500])
+    before = len(expert.asked)
+    model.partial_fit(X[500:], sample_id=expert.ids[500:])
+    assert model.transduction_.shape == model.label_source_.shape == (400,)
+    assert (500 + model.queried_indices_).tolist() == expert.asked[before:]
+    assert model.n_queries_ == len(expert.asked) == len(set(expert.asked))
+    inferred = model.label_source_ == "inferred"
+    assert_array_equal(model.predict(X[500:])[inferred], model.transduction_[inferred])
+
+
+def test_memory_follows_the_labels_and_not_the_rows():
+    X, y = blobs(60_000, gap=8)
+    model = stream(AgnosticSelectiveSampler(max_queries=60, random_state=0), X, y, 1_000)
+    after_many = len(pickle.dumps(model))
+    stream(model, X, y, 1_000)
+    assert len(pickle.dumps(model)) <= after_many + 20_000 < X.nbytes / 2
+
+
+def test_the_budget_is_for_the_whole_stream():
+    model = stream(AgnosticSelectiveSampler(max_queries=50, random_state=0), *blobs(3_000), 100)
+    assert (model.n_queries_, model.termination_condition_) == (50, "max_queries")
+
+
+def test_it_goes_on_from_fit_and_fit_starts_over():
+    X, y = blobs(2_000)
+    model = AgnosticSelectiveSampler(random_state=0).fit(X[:1_500], y[:1_500])
+    first = model.n_queries_
+    model.partial_fit(X[1_500:], y[1_500:])
+    assert model.n_queries_ == first + len(model.queried_indices_) < 1.5 * first
+    assert model.fit(X[:1_500], y[:1_500]).n_queries_ == first
+
+
+def test_a_pickled_stream_goes_on_the_same():
+    X, y = blobs(1_200)
+    model = stream(AgnosticSelectiveSampler(random_state=0), X[:600], y[:600], 200)
+    twin = pickle.loads(pickle.dumps(model))
+    for each in (model, twin):
+        stream(each, X[600:], y[600:], 200)
+    assert_array_equal(model.estimator_.coef_, twin.estimator_.coef_)
+
+
+def test_a_class_that_turns_up_late():
+    X, y = blobs(3_000, 3, gap=5)
+    late = np.argsort((y == 0) | (np.arange(len(y)) > 1_000), kind="stable")
+    model = stream(AgnosticSelectiveSampler(random_state=0), X[late], y[late], 300)
+    assert model.classes_.tolist() == [0, 1, 2]
+    assert model.score(X, y) > 0.95
+
+
+@pytest.mark.parametrize("wrap", [pd.DataFrame, sparse.csr_matrix, np.ndarray.tolist])
+def test_containers_give_the_same_stream(wrap):
+    X, y = blobs(600)
+    forest = RandomForestClassifier(10)
+    plain = stream(AgnosticSelectiveSampler(forest, random_state=0), X, y, 200)
+    wrapped = stream(AgnosticSelectiveSampler(forest, random_state=0), wrap(X), y, 200)
+    assert wrapped.n_queries_ == plain.n_queries_
+    assert_array_equal(wrapped.transduction_, plain.transduction_)
+
+
+def test_text():
+    texts, y = sentences(600)
+    base = make_pipeline(TfidfVectorizer(), LogisticRegression())
+    model = stream(AgnosticSelectiveSampler(base, random_state=0), texts, y, 100)
+    assert model.n_queries_ < 200
+    assert model.score(texts, y) > 0.98
+
+
+def test_a_reused_buffer_does_not_change_the_kept_rows():
+    X, y = blobs(900)
+    model, buffer = AgnosticSelectiveSampler(random_state=0), np.empty((300, 2))
+    for start in range(0, 900, 300):
+        buffer[:] = X[start : start + 300]
+        model.partial_fit(buffer, y[start : start + 300])
+    expected = stream(AgnosticSelectiveSampler(random_state=0), X, y, 300)
+    assert_array_equal(model.estimator_.coef_, expected.estimator_.coef_)
+
+
+def test_skipping_the_first_rows_is_no_error():
+    X, _ = blobs()
+    model = AgnosticSelectiveSampler(oracle=lambda rows: [None] * len(rows), random_state=0)
+    model.partial_fit(X[:2])
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+    model.set_params(oracle=by_sign).partial_fit(X[2:])
+    assert model.n_queries_ == 2 + len(model.queried_indices_)
+
+
+def test_answers_before_an_exception_stay_in_the_stream():
+    X, y = blobs(600)
+    expert = Expert(y)
+
+    def tiring(rows, sample_id):
+        if len(expert.batches) == 2:
+            raise ConnectionError
+        return expert(rows, sample_id)
+
+    model = AgnosticSelectiveSampler(oracle=tiring, batch_size=5, random_state=0)
+    with pytest.raises(ConnectionError):
+        model.partial_fit(X[:300], sample_id=expert.ids[:300])
+    model.set_params(oracle=expert).partial_fit(X[300:], sample_id=expert.ids[300:])
+    assert model.n_queries_ == len(expert.asked) == 10 + len(model.queried_indices_)
+
+
+@pytest.mark.parametrize(
+    ("chunk", "options", "error", "cause"),
+    [
+        (np.ones((5, 3)), {}, ValueError, "3 features"),
+        (np.full((5, 2), np.nan), {}, ValueError, "NaN"),
+        (sparse.csr_matrix(np.ones((5, 2))), {}, TypeError, "same kind of container"),
+        (np.ones((2, 2)), {"y": ["a", None]}, ValueError, "cannot be mixed"),
+        (np.ones((2, 2)), {"y": [7, None]}, ValueError, "outside classes"),
+        (np.ones((2, 2)), {"classes": [0, 1, 2]}, ValueError, "not the same"),
+    ],
+)
+@pytest.mark.parametrize("n_first", [1, 300])
+def test_a_bad_chunk_is_refused_before_asking(n_first, chunk, options, error, cause):
+    model = AgnosticSelectiveSampler(oracle=by_sign, random_state=0)
+    model.partial_fit(blobs()[0][:n_first], classes=[0, 1])
+    with pytest.raises(error, match=cause):
+        model.set_params(oracle=never).partial_fit(chunk, **options)
