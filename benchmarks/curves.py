@@ -16,7 +16,8 @@ PLAN = [
     *[(suite, "logistic", _ALL) for suite in ("binary", "multiclass", "rare", "noisy", "top10")],
     ("binary", "SVC", _ALL),
     ("binary", "forest", _PEERS),
-    *[(suite, base, _CORE) for suite in ("rare", "multiclass") for base in ("SVC", "forest")],
+    ("rare", "SVC", _CORE),
+    *[(suite, "forest", _CORE) for suite in ("rare", "multiclass")],
 ]
 
 

@@ -27,6 +27,9 @@ class _Predicted(SkactivemlClassifier):
     def predict_proba(self, X):
         return self.table[np.asarray(X, dtype=int)[:, 0]]
 
+    def predict(self, X):
+        return self.predict_proba(X).argmax(axis=1)
+
 
 def _predicted(model, X, n_classes: int) -> _Predicted:
     if hasattr(model, "predict_proba"):
@@ -57,7 +60,7 @@ def _query(method: str, estimator, X, y, asked: np.ndarray, size: int, rng) -> n
     if method == "committee":
         members = _committee(estimator, X[asked], y[asked], rng)
         ensemble = [_predicted(member, X, n_classes) for member in members]
-        strategy = QueryByCommittee(random_state=seed)
+        strategy = QueryByCommittee("vote_entropy", random_state=seed)
         return strategy.query(numbers, known, ensemble, fit_ensemble=False, batch_size=size)
     model = _predicted(clone(estimator).fit(X[asked], y[asked]), X, n_classes)
     if method == "FALCUN":

@@ -18,6 +18,7 @@ from benchmarks.data import synthetic
 from skactive import AgnosticSelectiveSampler
 
 _TEST_ROWS = 50_000
+_VW_INTERCEPT = 116_060  # where Vowpal Wabbit hashes its constant feature
 # Each returns the seconds it took, the labels it asked for, and a function that predicts.
 Outcome = tuple[float, int, Callable]
 
@@ -64,22 +65,19 @@ def _skactiveml(strategy_class, X, y) -> Outcome:
 
 
 def _vowpal_wabbit(X, y) -> Outcome:
-    features = "| " + " ".join(f"{column}:%.5f" for column in range(X.shape[1]))
+    line = "%d | " + " ".join(f"{column}:%.5f" for column in range(X.shape[1]))
     with tempfile.TemporaryDirectory() as folder:
-        data, saved = Path(folder, "rows.vw"), Path(folder, "model.vw")
-        np.savetxt(data, np.column_stack([2 * y - 1, X]), fmt=f"%d {features}")
+        data = Path(folder, "rows.vw")
+        np.savetxt(data, np.column_stack([2 * y - 1, X]), fmt=line)
         start = time.perf_counter()
-        options = ["--active", "--simulation", "--no_daemon", "-d", str(data), "-f", str(saved)]
+        options = ["--active", "--simulation", "--no_daemon", "-d", str(data)]
         learner = vowpalwabbit.Workspace(arg_list=options, enable_logging=True)
-        learner.finish()
         elapsed = time.perf_counter() - start
-        model = vowpalwabbit.Workspace(arg_list=["-t", "-i", str(saved), "--quiet"])
+        weights = np.array([learner.get_weight(column) for column in range(X.shape[1])])
+        intercept = learner.get_weight(_VW_INTERCEPT)
+        learner.finish()
     n_asked = re.search(r"total queries = (\d+)", "".join(learner.get_driver_output()))[1]
-    return (
-        elapsed,
-        int(n_asked),
-        lambda rows: [model.predict(features % tuple(r)) > 0 for r in rows],
-    )
+    return elapsed, int(n_asked), lambda rows: rows @ weights + intercept > 0
 
 
 def compare(n_rows: int) -> list[dict]:

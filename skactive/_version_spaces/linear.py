@@ -16,6 +16,8 @@ from skactive._version_spaces.scores import certainty, leading_pair
 MAX_COEFFICIENTS = 1_500
 # Products of this many rows stay in the processor's cache.
 _CACHED_ROWS = 2_048
+# The jackknife errs on the wide side.
+_SPREAD_FACTOR = 0.92
 
 
 class LinearSpace(VersionSpace):
@@ -52,7 +54,11 @@ class LinearSpace(VersionSpace):
         hessian = self._hessian(design, probability, weight)
         # Row i is how far the coefficients would move if example i counted once more.
         self.influence = gradients @ np.linalg.inv(hessian)
-        self.covariance = self.influence.T @ self.influence
+        # With few labels per coefficient a fit absorbs its residuals, and G understates the doubt.
+        # The jackknife restores them. Inferring a label needs that; ranking models does not.
+        leverage = _leverage(gradients, self.influence, residual, probability, weight)
+        left_out = _SPREAD_FACTOR * self.influence / (1 - leverage)[:, None]
+        self.covariance = left_out.T @ left_out
 
     def _hessian(
         self, design: np.ndarray, probability: np.ndarray, weight: np.ndarray
@@ -125,6 +131,20 @@ def _affine(X: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     product = X @ coefficients[:-1]
     product += coefficients[-1]
     return product
+
+
+def _leverage(
+    gradients: np.ndarray,
+    influence: np.ndarray,
+    residual: np.ndarray,
+    probability: np.ndarray,
+    weight: np.ndarray,
+) -> np.ndarray:
+    """How much of its own residual each example has fitted away. Exact for two classes."""
+    size = np.maximum((residual**2).sum(axis=1), 1e-30)
+    curvature = (probability * residual**2).sum(axis=1) - (probability * residual).sum(axis=1) ** 2
+    reach = np.einsum("ij,ij->i", gradients, influence)
+    return np.clip(curvature * reach / size**2 / np.maximum(weight, 1e-30), 0, 0.9)
 
 
 def _per_class(design: np.ndarray, factors: np.ndarray) -> np.ndarray:
