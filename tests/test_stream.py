@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from support import Expert, blobs, by_sign, never, sentences
 
 from skactive import AgnosticSelectiveSampler
+from skactive.hypotheses import ThresholdClassifier
 
 
 def stream(model, X, y, size):
@@ -162,3 +163,14 @@ def test_a_bad_chunk_is_refused_before_asking(n_first, chunk, options, error, ca
     model.partial_fit(blobs()[0][:n_first], classes=[0, 1])
     with pytest.raises(error, match=cause):
         model.set_params(oracle=never).partial_fit(chunk, **options)
+
+
+@pytest.mark.parametrize("version_space", ["exact", "refit"])
+def test_algorithm_1_decides_the_same_in_chunks(version_space):
+    X = np.random.default_rng(0).random((150, 1))
+    y = (X[:, 0] > 0.4).astype(int)
+    options = {"version_space": version_space, "shuffle": False}
+    whole = AgnosticSelectiveSampler(ThresholdClassifier(), **options).fit(X, y)
+    chunked = stream(AgnosticSelectiveSampler(ThresholdClassifier(), **options), X, y, 7)
+    assert chunked.n_queries_ == whole.n_queries_ < 100
+    assert_array_equal(chunked.predict(X), whole.predict(X))

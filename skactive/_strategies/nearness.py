@@ -44,8 +44,9 @@ class Nearness:
         similarity, to_covered, _ = self._similarities(points, covered)
         best = to_covered.max(axis=0, initial=0)
         chosen: list[int] = []
+        scratch = np.empty_like(similarity)
         for _ in range(min(size, len(best))):
-            gain = np.maximum(similarity, best).sum(axis=1)
+            gain = np.maximum(similarity, best, out=scratch).sum(axis=1)
             gain[chosen] = -np.inf
             chosen.append(int(gain.argmax()))
             best = np.maximum(best, similarity[chosen[-1]])
@@ -60,7 +61,7 @@ class Nearness:
     ) -> np.ndarray:
         """Random smooth functions on `points`, small near `labelled`: a Gaussian process."""
         prior, cross, width = self._similarities(points, labelled)
-        among_labelled = np.exp(-self._squared_distances(labelled, labelled) / width)
+        among_labelled = _kernel(self._squared_distances(labelled, labelled), width)
         explained = linalg.solve_triangular(
             _cholesky(among_labelled, _LABEL_NOISE), cross, lower=True, check_finite=False
         )
@@ -75,9 +76,10 @@ class Nearness:
         typical = np.median(some[some > 1e-6]) if (some > 1e-6).any() else 1
         width = np.float32(_BANDWIDTH * typical)
         if others is None:
-            return np.exp(-within / width), np.empty((0, len(within)), dtype=np.float32), width
-        across = self._squared_distances(others, points)
-        return np.exp(-within / width), np.exp(-across / width), width
+            across = np.empty((0, len(within)), dtype=np.float32)
+        else:
+            across = self._squared_distances(others, points)
+        return _kernel(within, width), _kernel(across, width), width
 
     def _squared_distances(self, a: Any, b: Any) -> np.ndarray:
         a, b = self._standardised(a), self._standardised(b)
@@ -85,7 +87,7 @@ class Nearness:
         squares = safe_sparse_dot(a, -2 * b.T, dense_output=True)
         squares += row_norms(a, squared=True)[:, None]
         squares += row_norms(b, squared=True)
-        return squares.astype(np.float32).clip(0, 1e30)
+        return squares.clip(0, 1e30, out=squares).astype(np.float32)
 
     def _standardised(self, points: Any) -> Any:
         if sparse.issparse(points):  # its columns share a unit, and centring would fill it
@@ -93,6 +95,11 @@ class Nearness:
             points.data[~np.isfinite(points.data)] = 0
             return points
         return np.where(np.isfinite(points), points - self._mean, 0) / self._spread
+
+
+def _kernel(squared_distances: np.ndarray, width: float) -> np.ndarray:
+    squared_distances /= -width
+    return np.exp(squared_distances, out=squared_distances)
 
 
 def _cholesky(matrix: np.ndarray, ridge: float) -> np.ndarray:

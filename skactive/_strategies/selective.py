@@ -65,6 +65,7 @@ class BlockSelectiveSampling(PlausibleModelStrategy):
                 pool.reopen(doubtful)
                 return doubtful
         self.rows_seen = len(pool)
+        self._order, self._cursor = NO_ROWS, 0  # the fitted sampler keeps this object
         return NO_ROWS
 
     def _is_outdated(self, pool: Pool) -> bool:
