@@ -12,7 +12,7 @@ from skactiveml.pool import UncertaintySampling
 from sklearn.base import clone
 
 from benchmarks import stream_peers
-from benchmarks.data import split, synthetic
+from benchmarks.data import synthetic
 from benchmarks.harness import BASES, save
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
 
@@ -121,7 +121,7 @@ def waits() -> Iterator[Row]:
 
 
 def jobs() -> Iterator[Row]:
-    X, y, _, _ = split("binary", "magic", 0)
+    X, y = synthetic(20_000)
     for base in ("SVC", "boosting"):
         model = AgnosticSelectiveSampler(BASES[base](0), random_state=0)
         clone(model).set_params(n_jobs=2, max_queries=60).fit(X, y)  # starts the workers
@@ -129,7 +129,7 @@ def jobs() -> Iterator[Row]:
             seconds(lambda n=n, model=model: model.set_params(n_jobs=n).fit(X, y), 1)
             for n in (1, 2)
         )
-        yield _row(f"sampler on magic, {base}: n_jobs=1 / n_jobs=2", one, two, "s", "≥ 1.5")
+        yield _row(f"sampler, 20,000 rows, {base}: n_jobs=1 / n_jobs=2", one, two, "s", "≥ 1.5")
 
 
 PARTS = {part.__name__: part for part in (huge, pools, waits, jobs)}

@@ -11,13 +11,13 @@ import skactive
 ROOT = Path(skactive.__file__).parent
 # Lowest first. A module that is not listed sits above or beside the estimators.
 LAYERS = [
-    {"_rows", "_labels"},
+    {"_rows", "_labels", "_matrices"},
     {"_pool", "_oracle"},
     {"_learn"},
     {"_version_spaces"},
     {"_strategies"},
     {"_run"},
-    {"_loop"},
+    {"_loop", "_stream"},
     {"_base"},
     {"_sampler", "_splitting"},
 ]

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from skactive._matrices import product
+
 # An edge that a row of the batch cuts may survive the batch's other answers, but counts for less.
 _CUT_EDGE_WEIGHT = np.float32(0.5)
 
@@ -9,7 +11,7 @@ _CUT_EDGE_WEIGHT = np.float32(0.5)
 def distances(votes: np.ndarray) -> np.ndarray:
     """For each pair of columns of `votes`, the share of rows on which they differ."""
     sides = ((votes == vote).astype(np.float32) for vote in range(int(votes.max()) + 1))
-    agreements = np.sum([side.T @ side for side in sides], axis=0)
+    agreements = np.sum([product(side.T, side) for side in sides], axis=0)
     return 1 - agreements / np.float32(len(votes))
 
 
@@ -39,7 +41,7 @@ def split(
 def _edges_left(yes: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Per row, the weight of the edges that remain after the less helpful of its two answers."""
     degrees = edges.sum(axis=0)
-    among_yes = np.einsum("ij,ij->i", yes @ edges, yes)
+    among_yes = np.einsum("ij,ij->i", product(yes, edges), yes)
     among_no = degrees.sum() - 2 * (yes @ degrees) + among_yes
     return np.maximum(among_yes, among_no)
 

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 from sklearn.utils import check_array
-from sklearn.utils.extmath import row_norms, safe_sparse_dot
+from sklearn.utils.extmath import row_norms
 
+from skactive._matrices import product
 from skactive._rows import Rows
 
 # The squared distance at which similarity is 1/e, as a share of the typical squared distance.
@@ -65,8 +66,8 @@ class Nearness:
         explained = linalg.solve_triangular(
             _cholesky(among_labelled, _LABEL_NOISE), cross, lower=True, check_finite=False
         )
-        factor = _cholesky(prior - explained.T @ explained, 1e-2)
-        half = factor @ rng.standard_normal((len(factor), n_models // 2), dtype=np.float32)
+        factor = _cholesky(prior - product(explained.T, explained), 1e-2)
+        half = product(factor, rng.standard_normal((len(factor), n_models // 2), dtype=np.float32))
         return np.hstack([half, -half])
 
     def _similarities(self, points: Any, others: Any | None) -> tuple[np.ndarray, np.ndarray, Any]:
@@ -84,7 +85,7 @@ class Nearness:
     def _squared_distances(self, a: Any, b: Any) -> np.ndarray:
         a, b = self._standardised(a), self._standardised(b)
         # In double precision, or rounding would leave the kernel without a Cholesky factor.
-        squares = safe_sparse_dot(a, -2 * b.T, dense_output=True)
+        squares = (a @ (-2 * b.T)).toarray() if sparse.issparse(a) else product(a, -2 * b.T)
         squares += row_norms(a, squared=True)[:, None]
         squares += row_norms(b, squared=True)
         return squares.clip(0, 1e30, out=squares).astype(np.float32)

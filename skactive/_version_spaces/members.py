@@ -3,6 +3,7 @@
 import numpy as np
 
 from skactive._learn import Model
+from skactive._matrices import product
 from skactive._rows import Rows
 from skactive._version_spaces.base import Margins, VersionSpace
 from skactive._version_spaces.scores import certainty, class_scores, leading_pair
@@ -36,9 +37,11 @@ class MemberSpace(VersionSpace):
         mixtures = mixtures.astype(members.dtype)
         mixtures *= scale * self.spread_factor / np.sqrt(len(members) - 1)
         if len(self.classes) == 2:
-            leads = (members[:, :, 1] - members[:, :, 0]).T @ mixtures
+            leads = product((members[:, :, 1] - members[:, :, 0]).T, mixtures)
             return (leads > (centre[:, 0] - centre[:, 1])[:, None]).astype(np.int16)
-        scores = centre + np.tensordot(mixtures, members, axes=(0, 0))
+        scores = centre + product(mixtures.T, members.reshape(len(members), -1)).reshape(
+            -1, *centre.shape
+        )
         return scores.argmax(axis=2).T.astype(np.int16)
 
     def _cells_per_row(self) -> int:
