@@ -1,0 +1,15 @@
+"""Pictures of a run, in the manner of scikit-learn's Displays. They need matplotlib."""
+
+from skactive.plot._diameter import DiameterDisplay
+from skactive.plot._label_curve import LabelCurveDisplay
+from skactive.plot._label_rate import LabelRateDisplay
+from skactive.plot._queries import QueryDisplay
+from skactive.plot._tradeoff import TradeoffDisplay
+
+__all__ = [
+    "DiameterDisplay",
+    "LabelCurveDisplay",
+    "LabelRateDisplay",
+    "QueryDisplay",
+    "TradeoffDisplay",
+]

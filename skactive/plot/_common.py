@@ -1,0 +1,56 @@
+"""What the Displays share: finding the learner, getting axes, and showing users' text."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
+
+LEARNERS = (AgnosticSelectiveSampler, SplittingIndexLearner)
+GREY = "0.55"
+
+
+def pyplot() -> Any:
+    # Imported on use, so that tools which walk the package work without the extra.
+    try:
+        import matplotlib.pyplot as plt
+    except ImportError as error:
+        raise ImportError(
+            "skactive.plot needs matplotlib. Install it with: pip install matplotlib"
+        ) from error
+    return plt
+
+
+def axes(ax: Any) -> Any:
+    return pyplot().subplots(layout="constrained")[1] if ax is None else ax
+
+
+def fitted_learner(estimator: Any, kinds: tuple[type, ...] = LEARNERS) -> Any:
+    """The learner itself, or the one at the end of a Pipeline or a finished search."""
+    if isinstance(estimator, Pipeline):
+        return fitted_learner(estimator[-1], kinds)
+    if hasattr(estimator, "best_estimator_"):
+        return fitted_learner(estimator.best_estimator_, kinds)
+    if not isinstance(estimator, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise TypeError(
+            f"This plot needs a fitted {wanted}, a Pipeline that ends in one, or a refitted "
+            f"search over either; got {type(estimator).__name__}."
+        )
+    check_is_fitted(estimator)
+    return estimator
+
+
+def literal(value: Any) -> str:
+    """Matplotlib reads $...$ as a formula, and drops legend entries that start with _."""
+    text = str(value).replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
+
+
+def line_style(label: str, defaults: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    """Keywords for `ax.plot`, which refuses a property given under two names, as lw is."""
+    from matplotlib.cbook import normalize_kwargs
+    from matplotlib.lines import Line2D
+
+    return {"label": literal(label), **defaults, **normalize_kwargs(overrides, Line2D)}

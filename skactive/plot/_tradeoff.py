@@ -1,0 +1,142 @@
+"""The trade between labels and accuracy over delta, from a finished search."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from skactive.plot._common import axes, line_style, literal
+
+
+class TradeoffDisplay:
+    """Each candidate of a search over ``delta``: its test score against the labels it asked for.
+
+    Parameters
+    ----------
+    deltas, n_queries, scores : array-like of shape (n_candidates,)
+        Per candidate: its ``delta``, and its means over the splits.
+    groups : array-like of shape (n_candidates,), default=None
+        Per candidate, the name of its line. None joins them all.
+    best_index : int, default=None
+        The candidate to ring.
+    score_name : str, default="Score"
+        The title of the y axis.
+
+    Attributes
+    ----------
+    lines_ : list of matplotlib Line2D
+        One for each group.
+    ax_ : matplotlib Axes
+        The axes drawn on.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(
+        self,
+        *,
+        deltas: Any,
+        n_queries: Any,
+        scores: Any,
+        groups: Any = None,
+        best_index: int | None = None,
+        score_name: str = "Score",
+    ) -> None:
+        self.deltas = deltas
+        self.n_queries = n_queries
+        self.scores = scores
+        self.groups = groups
+        self.best_index = best_index
+        self.score_name = score_name
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, *, metric: str = "accuracy", ax: Any = None, **kwargs: Any
+    ) -> Self:
+        """Plot a finished search, with a line for each setting of its other parameters.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted search over ``delta``. Its ``scoring`` must be a dict with the entries
+            ``metric`` and ``"n_queries"``, as for :func:`~skactive.model_selection.fewest_labels`.
+        metric : str, default="accuracy"
+            The name of the score to plot.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        **kwargs : dict
+            Passed to matplotlib's ``plot``.
+
+        Returns
+        -------
+        display : TradeoffDisplay
+        """
+        results = _results(estimator, metric)
+        key = _delta_key(results["params"])
+        display = cls(
+            deltas=np.array([params[key] for params in results["params"]]),
+            n_queries=results["mean_test_n_queries"],
+            scores=results[f"mean_test_{metric}"],
+            groups=[_describe_others(params, key) for params in results["params"]],
+            best_index=getattr(estimator, "best_index_", None),
+            score_name=metric.replace("_", " ").capitalize(),
+        )
+        return display.plot(ax, **kwargs)
+
+    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+        """Draw the stored values. Candidates that failed are left out.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        **kwargs : dict
+            Passed to matplotlib's ``plot``.
+
+        Returns
+        -------
+        display : TradeoffDisplay
+        """
+        ax = axes(ax)
+        deltas, points = np.asarray(self.deltas), np.column_stack([self.n_queries, self.scores])
+        groups = np.full(len(deltas), "") if self.groups is None else np.asarray(self.groups)
+        order = np.argsort(deltas, kind="stable")
+        order = order[np.isfinite(points[order]).all(axis=1)]
+        self.lines_ = []
+        for group in dict.fromkeys(groups[order]):
+            style = line_style(group or "candidates", {"marker": "o"}, kwargs)
+            self.lines_ += ax.plot(*points[order[groups[order] == group]].T, **style)
+        for delta, point in zip(deltas[order], points[order], strict=True):
+            ax.annotate(f"δ={delta:g}", point, (0, 10), textcoords="offset points", ha="center")
+        if self.best_index is not None:
+            ax.plot(*points[self.best_index], "ko", ms=13, fillstyle="none", label="chosen")
+        ax.margins(0.12)
+        ax.set(xlabel="Labels asked", ylabel=literal(self.score_name))
+        ax.legend()
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _results(search: Any, metric: str) -> dict:
+    check_is_fitted(search)
+    if not hasattr(search, "cv_results_"):
+        raise TypeError(f"This plot needs a finished search; got {type(search).__name__}.")
+    for name in (metric, "n_queries"):
+        if f"mean_test_{name}" not in search.cv_results_:
+            raise ValueError(
+                f"The search has no score named {name!r}. Give it scoring={{{metric!r}: "
+                "label_cost_scorer(0), 'n_queries': n_queries_scorer}."
+            )
+    return search.cv_results_
+
+
+def _delta_key(candidates: list[dict]) -> str:
+    shared = set(candidates[0]).intersection(*candidates)
+    keys = [key for key in shared if key.rpartition("__")[2] == "delta"]
+    if len(keys) != 1:
+        raise ValueError("Every candidate of the search must set delta, under one name.")
+    return keys[0]
+
+
+def _describe_others(params: dict, key: str) -> str:
+    return ", ".join(f"{name}={value}" for name, value in params.items() if name != key)
