@@ -77,7 +77,7 @@ class SplittingIndexLearner(BaseActiveLearner):
         Only after an exception in ``fit``: the run, with every answer given until then.
     n_features_in_ : int
         The number of columns of X, if it has columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Their names, if they are all strings.
 
     References

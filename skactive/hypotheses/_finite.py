@@ -37,7 +37,7 @@ class FiniteClassifier(ExactClassifier):
         The labels in y and those that the hypotheses give.
     n_features_in_ : int
         Only if X has columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Only if X has column names that are all strings.
 
     Examples

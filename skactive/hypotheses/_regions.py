@@ -155,7 +155,7 @@ class ThresholdClassifier(_LineClassifier):
         Infinite if one class is predicted everywhere.
     classes_ : ndarray of shape (n_classes,)
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Only if X has column names that are all strings.
 
     Examples
@@ -195,7 +195,7 @@ class IntervalClassifier(_LineClassifier):
         The ends, which may be infinite. An empty interval has ``low_ > high_``.
     classes_ : ndarray of shape (n_classes,)
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Only if X has column names that are all strings.
 
     Examples
@@ -233,7 +233,7 @@ class BoxClassifier(RegionClassifier):
         The corners, which may be infinite. An empty box has ``low_ > high_``.
     classes_ : ndarray of shape (n_classes,)
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Only if X has column names that are all strings.
 
     Examples

@@ -1,0 +1,33 @@
+"""The README's example and the manual's sessions run, and do what their text says."""
+
+import doctest
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+README = (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def test_the_example_labels_the_pool_from_few_answers(capsys):
+    (example,) = re.findall(r"```python\n(.*?)```", README, flags=re.DOTALL)
+    exec(example, {})
+    n_asked, accuracy = (float(line.split()[0]) for line in capsys.readouterr().out.splitlines())
+    assert 0 < n_asked < 750
+    assert accuracy > 0.95
+
+
+def test_the_readme_links_to_every_page_and_to_nothing_missing():
+    linked = {ROOT / target for target in re.findall(r"\]\(([^)]+)\)", README)}
+    pages = set((ROOT / "doc").glob("*.rst"))
+    assert {page.stem for page in pages - linked} <= {"index", "sg_execution_times"}
+    assert [path for path in linked if not path.exists()] == []
+
+
+@pytest.mark.parametrize("page", ["getting_started", "pitfalls"])
+def test_the_sessions_in_the_manual(page):
+    path = ROOT / "doc" / f"{page}.rst"
+    result = doctest.testfile(str(path), module_relative=False, encoding="utf-8")
+    assert result.attempted
+    assert not result.failed
