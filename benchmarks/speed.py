@@ -121,7 +121,7 @@ def waits() -> Iterator[Row]:
 
 
 def jobs() -> Iterator[Row]:
-    X, y = synthetic(20_000)
+    X, y = synthetic(10_000)
     for base in ("SVC", "boosting"):
         model = AgnosticSelectiveSampler(BASES[base](0), random_state=0)
         clone(model).set_params(n_jobs=2, max_queries=60).fit(X, y)  # starts the workers
@@ -129,7 +129,7 @@ def jobs() -> Iterator[Row]:
             seconds(lambda n=n, model=model: model.set_params(n_jobs=n).fit(X, y), 1)
             for n in (1, 2)
         )
-        yield _row(f"sampler, 20,000 rows, {base}: n_jobs=1 / n_jobs=2", one, two, "s", "≥ 1.5")
+        yield _row(f"sampler, 10,000 rows, {base}: n_jobs=1 / n_jobs=2", one, two, "s", "≥ 1.5")
 
 
 PARTS = {part.__name__: part for part in (huge, pools, waits, jobs)}

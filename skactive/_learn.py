@@ -7,6 +7,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -114,6 +115,8 @@ def _weight_keyword(estimator: Model) -> str | None:
         name, last = estimator.steps[-1]
         keyword = _weight_keyword(last)
         return keyword and f"{name}__{keyword}"
+    if isinstance(estimator, HistGradientBoostingClassifier):
+        return None  # it takes ten times as long to bin weighted rows as repeated ones
     # A wrapper may name sample_weight and hand it to an inner estimator that does not take it.
     inner = [value for value in estimator.get_params().values() if hasattr(value, "predict")]
     if all(has_fit_parameter(each, "sample_weight") for each in [estimator, *inner]):

@@ -17,6 +17,8 @@ Result = TypeVar("Result")
 CHUNK_ROWS = 16_384
 # Below this, sending rows to a worker costs more than scoring them.
 _FEWEST_ROWS_PER_WORKER = 256
+# With one chunk each, all workers would wait for the slowest.
+_CHUNKS_PER_WORKER = 4
 
 
 def library(X: Rows) -> str | None:
@@ -88,7 +90,8 @@ def map_chunks(
     """Apply `function` to bounded chunks of the rows at `positions` (default: all), in order."""
     total = n_rows(X) if positions is None else len(positions)
     workers = effective_n_jobs(n_jobs) if total >= 2 * _FEWEST_ROWS_PER_WORKER else 1
-    size = min(chunk_rows, max(-(-total // workers), _FEWEST_ROWS_PER_WORKER))
+    n_chunks = 1 if workers == 1 else workers * _CHUNKS_PER_WORKER
+    size = min(chunk_rows, max(-(-total // n_chunks), _FEWEST_ROWS_PER_WORKER))
     spans = (slice(start, start + size) for start in range(0, total, size))
     chunks = (take(X, span if positions is None else positions[span]) for span in spans)
     if workers == 1:
