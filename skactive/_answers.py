@@ -1,4 +1,4 @@
-"""Asking a fitted learner's oracle for more labels, as audits and scorers do."""
+"""Asking a fitted learner's oracle for more labels, as `score`, scorers and audits do."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from skactive._labels import check_declared, check_same_kind, plain
-from skactive._oracle import ANSWER, StopLabeling, call_oracle, check_sample_id, read_answer, relay
+from skactive._labels import check_same_kind, gap_markers
+from skactive._oracle import StopLabeling, call_oracle, check_sample_id, read_answer, relay
 from skactive._rows import Rows, n_rows
 from skactive._validation import read_classes, read_y
 
@@ -35,6 +35,7 @@ class Answers:
         values, present = read_y(y, X, learner.missing_label, self._declared)
         check_same_kind(values, learner.classes_, "y")
         if learner.oracle is not None:
+            _check_gaps(values, learner.classes_)
             self.know(np.flatnonzero(present), values)
         elif present.all():
             self._hidden = values
@@ -69,13 +70,8 @@ class Answers:
         return call_oracle(self._learner.oracle, self._X, batch, self._ids)
 
     def _record(self, batch: np.ndarray, answer: Any) -> None:
-        try:
-            values, present = read_answer(answer, len(batch), self._learner.missing_label)
-            check_declared(values, self._declared, ANSWER)
-            check_same_kind(values, self._learner.classes_, ANSWER)
-        except ValueError as error:
-            error.add_note(f"Not recorded: positions {plain(batch)}, labels {plain(answer)}")
-            raise
+        missing_label, classes = self._learner.missing_label, self._learner.classes_
+        values, present = read_answer(batch, answer, missing_label, self._declared, classes)
         self.know(batch[present], values)
         self.is_skipped[batch[~present]] = True
         self.asked.extend(batch.tolist())
@@ -92,3 +88,12 @@ class Answers:
                 "exception's known_labels, one entry a row. Pass that as y to use them again."
             )
             raise
+
+
+def _check_gaps(known: np.ndarray, classes: np.ndarray) -> None:
+    """Taken as known labels, gaps marked -1 or "" would pass any audit unasked."""
+    if strays := [marker for marker in gap_markers(known) if marker not in classes.tolist()]:
+        raise ValueError(
+            f"y holds {strays[0]!r}, which is not among the learner's classes {classes.tolist()}. "
+            "If it marks unlabelled rows, use None or NaN, or set missing_label."
+        )

@@ -1,27 +1,42 @@
 """The scikit-learn surface that both learners share."""
 
+import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skactive import _accuracy, _columns, _validation
+from skactive import _columns, _validation
 from skactive._adapt import adapted
+from skactive._answers import Answers
 from skactive._labels import Labels, check_same_kind, union
 from skactive._learn import Model, seeded
 from skactive._loop import drive
-from skactive._oracle import call_oracle, check_sample_id
+from skactive._oracle import (
+    RemembersAnswers,
+    StopLabeling,
+    call_oracle,
+    check_oracle,
+    check_sample_id,
+)
+from skactive._parameters import (
+    check_fraction,
+    check_integer,
+    check_option,
+    check_seed,
+    read_weights,
+)
 from skactive._pool import Examples, Pool, Source
 from skactive._rehearsal import check_budget, rehearse
 from skactive._rows import Rows, as_rows, library, map_chunks, n_rows, take
@@ -86,6 +101,7 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         """
         X, labels, ids = self._read(X, y, sample_id, "fit")
         run = self._start(X, labels, ids, simulate=self.oracle is None)
+        self._warn_of_unused_answers()
         with self._keeping_answers(run):
             self._drive(run, X, labels)
             return run.finish()
@@ -110,20 +126,30 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         X, labels, ids = self._read(X, y, sample_id, "start")
         return self._start(X, labels, ids, simulate=False)
 
+    def _warn_of_unused_answers(self) -> None:
+        has_store = isinstance(self.oracle, RemembersAnswers)
+        if hasattr(self, "interrupted_run_") and self.oracle is not None and not has_store:
+            warnings.warn(
+                f"fit starts anew, without the {len(self.interrupted_run_.labels)} answers in "
+                "interrupted_run_, and will drop them. To keep them, stop now and pass them in y.",
+                UserWarning,
+                stacklevel=3,
+            )
+
     def _check_parameters(self) -> None:
         _validation.check_base(self._base())
-        if self.oracle is not None and not callable(self.oracle):
-            raise TypeError(f"oracle must be callable or None; got {type(self.oracle).__name__}.")
-        _validation.check_fraction(self.delta, "delta")
-        _validation.check_integer(self.max_queries, "max_queries", least=0, also=(None,))
-        _validation.check_integer(self.batch_size, "batch_size", least=1, also=("auto",))
-        _validation.check_option(self.version_space, "version_space", NAMES)
-        _validation.check_integer(self.n_jobs, "n_jobs", least=None, also=(None,))
-        _validation.check_seed(self.random_state)
+        if self.oracle is not None:
+            check_oracle(self.oracle)
+        check_fraction(self.delta, "delta")
+        check_integer(self.max_queries, "max_queries", least=0, also=(None,))
+        check_integer(self.batch_size, "batch_size", least=1, also=("auto",))
+        check_option(self.version_space, "version_space", NAMES)
+        check_integer(self.n_jobs, "n_jobs", least=None, also=(None,))
+        check_seed(self.random_state)
         if self.n_jobs == 0:
             raise ValueError("n_jobs cannot be 0. Use None or 1 for one process, -1 for all cores.")
         if not isinstance(self.verbose, bool):
-            _validation.check_integer(self.verbose, "verbose", least=0)
+            check_integer(self.verbose, "verbose", least=0)
         if np.ndim(self.missing_label) != 0:
             raise ValueError(f"missing_label must be one value; got {self.missing_label!r}.")
 
@@ -147,22 +173,24 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
                 "them. Pass oracle=, or use start() to answer the questions yourself."
             )
         if not is_simulation:
-            _validation.warn_if_minus_one_means_unlabelled(labels, self.missing_label)
+            _validation.warn_if_gaps_are_unmarked(labels, self.missing_label)
         oracle = None if method == "start" else self.oracle
         return X, labels, check_sample_id(sample_id, X, oracle, method)
 
     def _start(self, X: Rows, labels: Labels, ids: np.ndarray | None, *, simulate: bool) -> Run:
-        known = (
-            None if simulate else Examples(take(X, np.flatnonzero(labels.present)), labels.values)
-        )
-        strategy, _ = self._prepare(X, union(self._declared(), labels.values), known)
+        strategy = self._prepare(X, self._declared(), labels, simulate=simulate)
         pool = Pool(X, self._declared())
         return self._open(pool, strategy, labels, ids, simulate=simulate, budget=self.max_queries)
 
     def _prepare(
-        self, X: Rows, classes: np.ndarray, known: Examples | None = None
-    ) -> tuple[Strategy, Model]:
-        """Build the strategy, having tried the base on X. Also return that trial fit."""
+        self, X: Rows, declared: np.ndarray | None, labels: Labels, *, simulate: bool
+    ) -> Strategy:
+        """Build the strategy, having tried the base on X."""
+        validate_data(copy(self), X, skip_check_array=True)  # it refuses some column names
+        classes = union(declared, labels.values)
+        known = (
+            None if simulate else Examples(take(X, np.flatnonzero(labels.present)), labels.values)
+        )
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         base = adapted(seeded(self._base(), seed), X)
         strategy = self._strategy(Settings(base, self.version_space, self.delta, seed, self.n_jobs))
@@ -172,7 +200,7 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         if known is not None and self.max_queries:
             tried = np.asarray(getattr(trial, "classes_", classes))
             check_budget(base, X, tried, len(known.y) + self.max_queries)
-        return strategy, trial
+        return strategy
 
     def _open(
         self,
@@ -214,7 +242,8 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
                 self.interrupted_run_ = run
                 error.add_note(
                     f"The {len(run.labels)} answers so far are in interrupted_run_.labels. That "
-                    "run can go on through ask() and tell(), or end with finish()."
+                    "run can go on through ask() and tell(), or end with finish(). A label store "
+                    "also has those of an unfinished batch."
                 )
             raise
 
@@ -313,19 +342,21 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         """
         predicted = self.predict(X)
         X = as_rows(X)
-        weight = _accuracy.read_weights(sample_weight, n_rows(X))
+        weight = read_weights(sample_weight, n_rows(X))
         y = self._ask_all(X, sample_id) if y is None else y
-        truth = _validation.read_y(y, X, self.missing_label, None)
-        check_same_kind(truth.values, self.classes_, "y")
-        return _accuracy.accuracy(truth, predicted, weight)
+        truth, present = _validation.read_y(y, X, self.missing_label, None)
+        check_same_kind(truth, self.classes_, "y")
+        if not present.any():
+            raise ValueError("There is nothing to score on: every label is missing.")
+        return float(accuracy_score(truth, predicted[present], sample_weight=weight[present]))
 
-    def _ask_all(self, X: Rows, sample_id: Any) -> list:
+    def _ask_all(self, X: Rows, sample_id: Any) -> np.ndarray:
         if self.oracle is None:
             raise ValueError("score needs y, or an oracle to ask for it.")
-        ids = check_sample_id(sample_id, X, self.oracle, "score")
-        answer = partial(call_oracle, self.oracle, X, ids=ids)
-        size = n_rows(X) if isinstance(self.batch_size, str) else self.batch_size
-        return _accuracy.ask_all(answer, n_rows(X), size, self.classes_, self.missing_label)
+        answers = Answers(self, X, None, sample_id, "score")
+        with answers.kept_on_error(), suppress(StopLabeling):
+            answers.ask(np.arange(n_rows(X)))
+        return answers.labels
 
     def _check_new_rows(self, X: Any) -> None:
         check_is_fitted(self)

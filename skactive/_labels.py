@@ -101,6 +101,12 @@ def _typed(labels: list, origin: str) -> np.ndarray:
     )
 
 
+def gap_markers(values: np.ndarray) -> list:
+    """Those of `values` that are often meant as "no label", or that `str` makes of a gap."""
+    usual = ("", "nan", "None", "<NA>") if is_text(values) else (-1,)
+    return [marker for marker in usual if (values == marker).any()]
+
+
 def check_same_kind(values: np.ndarray, classes: np.ndarray, origin: str) -> None:
     """Refuse "1" where the classes are numbers, and 1 where they are strings."""
     if len(values) and len(classes) and is_text(values) != is_text(classes):

@@ -8,10 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from skactive._labels import Labels, plain, read_labels
-from skactive._rows import Rows, as_rows, library, n_rows, take
+from skactive._labels import Labels, check_declared, check_same_kind, plain, read_labels
+from skactive._rows import Rows, are_equal, as_rows, library, n_rows, take
 
-ANSWER = "the oracle's answer"
+_ANSWER = "the oracle's answer"
+_ROUTING = "sklearn.set_config(enable_metadata_routing=True)"
+# How ids get to each caller from a Pipeline or a search.
+_ROUTES = {
+    "fit": f" Through a Pipeline or a search, call {_ROUTING} first, or leave routing off and "
+    "pass <step name>__sample_id=ids.",
+    **dict.fromkeys(
+        ("score", "the scorer"),
+        f" A search passes ids on for scoring only after {_ROUTING}. Without routing, pass "
+        "labels for the held-out rows in y.",
+    ),
+}
 
 
 class StopLabeling(Exception):
@@ -42,6 +53,10 @@ class StopLabeling(Exception):
         self.labels = labels
 
 
+class RemembersAnswers:
+    """An oracle that a learner may ask again at no cost."""
+
+
 def sample_id_parameter(oracle: Callable) -> inspect.Parameter | None:
     try:
         return inspect.signature(oracle).parameters.get("sample_id")
@@ -54,11 +69,10 @@ def check_sample_id(sample_id: Any, X: Rows, oracle: Callable | None, method: st
     if sample_id is None:
         parameter = None if oracle is None else sample_id_parameter(oracle)
         if parameter is not None and parameter.default is parameter.empty:
+            advice = _ROUTES.get(method, "")
             raise ValueError(
-                f"The oracle needs sample_id, and {method} got none. Call {method}(X, "
-                "sample_id=ids) with one id per row. Through a Pipeline or a search, turn on "
-                "sklearn.set_config(enable_metadata_routing=True) and pass sample_id=ids, or "
-                "leave it off and pass <step name>__sample_id=ids, which reaches fit only."
+                f"The oracle needs sample_id, and {method} got none. Pass sample_id=ids, with one "
+                f"id per row.{advice}"
             )
         return None
     ids = np.asarray(sample_id, dtype=object if _is_mixed_list(sample_id) else None)
@@ -66,7 +80,37 @@ def check_sample_id(sample_id: Any, X: Rows, oracle: Callable | None, method: st
         raise ValueError(
             f"sample_id must hold one id for each of the {n_rows(X)} rows; got shape {ids.shape}."
         )
+    if isinstance(oracle, RemembersAnswers):
+        _check_one_row_per_id(ids, X)
     return ids
+
+
+def _check_one_row_per_id(ids: np.ndarray, X: Rows) -> None:
+    first: dict = {}
+    firsts = np.array([first.setdefault(each, row) for row, each in enumerate(ids.tolist())])
+    again = np.flatnonzero(firsts != np.arange(len(ids)))
+    if len(again) and not are_equal(take(X, firsts[again]), take(X, again)):
+        raise ValueError(
+            "sample_id gives different rows the same id, so a label store would give them the "
+            f"same label. Repeated ids include {plain(ids[again[:5]])}. Give each row its own."
+        )
+
+
+def check_oracle(oracle: Any) -> None:
+    if not callable(oracle):
+        raise TypeError(f"oracle must be callable or None; got {type(oracle).__name__}.")
+    try:
+        # Not the wrapped function's signature: a decorator may supply some of its arguments.
+        signature = inspect.signature(oracle, follow_wrapped=False)
+    except ValueError:  # functions written in C may have no signature
+        return
+    try:
+        signature.bind(None, **({"sample_id": None} if sample_id_parameter(oracle) else {}))
+    except TypeError as error:
+        raise TypeError(
+            "The oracle is called as oracle(rows), or as oracle(rows, sample_id=ids) if it has a "
+            f"parameter of that name. This one takes {signature}."
+        ) from error
 
 
 def _is_mixed_list(ids: Any) -> bool:
@@ -96,17 +140,28 @@ def _in_order(answer: Any, keys: list) -> Any:
         return answer
     index = answer.index.tolist()
     orders = [key.tolist() for key in keys]
-    if index in [*orders, list(range(len(index)))]:
+    if index in orders:
         return answer
     for order in orders:
         if len(order) == len(index) and set(order) == set(index):
-            if not answer.index.is_unique:
-                raise ValueError(
-                    "The oracle's answer is in another order than the rows, and cannot be matched "
-                    f"because its index has repeats. Index {index}, labels {plain(answer)}."
-                )
-            return answer.iloc[answer.index.get_indexer(order)]
+            return _reordered(answer, order)
     return answer
+
+
+def _reordered(answer: Any, order: list) -> Any:
+    quoted = f"Index {answer.index.tolist()}, labels {plain(answer)}, for the rows {order}."
+    if not answer.index.is_unique:
+        raise ValueError(
+            "The oracle's answer is in another order than the rows, and cannot be matched "
+            f"because its index has repeats. {quoted}"
+        )
+    matched = answer.iloc[answer.index.get_indexer(order)]
+    if answer.index.tolist() == list(range(len(order))) and plain(matched) != plain(answer):
+        raise ValueError(
+            "The oracle's answer has the index 0, 1, 2..., which could count the rows or name "
+            f"them. Return a list in the order of the rows. {quoted}"
+        )
+    return matched
 
 
 def relay(
@@ -133,15 +188,46 @@ def relay(
     except BaseException:
         tell(positions[: len(given)], given)
         raise
-    tell(positions, labels)
+    try:
+        tell(positions, labels)
+    except ValueError as error:
+        # One misspelt class says nothing against the batch's other answers.
+        if usable := vars(error).pop("_usable", None):
+            tell(*usable)
+            error.add_note(f"Of these, the {len(usable[0])} valid answers were then recorded.")
+        raise
     return True
 
 
-def read_answer(labels: Any, expected: int, missing_label: Any) -> Labels:
-    answers = read_labels(labels, missing_label, origin=ANSWER)
-    if len(answers.present) != expected:
-        raise ValueError(
-            f"Got {len(answers.present)} labels for {expected} rows. The oracle must return "
-            "one label per row, with None for a row that it skips."
-        )
-    return answers
+def read_answer(
+    positions: np.ndarray,
+    answer: Any,
+    missing_label: Any,
+    declared: np.ndarray | None,
+    classes: np.ndarray,
+) -> Labels:
+    """Check the answer for these rows. An error quotes it in full, since it was paid for."""
+    try:
+        labels = read_labels(answer, missing_label, origin=_ANSWER)
+        if len(labels.present) != len(positions):
+            raise ValueError(
+                f"Got {len(labels.present)} labels for {len(positions)} rows. The oracle must "
+                "return one label per row, with None for a row that it skips."
+            )
+        check_same_kind(labels.values, classes, _ANSWER)
+        _check_spelling(positions, labels, declared)
+    except ValueError as error:
+        error.add_note(f"Not recorded: positions {plain(positions)}, labels {plain(answer)}")
+        raise
+    return labels
+
+
+def _check_spelling(positions: np.ndarray, labels: Labels, declared: np.ndarray | None) -> None:
+    if declared is None:
+        return
+    try:
+        check_declared(labels.values, declared, _ANSWER)
+    except ValueError as error:
+        if (is_valid := np.isin(labels.values, declared)).any():
+            vars(error)["_usable"] = positions[labels.present][is_valid], labels.values[is_valid]
+        raise

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -34,10 +35,23 @@ def rehearse(
                 errors.append(error)
     errors[0].add_note(
         f"This comes from a trial fit on {min(PROBE_ROWS, n_rows(X))} or so rows with made-up "
-        "labels; no label was asked for. The estimator has to work with that few rows. If it "
-        "needs more classes than are known yet, list them in classes=."
+        "labels; no label was asked for. The estimator gets the rows as they are, so text, "
+        "categories and gaps may need a Pipeline that encodes them. It has to work with that few "
+        "rows. If it needs more classes than are known yet, list them in classes=."
     )
     raise errors[0]
+
+
+def may_need_more_labels(estimator: Model, X: Rows, classes: np.ndarray) -> bool:
+    """Whether a base that has failed on few labels of these classes could work with more."""
+    if n_rows(X) < PROBE_ROWS:  # a stream's later chunks may bring the rows to tell by
+        return True
+    likely = _likely_classes(estimator, classes)
+    for examples in _made_up(X, [likely, _filled(likely, _MANY_CLASSES)]):
+        with warnings.catch_warnings(action="ignore"), suppress(Exception):
+            learn(estimator, examples)
+            return True
+    return False
 
 
 def check_budget(estimator: Model, X: Rows, classes: np.ndarray, n_labels: int) -> None:
@@ -102,5 +116,6 @@ def _filled(classes: np.ndarray, n_classes: int) -> np.ndarray:
     if len(classes) >= n_classes:
         return classes
     fillers = np.arange(n_classes)
-    fillers = fillers.astype(str) if classes.dtype.kind == "U" else fillers
+    if classes.dtype.kind == "U":  # not bare digits, which class_weight would take for numbers
+        fillers = np.array([f"class {number}" for number in fillers])
     return union(classes, np.setdiff1d(fillers, classes)[: n_classes - len(classes)])

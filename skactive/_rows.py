@@ -79,6 +79,23 @@ def concat(parts: Sequence[Rows]) -> Rows:
     return np.concatenate(parts)
 
 
+def are_equal(a: Rows, b: Rows) -> bool:
+    """Whether the rows hold the same values, whatever their index. NaN equals NaN."""
+    if type(a) is not type(b):
+        return False
+    if library(a) == "pandas":
+        return a.reset_index(drop=True).equals(b.reset_index(drop=True))
+    if library(a):
+        return a.equals(b)
+    if sparse.issparse(a):
+        a, b = ((X.shape, *sparse.find(X)) for X in (a, b))
+    try:
+        np.testing.assert_equal(a, b)  # the one comparison that reaches into lists and dicts
+    except AssertionError:
+        return False
+    return True
+
+
 def map_chunks(
     function: Callable[[Rows], Result],
     X: Rows,

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skactive._labels import Labels, check_declared, check_same_kind, plain, union
-from skactive._oracle import ANSWER, read_answer
+from skactive._labels import union
+from skactive._oracle import read_answer
 from skactive._pool import Pool, Source
 from skactive._strategies.base import NO_ROWS, Strategy
 
@@ -89,7 +89,8 @@ class Run:
         elif not left:
             self._termination = "max_queries"
         else:
-            self._waiting = proposal
+            # A pandas answer indexed 0, 1, 2... then reads the same by index as by position.
+            self._waiting = np.sort(proposal) if proposal.max() < len(proposal) else proposal
         entry = {
             "n_seen": self._strategy.rows_seen,
             "n_queries": len(self._asked) + len(self._waiting),
@@ -111,12 +112,11 @@ class Run:
             Their labels. None skips a row: it counts as asked and is not asked again.
         """
         labels = list(labels) if isinstance(labels, Iterator) else labels
-        try:
-            rows = self._check_positions(positions)
-            values, present = self._check_answers(labels, len(rows))
-        except ValueError as error:
-            error.add_note(f"Not recorded: positions {plain(positions)}, labels {plain(labels)}")
-            raise
+        rows = self._check_positions(positions)
+        classes = union(self._classes, self._pool.classes)
+        values, present = read_answer(
+            rows, labels, self._missing_label, self._pool.declared, classes
+        )
         self._pool.record(rows[present], values, Source.QUERIED)
         self._pool.skip(rows[~present])
         self._asked.extend(rows.tolist())
@@ -127,16 +127,13 @@ class Run:
         if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
             raise ValueError("positions must be a list of integers, as ask() returns them.")
         if (unexpected := rows[~np.isin(rows, self._waiting)]).size:
-            raise ValueError(f"Row {unexpected[0]} was not asked for, or is answered already.")
+            raise ValueError(
+                f"Row {unexpected[0]} was not asked for, or is answered already. tell takes the "
+                "positions that ask returned, not ids."
+            )
         if len(np.unique(rows)) < len(rows):
             raise ValueError("positions names a row more than once.")
         return rows.astype(np.intp)
-
-    def _check_answers(self, labels: Any, expected: int) -> Labels:
-        answers = read_answer(labels, expected, self._missing_label)
-        check_declared(answers.values, self._pool.declared, ANSWER)
-        check_same_kind(answers.values, union(self._classes, self._pool.classes), ANSWER)
-        return answers
 
     def finish(self) -> Any:
         """Fit the estimator to the answers so far. The run can go on afterwards.

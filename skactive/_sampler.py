@@ -1,6 +1,7 @@
 """The agnostic selective sampler."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,12 +10,13 @@ from sklearn.utils.validation import validate_data
 
 from skactive import _validation
 from skactive._base import BaseActiveLearner
-from skactive._labels import check_declared, check_same_kind, union
+from skactive._labels import Labels, check_declared, check_same_kind
 from skactive._learn import Model
+from skactive._parameters import check_integer, check_option
 from skactive._pool import Pool
 from skactive._rehearsal import rehearse
-from skactive._rows import Rows
-from skactive._run import Outcome
+from skactive._rows import Rows, are_equal
+from skactive._run import Outcome, Run
 from skactive._strategies.agnostic import AgnosticSampling
 from skactive._strategies.base import Settings, Strategy
 from skactive._strategies.selective import BlockSelectiveSampling
@@ -84,7 +86,7 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
     history_ : dict of ndarray
         Per round: "n_seen", the rows gone through, and "n_queries", the rows asked for so far.
     interrupted_run_ : Run
-        Only after an exception in ``fit``: the run, with every answer given until then.
+        Only after an exception in ``fit``: the run, with the answers returned until then.
     n_features_in_ : int
         The number of columns of X, if it has columns.
     feature_names_in_ : ndarray of shape (`n_features_in_`,)
@@ -148,10 +150,14 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
     ) -> Self:
         """Go on with the next chunk of a stream, of one row or of millions.
 
-        Only labelled rows are kept. ``n_queries_`` and ``max_queries`` count the whole stream;
-        ``queried_indices_``, ``transduction_``, ``label_source_`` and ``history_`` describe this
-        chunk. The estimator stays unfitted until it has a label. ``fit`` starts a new stream, and
-        only that takes up a changed ``estimator``, ``delta``, ``version_space`` or ``bound``.
+        Only labelled rows are kept, except that ``version_space="refit"`` needs inferred ones too.
+        ``n_queries_`` and ``max_queries`` count the whole stream; ``queried_indices_``,
+        ``transduction_``, ``label_source_`` and ``history_`` describe this chunk. The estimator
+        stays unfitted until it has a label. ``fit`` starts a new stream, and only that takes up a
+        changed ``estimator``, ``delta``, ``version_space`` or ``bound``.
+
+        After an exception, the answers so far stay in the stream. Pass the same chunk again to
+        finish it, or go on with the next.
 
         Parameters
         ----------
@@ -169,42 +175,61 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         self : object
         """
         X, labels, ids = self._read(X, y, sample_id, "partial_fit")
-        stream = self._stream_for(X, labels.values, classes)
-        pool = Pool(X, stream.declared, stream.labelled, stream.n_asked)
-        left = None if self.max_queries is None else max(self.max_queries - stream.n_asked, 0)
-        simulate = self.oracle is None
-        run = self._open(
-            pool, stream.strategy, labels, ids, stream.classes, simulate=simulate, budget=left
-        )
-        with self._keeping_answers(run):
-            self._drive(run, X, labels)
-            if pool.n_labels:
-                return run.finish()
+        run = self._run_to_resume(X, labels, ids) or self._next_run(X, labels, ids, classes)
+        try:
+            with self._keeping_answers(run):
+                self._drive(run, X, labels)
+                if run._pool.n_labels:
+                    return run.finish()
+        except BaseException:
+            run._pool.X = deepcopy(X)  # a reader may reuse its buffer for the next chunk
+            raise
         self._stream = Stream.after(run._outcome())
         self.__dict__.pop("interrupted_run_", None)
         return self
 
-    def _stream_for(self, X: Rows, given: np.ndarray, classes: Any) -> Stream:
+    def _run_to_resume(self, X: Rows, labels: Labels, ids: np.ndarray | None) -> Run | None:
+        """The interrupted run, if this is its chunk again and brings no new label."""
+        run = getattr(self, "interrupted_run_", None)
+        if run is None or not (are_equal(ids, run.sample_id) and are_equal(X, run._pool.X)):
+            return None
+        if not np.isin(np.flatnonzero(labels.present), run._pool.labelled).all():
+            return None
+        run._model = self  # a run that was pickled holds a copy
+        return run
+
+    def _next_run(self, X: Rows, labels: Labels, ids: np.ndarray | None, classes: Any) -> Run:
+        stream = self._stream_for(X, labels, classes)
+        pool = Pool(X, stream.declared, stream.labelled, stream.n_asked)
+        left = None if self.max_queries is None else max(self.max_queries - stream.n_asked, 0)
+        simulate = self.oracle is None
+        return self._open(
+            pool, stream.strategy, labels, ids, stream.classes, simulate=simulate, budget=left
+        )
+
+    def _stream_for(self, X: Rows, labels: Labels, classes: Any) -> Stream:
         """The stream that X continues or begins, with X and its labels checked against it."""
         stream = getattr(self, "_stream", None)
         if hasattr(self, "interrupted_run_"):  # its answers were paid for
             stream = Stream.after(self.interrupted_run_._outcome())
+            stream = stream._replace(strategy=deepcopy(stream.strategy))  # that run may yet go on
         declared = _validation.read_classes(classes, self.missing_label)
         before = self._declared() if stream is None else stream.declared
         if declared is not None and before is not None and not np.array_equal(declared, before):
             raise ValueError(f"classes={declared.tolist()} is not the same as {before.tolist()}.")
         declared = before if declared is None else declared
-        check_declared(given, declared, "y")
+        check_declared(labels.values, declared, "y")
         if stream is None:
-            strategy, _ = self._prepare(X, union(declared, given))
+            strategy = self._prepare(X, declared, labels, simulate=self.oracle is None)
             return Stream(strategy, None, declared, np.empty(0), 0)
-        check_same_kind(given, stream.classes, "y")
+        check_same_kind(labels.values, stream.classes, "y")
         self._check_chunk(X, stream)
         return stream._replace(declared=declared)
 
     def _check_chunk(self, X: Rows, stream: Stream) -> None:
         stream.check_container(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        if not _is_tokens(X):
+            validate_data(self, X, reset=False, skip_check_array=True)
         model = getattr(self, "estimator_", None)
         if isinstance(model, DummyClassifier | None):  # that would accept any row
             model = rehearse(stream.strategy.settings.estimator, X, stream.classes, stream.labelled)
@@ -218,8 +243,8 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if not callable(self.bound):
-            _validation.check_option(self.bound, "bound", ("calibrated", "vc", "realizable"))
-        _validation.check_integer(self.vc_dim, "vc_dim", least=1, also=(None,))
+            check_option(self.bound, "bound", ("calibrated", "vc", "realizable"))
+        check_integer(self.vc_dim, "vc_dim", least=1, also=(None,))
         if not isinstance(self.shuffle, bool | np.bool_):
             raise ValueError(f"shuffle must be True or False; got {self.shuffle!r}.")
 
@@ -233,3 +258,9 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
                 "such bound: leave both at their defaults, and set delta."
             )
         return BlockSelectiveSampling(settings, self.shuffle)
+
+
+def _is_tokens(X: Rows) -> bool:
+    """Whether the rows are lists of words, whose length is no number of columns."""
+    is_nested = isinstance(X, list) and isinstance(X[0], list | tuple)
+    return is_nested and all(isinstance(token, str) for token in X[0])

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, cast
 
-from skactive import _validation
 from skactive._base import BaseActiveLearner
 from skactive._learn import Model
+from skactive._parameters import check_fraction
 from skactive._run import Outcome
 from skactive._strategies.base import Settings, Strategy
 from skactive._strategies.halving import HalvingSplitting
@@ -74,7 +74,7 @@ class SplittingIndexLearner(BaseActiveLearner):
         Per round: "diameter" and "n_edges" before its questions, "share_cut", the share of those
         edges that they cut, "n_queries", the rows asked for so far, and "n_seen", the pool's size.
     interrupted_run_ : Run
-        Only after an exception in ``fit``: the run, with every answer given until then.
+        Only after an exception in ``fit``: the run, with the answers returned until then.
     n_features_in_ : int
         The number of columns of X, if it has columns.
     feature_names_in_ : ndarray of shape (`n_features_in_`,)
@@ -135,12 +135,12 @@ class SplittingIndexLearner(BaseActiveLearner):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        _validation.check_fraction(self.epsilon, "epsilon")
+        check_fraction(self.epsilon, "epsilon")
         if (self.rho is None) != (self.tau is None):
             raise ValueError("rho and tau must be given together, or both left at None.")
         if self.rho is not None:
-            _validation.check_fraction(self.rho, "rho", one_allowed=True)
-            _validation.check_fraction(self.tau, "tau", one_allowed=True)
+            check_fraction(self.rho, "rho", one_allowed=True)
+            check_fraction(self.tau, "tau", one_allowed=True)
 
     def _strategy(self, settings: Settings) -> Strategy:
         if uses_exact(self.version_space, settings.estimator):

@@ -1,48 +1,15 @@
 """Everything that can be checked before a label is paid for."""
 
-import numbers
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array, check_random_state, get_tags
+from sklearn.utils import check_array, get_tags
 
-from skactive._labels import Labels, check_declared, read_labels
-from skactive._learn import Model
+from skactive._labels import Labels, check_declared, gap_markers, read_labels
+from skactive._learn import Model, features, last_step
 from skactive._rows import Rows, map_chunks, n_rows
-
-
-def check_fraction(value: Any, name: str, *, one_allowed: bool = False) -> None:
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (is_number and (0 < value < 1 or (one_allowed and value == 1))):
-        upper = "at most 1" if one_allowed else "below 1"
-        raise ValueError(f"{name} must be a number above 0 and {upper}; got {value!r}.")
-
-
-def check_integer(value: Any, name: str, *, least: int | None, also: tuple = ()) -> None:
-    """Accept an integer from `least` up, or one of the special values in `also`."""
-    if isinstance(value, str | None) and value in also:
-        return
-    is_integer = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if not is_integer or (least is not None and value < least):
-        wanted = ["an integer" if least is None else f"an integer of at least {least}"]
-        wanted += map(repr, also)
-        raise ValueError(f"{name} must be {' or '.join(wanted)}; got {value!r}.")
-
-
-def check_option(value: Any, name: str, options: tuple[str, ...]) -> None:
-    if not (isinstance(value, str) and value in options):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
-
-
-def check_seed(random_state: Any) -> None:
-    try:
-        check_random_state(random_state)
-    except ValueError as error:
-        raise ValueError(
-            "random_state must be None, a RandomState or an integer from 0 to 2**32 - 1; "
-            f"got {random_state!r}."
-        ) from error
 
 
 def check_base(estimator: Model) -> None:
@@ -89,12 +56,12 @@ def read_y(y: Any, X: Rows, missing_label: Any, declared: np.ndarray | None) -> 
     return labels
 
 
-def warn_if_minus_one_means_unlabelled(known: Labels, missing_label: Any) -> None:
-    is_numeric = known.values.dtype.kind in "if"
-    if missing_label is None and is_numeric and known.present.all() and (known.values == -1).any():
+def warn_if_gaps_are_unmarked(known: Labels, missing_label: Any) -> None:
+    if missing_label is None and known.present.all() and (markers := gap_markers(known.values)):
+        marker = repr(markers[0])
         warnings.warn(
-            "y holds -1 and no missing label, so -1 is taken as a class and the oracle will not "
-            "be asked. If -1 marks unlabelled rows, set missing_label=-1.",
+            f"y holds {marker} and no missing label, so {marker} is taken as a class and the "
+            f"oracle will not be asked. If it marks unlabelled rows, set missing_label={marker}.",
             UserWarning,
             stacklevel=4,
         )
@@ -102,13 +69,10 @@ def warn_if_minus_one_means_unlabelled(known: Labels, missing_label: Any) -> Non
 
 def check_every_row(model: Model, X: Rows, n_jobs: int | None) -> None:
     """Predict all of X, so that a row which the base refuses is found before any query."""
-    if hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.positive_only:
-        # Naive Bayes refuses a negative count only when it is fitted to that row.
-        check_array(X, accept_sparse=True, ensure_all_finite=False, ensure_non_negative=True)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            for _ in map_chunks(model.predict, X, n_jobs=n_jobs):
+            for _ in map_chunks(partial(_check_rows, model), X, n_jobs=n_jobs):
                 pass
     except ValueError as error:
         error.add_note(
@@ -116,3 +80,12 @@ def check_every_row(model: Model, X: Rows, n_jobs: int | None) -> None:
             "label was asked for."
         )
         raise
+
+
+def _check_rows(model: Model, X: Rows) -> None:
+    model.predict(X)
+    classifier = last_step(model)
+    if hasattr(classifier, "__sklearn_tags__") and get_tags(classifier).input_tags.positive_only:
+        # Naive Bayes refuses a negative count only when it is fitted to that row.
+        counts = features(model, X)
+        check_array(counts, accept_sparse=True, ensure_all_finite=False, ensure_non_negative=True)

@@ -142,6 +142,7 @@ def test_an_interrupted_audit_hands_over_its_answers_and_resumes(error):
         (X, {"delta": 1}, "delta"),
         (X, {"sample_id": None}, "needs sample_id"),
         (X, {"y": ["1"] * N}, "cannot be mixed"),
+        (X, {"y": [0, *[-1] * (N - 1)]}, "-1, which is not among"),
         (X[:-1], {}, "999 rows"),
         (X[::-1], {}, "same order"),
     ],
@@ -151,6 +152,13 @@ def test_bad_input_is_refused_before_asking(rows, options, message):
     with pytest.raises(ValueError, match=message):
         certify_labels(model, rows, **{"max_error": 0.05, "sample_id": IDS} | options)
     assert len(oracle.asked) == model.n_queries_
+
+
+def test_reordered_rows_are_noticed_when_one_class_dominates():
+    rows, y = make_blobs([970, 30], centers=[(0, 0), (6, 0)], random_state=0)
+    model = AgnosticSelectiveSampler(random_state=0).fit(rows, y)
+    with pytest.raises(ValueError, match="same order"):
+        certify_labels(model, rows[::-1], y[::-1], max_error=0.01)
 
 
 @pytest.mark.parametrize("base", [SVC(), DecisionTreeClassifier()])

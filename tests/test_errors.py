@@ -5,8 +5,11 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.cluster import KMeans
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.preprocessing import StandardScaler
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from support import Expert, blobs, label_with_expert, never, notes, only_known
 
@@ -132,7 +135,7 @@ def test_missing_labels_and_no_oracle(learner, labels):
         ([0, 1, np.inf], "infinity"),
         ([0, 1, "1"], "only strings or only numbers"),
         (["0", "1", "0"], "strings and numbers cannot be mixed"),
-        ([0, 1, 7], r"7, which is outside classes=\[0, 1\]"),
+        ([7, 7, None], r"7, which is outside classes=\[0, 1\]"),
     ],
     ids=repr,
 )
@@ -147,6 +150,54 @@ def test_a_bad_answer_is_reported_and_the_earlier_ones_are_kept(learner, answer,
         model.fit(X, sample_id=expert.ids)
     assert f"labels {answer!r}" in notes(caught)
     assert model.interrupted_run_.labels == {position: y[position] for position in expert.asked}
+
+
+def test_one_misspelt_class_does_not_cost_the_rest_of_its_batch(learner):
+    expert = Expert(y)
+
+    def oracle(rows, sample_id):
+        return [7, *expert(rows, sample_id)[1:]]
+
+    model = learner(oracle=oracle, classes=[0, 1], random_state=0)
+    with pytest.raises(ValueError, match=r"7, which is outside classes=\[0, 1\]"):
+        model.fit(X, sample_id=expert.ids)
+    assert model.interrupted_run_.labels == {row: y[row] for row in expert.asked[1:]}
+    assert model.interrupted_run_.ask().tolist() == expert.asked[:1]
+
+
+@pytest.mark.parametrize("oracle", [lambda rows, ids: ids, lambda: 0, lambda sample_id: 0])
+def test_an_oracle_that_cannot_be_called_so(learner, oracle):
+    with pytest.raises(TypeError, match=r"called as oracle\(rows\)"):
+        learner(oracle=oracle).fit(X, sample_id=range(len(X)))
+
+
+@pytest.mark.parametrize("marker", ["", "nan", "None"])
+def test_gaps_that_became_text_get_a_warning(learner, marker):
+    labels = np.where(np.arange(len(y)) < 20, np.array(["a", "b"])[y], marker)
+    with pytest.warns(UserWarning, match=f"set missing_label={marker!r}"):
+        learner(oracle=never).fit(X, labels)
+
+
+def test_a_negative_count_behind_a_pipeline_costs_no_label(learner):
+    counts = np.abs(blobs(1000)[0])
+    counts[1, 0] = -1
+    with pytest.raises(ValueError, match="Negative values"):
+        learner(make_pipeline(SimpleImputer(), MultinomialNB()), oracle=never).fit(counts)
+
+
+def test_a_base_that_cannot_take_the_answers_ends_the_run_at_once(learner):
+    rows, truth = blobs(1000)
+    expert = Expert(np.array(["a", "b"])[truth])
+    model = learner(LogisticRegression(class_weight={0: 1, 1: 3}), oracle=expert, random_state=0)
+    with pytest.raises(ValueError, match="class_weight"):
+        model.fit(rows, sample_id=expert.ids)
+    assert len(model.interrupted_run_.labels) == len(expert.asked) == 20
+
+
+def test_column_names_of_mixed_types_cost_no_label(learner):
+    base = make_pipeline(FunctionTransformer(np.asarray), LogisticRegression())
+    with pytest.raises(TypeError, match="string names"):
+        learner(base, oracle=never).fit(pd.DataFrame(X, columns=["a", 0]))
 
 
 def test_answers_of_another_kind_than_the_known_labels(learner):

@@ -11,13 +11,14 @@ import skactive
 ROOT = Path(skactive.__file__).parent
 # Lowest first. A module that is not listed sits above or beside the estimators.
 LAYERS = [
-    {"_rows", "_labels", "_matrices"},
-    {"_pool", "_oracle"},
+    {"_rows", "_labels", "_matrices", "_parameters", "_bounds"},
+    {"_pool", "_oracle", "hypotheses"},
     {"_learn"},
+    {"_adapt", "_columns", "_rehearsal", "_validation"},
     {"_version_spaces"},
     {"_strategies"},
     {"_run"},
-    {"_loop", "_stream"},
+    {"_answers", "_loop", "_stream"},
     {"_base"},
     {"_sampler", "_splitting"},
 ]
@@ -59,7 +60,7 @@ def test_imports_point_down(part):
     used = reachable(part)
     assert part not in used
     assert not used & set(skactive.__all__) - set(map(part_of, MODULES))
-    assert not {name for name in used if LEVELS.get(name, -1) > LEVELS[part]}
+    assert not {name for name in used if LEVELS.get(name, len(LAYERS)) > LEVELS[part]}
 
 
 def test_only_the_public_api_of_dependencies_is_imported():

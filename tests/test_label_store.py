@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
+from support import Expert, blobs
 
 from skactive import StopLabeling
 from skactive.oracles import LabelStore
@@ -194,3 +196,15 @@ def test_format_version_1_stays_readable(path):
     expected = {1: "spam", "1": 7, "skipped": None, "float": 2.0, 2**64 - 1: True}
     assert repr(store.to_dict()) == repr(expected)
     assert store(["a"], sample_id=["left by a killed process"]) == ["a"]
+
+
+@pytest.mark.parametrize("wrap", [np.array, pd.DataFrame, np.ndarray.tolist, sparse.csr_matrix])
+def test_only_equal_rows_may_share_an_id(learner, tmp_path, wrap):
+    rows, truth = blobs(60)
+    expert, ids = Expert(truth), np.arange(60) % 30
+    model = learner(oracle=LabelStore(tmp_path / "labels.db", expert), random_state=0)
+    with pytest.raises(ValueError, match="different rows the same id"):
+        model.fit(wrap(rows), sample_id=ids)
+    assert not expert.asked
+    model.fit(wrap(rows[ids]), sample_id=ids)
+    assert len(expert.asked) == len(set(expert.asked)) > 0

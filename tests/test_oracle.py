@@ -91,6 +91,13 @@ def test_a_series_with_a_fresh_index_is_read_by_position(learner):
     assert_array_equal(model.fit(pd.DataFrame(X[:8])).transduction_, y[:8])
 
 
+def test_a_series_that_could_be_read_either_way_is_refused(learner):
+    frame, truth = pd.DataFrame(X[:30]).sample(frac=1, random_state=0), pd.Series(y[:30])
+    model = learner(max_queries=20, random_state=0).fit(X, y)
+    with pytest.raises(ValueError, match="Return a list"):
+        model.set_params(oracle=lambda rows: truth[truth.index.isin(rows.index)]).score(frame)
+
+
 def test_a_reordered_series_with_repeats_is_refused(learner):
     def oracle(rows):
         return pd.Series(by_sign(rows), index=rows.index).sort_index()
@@ -195,6 +202,18 @@ def test_any_other_error_reaches_the_caller_and_the_run_can_go_on(learner, error
     assert_same_run(model, learner(random_state=0).fit(X, y))
 
 
+def test_fitting_again_warns_before_it_asks_anew(learner):
+    oracle = Quitter(ConnectionError(), 13)
+    model = learner(oracle=oracle, random_state=0)
+    with pytest.raises(ConnectionError):
+        model.fit(X, sample_id=IDS)
+    expert = Expert(y)
+    with pytest.raises(UserWarning, match="without the 13 answers"):  # warnings are errors here
+        model.set_params(oracle=expert).fit(X, sample_id=IDS)
+    assert not expert.asked
+    assert model.interrupted_run_.labels == oracle.given
+
+
 def test_an_error_of_the_base_keeps_the_answers(learner):
     class Fragile(LogisticRegression):
         def fit(self, X, y, sample_weight=None):
@@ -239,7 +258,7 @@ def test_ids_are_never_invented(learner):
 
     learner(oracle=optional, max_queries=5, random_state=0).fit(X)
     assert set(seen) == {None}
-    with pytest.raises(ValueError, match=r"needs sample_id.*fit\(X, sample_id=ids\)"):
+    with pytest.raises(ValueError, match=r"fit got none. Pass sample_id=ids"):
         learner(oracle=Expert(y)).fit(X)
 
 

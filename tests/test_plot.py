@@ -148,6 +148,8 @@ def test_wrong_input_is_explained_before_a_figure_opens(sampler, search):
         LabelRateDisplay.from_estimator(AgnosticSelectiveSampler())
     with pytest.raises(ValueError, match="4 columns"):
         QueryDisplay.from_estimator(sampler, np.hstack([X, X]))
+    with pytest.raises(ValueError, match="two numeric columns"):
+        QueryDisplay.from_estimator(sampler, ["some text"] * len(X))
     with pytest.raises(ValueError, match="10 rows"):
         QueryDisplay.from_estimator(sampler, X[:10])
     with pytest.raises(TypeError, match="finished search"):

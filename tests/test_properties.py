@@ -10,7 +10,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
-from support import assert_coherent, only_known
+from support import answer_all, assert_coherent, blobs, only_known
+
+from skactive import AgnosticSelectiveSampler
+from skactive._pool import Source
+from skactive.hypotheses import FiniteClassifier, IntervalClassifier, ThresholdClassifier
 
 BASES = [
     LogisticRegression(max_iter=1000),
@@ -19,6 +23,8 @@ BASES = [
     KNeighborsClassifier(3),
     SVC(),
 ]
+RULES = [lambda X, cut=cut: (X[:, -1] > cut).astype(int) for cut in (-1, 0, 0.5, 9)]
+EXACT = [ThresholdClassifier(feature=0), IntervalClassifier(feature=0), FiniteClassifier(RULES)]
 
 
 @st.composite
@@ -40,9 +46,11 @@ def pools(draw):
     return X, y, skipped, known
 
 
-@pytest.mark.filterwarnings("ignore:The number of unique classes is greater")
+@pytest.mark.filterwarnings(
+    "ignore:The number of unique classes is greater", "ignore:.*[Nn]o hypothesis"
+)
 @settings(
-    max_examples=80,
+    max_examples=130,
     derandomize=True,
     database=None,
     deadline=None,
@@ -50,7 +58,7 @@ def pools(draw):
 )
 @given(
     pool=pools(),
-    base=st.sampled_from(BASES),
+    base=st.sampled_from(BASES + EXACT),
     budget=st.none() | st.integers(0, 60),
     batch_size=st.sampled_from(["auto", 1, 7]),
     delta=st.sampled_from([0.05, 1e-12, 0.5, 0.999]),
@@ -59,6 +67,7 @@ def test_any_run_ends_within_budget_and_asks_no_row_twice(
     learner, pool, base, budget, batch_size, delta
 ):
     X, y, skipped, known = pool
+    y = y % 2 if base in EXACT else y
     model = learner(base, delta=delta, max_queries=budget, batch_size=batch_size, random_state=0)
     run = model.start(X, only_known(y, known))
     closed = set(known.tolist())
@@ -78,5 +87,23 @@ def test_any_run_ends_within_budget_and_asks_no_row_twice(
     run.finish()
     assert_array_equal(np.flatnonzero(np.isin(model.label_source_, ["known", "queried"])), labelled)
     assert_array_equal(model.transduction_[labelled], y[labelled])
-    assert_array_equal(model.classes_, np.unique(y[labelled]))
+    assert base in EXACT or model.classes_.tolist() == np.unique(y[labelled]).tolist()
     assert_coherent(model, X)
+    assert_agrees_with_s(model, run, is_exact=base in EXACT)
+
+
+def assert_agrees_with_s(model, run, is_exact):
+    """Against the strategy's own S. Only an inexact LEARN may give up some of its rows."""
+    _, in_s, codes = run._strategy.conclude(run._pool)
+    reported = model.label_source_ == "inferred"
+    assert in_s[reported].all()
+    assert_array_equal(model.transduction_[reported], run._pool.classes[codes[reported]])
+    assert not is_exact or reported[in_s & (run._pool.source <= Source.INFERRED)].all()
+
+
+@pytest.mark.parametrize("base", BASES)
+def test_the_final_model_gives_up_little_of_s(base):
+    X, y = blobs(1500)
+    run = AgnosticSelectiveSampler(base, random_state=0).start(X)
+    reported = answer_all(run, y).label_source_ == "inferred"
+    assert reported.sum() >= 0.95 * np.sum(run._pool.source == Source.INFERRED) > 500

@@ -54,7 +54,7 @@ def test_an_error_midway_reports_the_answers_so_far(model):
     model.set_params(oracle=Expert(y[:30]), batch_size=25)
     with pytest.raises(IndexError) as caught:
         model.score(X, sample_id=IDS)
-    assert str(y[:25].tolist()) in notes(caught)
+    assert caught.value.known_labels.tolist() == only_known(y, range(25))
 
 
 def test_a_bad_answer_ends_the_asking_and_is_reported(model):
@@ -63,6 +63,11 @@ def test_a_bad_answer_ends_the_asking_and_is_reported(model):
         model.set_params(oracle=expert, batch_size=25).score(X, sample_id=IDS)
     assert len(expert.batches) == 1
     assert str(expert.y[:25].tolist()) in notes(caught)
+
+
+def test_an_answer_outside_the_declared_classes_is_refused(model):
+    with pytest.raises(ValueError, match="outside classes"):
+        model.set_params(oracle=Expert(y + 7), classes=[0, 1]).score(X, sample_id=IDS)
 
 
 @pytest.mark.parametrize(

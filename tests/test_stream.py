@@ -9,8 +9,18 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from support import Expert, blobs, by_sign, never, sentences
+from support import (
+    Expert,
+    answer_all,
+    assert_same_run,
+    blobs,
+    by_sign,
+    never,
+    only_known,
+    sentences,
+)
 
 from skactive import AgnosticSelectiveSampler
 from skactive.hypotheses import ThresholdClassifier
@@ -55,10 +65,12 @@ def test_per_row_attributes_describe_the_last_chunk():
 
 def test_memory_follows_the_labels_and_not_the_rows():
     X, y = blobs(60_000, gap=8)
-    model = stream(AgnosticSelectiveSampler(max_queries=60, random_state=0), X, y, 1_000)
-    after_many = len(pickle.dumps(model))
+    model = stream(AgnosticSelectiveSampler(random_state=0), X, y, 1_000)
+    size, n_queries = len(pickle.dumps(model)), model.n_queries_
     stream(model, X, y, 1_000)
-    assert len(pickle.dumps(model)) <= after_many + 20_000 < X.nbytes / 2
+    # The spot checks remember a bounded number of rows, 131 kB at most.
+    growth = len(pickle.dumps(model)) - size
+    assert growth <= 200 * (model.n_queries_ - n_queries) + 140_000 < X.nbytes / 3
 
 
 def test_the_budget_is_for_the_whole_stream():
@@ -130,20 +142,70 @@ def test_skipping_the_first_rows_is_no_error():
     assert model.n_queries_ == 2 + len(model.queried_indices_)
 
 
-def test_answers_before_an_exception_stay_in_the_stream():
-    X, y = blobs(600)
-    expert = Expert(y)
+def interrupted(X, expert, base=None):
+    """A stream whose oracle failed in the third batch, and goes on failing."""
 
     def tiring(rows, sample_id):
         if len(expert.batches) == 2:
             raise ConnectionError
         return expert(rows, sample_id)
 
-    model = AgnosticSelectiveSampler(oracle=tiring, batch_size=5, random_state=0)
+    model = AgnosticSelectiveSampler(base, oracle=tiring, batch_size=5, random_state=0)
     with pytest.raises(ConnectionError):
-        model.partial_fit(X[:300], sample_id=expert.ids[:300])
-    model.set_params(oracle=expert).partial_fit(X[300:], sample_id=expert.ids[300:])
+        model.partial_fit(X, sample_id=expert.ids[: len(X)])
+    return model
+
+
+def test_answers_before_an_exception_stay_in_the_stream():
+    X, y = blobs(600)
+    expert, buffer = Expert(y), X[:300].copy()
+    model = interrupted(buffer, expert).set_params(oracle=expert)
+    buffer[:] = X[300:]
+    model.partial_fit(buffer, sample_id=expert.ids[300:])
     assert model.n_queries_ == len(expert.asked) == 10 + len(model.queried_indices_)
+    assert_array_equal(model._stream.labelled.X[:10], X[sorted(expert.asked[:10])])
+
+
+@pytest.mark.parametrize("wrap", [np.array, pd.DataFrame])
+def test_the_interrupted_chunk_can_be_sent_again(wrap):
+    X, y = blobs()
+    expert = Expert(y)
+    model = interrupted(wrap(X), expert).set_params(oracle=expert)
+    model.partial_fit(wrap(X), sample_id=expert.ids)
+    unbroken = AgnosticSelectiveSampler(random_state=0).partial_fit(X, y)
+    assert expert.asked == model.queried_indices_.tolist() == unbroken.queried_indices_.tolist()
+
+
+@pytest.mark.parametrize("base", [None, ThresholdClassifier(feature=0)])
+def test_a_chunk_that_fails_too_leaves_the_interrupted_run_whole(base):
+    X, y = blobs(700)
+    expert = Expert(1 - y)
+    model = interrupted(X[:300], expert, base)
+    with pytest.raises(ConnectionError):
+        model.partial_fit(X[300:], sample_id=expert.ids[300:])
+    unbroken = AgnosticSelectiveSampler(base, random_state=0).partial_fit(X[:300], expert.y[:300])
+    assert_same_run(answer_all(model.interrupted_run_, expert.y), unbroken)
+
+
+def test_a_budget_too_small_for_the_base_is_refused_before_asking():
+    model = AgnosticSelectiveSampler(KNeighborsClassifier(50), oracle=never, max_queries=30)
+    with pytest.raises(ValueError, match="n_neighbors"):
+        model.partial_fit(blobs()[0])
+
+
+def test_lists_of_tokens_may_differ_in_length():
+    texts, y = sentences(200)
+    tokens = [text.split()[: 3 + row // 100] for row, text in enumerate(texts)]
+    base = make_pipeline(TfidfVectorizer(analyzer=list), LogisticRegression())
+    model = stream(AgnosticSelectiveSampler(base, random_state=0), tokens, y, 100)
+    assert model.score(tokens, y) > 0.98
+
+
+def test_known_labels_spare_most_of_the_random_first_questions():
+    X, y = blobs(3_000)
+    model = AgnosticSelectiveSampler(oracle=by_sign, max_queries=20, random_state=0)
+    asked = model.partial_fit(X, only_known(y, range(500))).queried_indices_
+    assert np.sum(np.abs(X[asked, 0]) < 1) >= 13  # of random rows, 6 would lie this near
 
 
 @pytest.mark.parametrize(

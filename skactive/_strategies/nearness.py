@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 from sklearn.utils import check_array
-from sklearn.utils.extmath import row_norms
 
 from skactive._matrices import product
 from skactive._rows import Rows
@@ -86,8 +85,8 @@ class Nearness:
         a, b = self._standardised(a), self._standardised(b)
         # In double precision, or rounding would leave the kernel without a Cholesky factor.
         squares = (a @ (-2 * b.T)).toarray() if sparse.issparse(a) else product(a, -2 * b.T)
-        squares += row_norms(a, squared=True)[:, None]
-        squares += row_norms(b, squared=True)
+        squares += _squared_norms(a)[:, None]
+        squares += _squared_norms(b)
         return squares.clip(0, 1e30, out=squares).astype(np.float32)
 
     def _standardised(self, points: Any) -> Any:
@@ -98,7 +97,13 @@ class Nearness:
         return np.where(np.isfinite(points), points - self._mean, 0) / self._spread
 
 
-def _kernel(squared_distances: np.ndarray, width: float) -> np.ndarray:
+def _squared_norms(points: Any) -> np.ndarray:
+    if sparse.issparse(points):
+        return np.asarray(points.multiply(points).sum(axis=1)).ravel()
+    return np.einsum("ij,ij->i", points, points)
+
+
+def _kernel(squared_distances: np.ndarray, width: np.float32) -> np.ndarray:
     squared_distances /= -width
     return np.exp(squared_distances, out=squared_distances)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from skactive._learn import Model, learn
 from skactive._pool import Pool
-from skactive._rehearsal import PROBE_ROWS
+from skactive._rehearsal import PROBE_ROWS, may_need_more_labels
 from skactive._rows import map_chunks
 from skactive._strategies.base import Settings, Strategy
 from skactive._version_spaces import Margins, VersionSpace, space_for
@@ -40,6 +40,8 @@ class PlausibleModelStrategy(Strategy):
             if pool.n_labels >= PROBE_ROWS:  # the base was seen to work with that many
                 raise
             if not self._has_warned:
+                if not may_need_more_labels(self.settings.estimator, pool.X, pool.classes):
+                    raise
                 warnings.warn(
                     f"The estimator cannot work with {pool.n_labels} labels yet, so rows are "
                     f"asked for at random until it can. It said: {error}",

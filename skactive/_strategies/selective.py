@@ -10,6 +10,8 @@ from skactive._strategies.spot_checks import SpotChecks
 from skactive._version_spaces import VersionSpace
 
 _WARM_UP = 20
+# Known labels shorten it, but not to nothing: they are often no random sample.
+_SHORTEST_WARM_UP = 5
 _SMALLEST_ROUND = 15
 _GROWTH = 0.3
 _RETESTS = 2
@@ -77,8 +79,13 @@ class BlockSelectiveSampling(PlausibleModelStrategy):
         )
 
     def _rebuild(self, pool: Pool) -> None:
-        self._space = self._version_space(pool) if self._n_asked >= _WARM_UP else None
-        self._next_rebuild = max(self._n_asked + _round_size(pool.n_labels), _WARM_UP)
+        n_known = max(pool.n_labels - self._n_asked, 0)
+        warm_up = max(_WARM_UP - n_known, _SHORTEST_WARM_UP)
+        if self._n_asked < warm_up:
+            self._space, self._next_rebuild = None, warm_up
+        else:
+            self._space = self._version_space(pool)
+            self._next_rebuild = self._n_asked + _round_size(pool.n_labels)
         self._spot_checks.renew()
 
     def _scan(self, pool: Pool, wanted: int) -> np.ndarray:

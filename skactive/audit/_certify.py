@@ -11,8 +11,8 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from skactive._labels import read_labels, union
+from skactive._parameters import check_fraction
 from skactive._rows import map_chunks
-from skactive._validation import check_fraction
 from skactive.audit._bounds import sample_size
 from skactive.audit._subject import Subject, read_subject
 
@@ -63,6 +63,7 @@ def certify_labels(
     With probability at least ``1 - delta``, at most ``max_error`` of the returned labels differ
     from what the oracle would say. This holds for any data and any base estimator: a bad one
     costs more questions, up to nearly the whole pool. Rows that the oracle skips count as wrong.
+    Labels known beforehand count as its answers, and are not checked.
 
     The learner is not changed. Any exception that interrupts the questions, ``StopLabeling``
     included, reaches the caller with the labels so far in its attribute ``known_labels``.

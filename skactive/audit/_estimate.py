@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from skactive._validation import check_fraction, check_integer
+from skactive._parameters import check_fraction, check_integer
 from skactive.audit._bounds import fewest_bad, most_bad
 from skactive.audit._subject import Subject, read_subject
 

@@ -51,7 +51,10 @@ def _check_same_rows(learner: Any, X: Rows, is_predicted: np.ndarray) -> None:
         raise ValueError(f"X has {n_rows(X)} rows, the learner {len(is_predicted)}. {advice}")
     predicted = _predict(learner, X)
     n_changed = np.sum((predicted != learner.transduction_)[is_predicted])
-    is_suspect = n_changed > _MOST_CHANGED_PREDICTIONS * is_predicted.sum()
+    # When one class dominates, even a shuffle changes few predictions.
+    counts = np.unique(learner.transduction_[is_predicted], return_counts=True)[1]
+    by_shuffling = 1 - np.sum((counts / counts.sum()) ** 2)
+    is_suspect = n_changed > min(_MOST_CHANGED_PREDICTIONS, by_shuffling / 2) * counts.sum()
     # A base that predicts at random says nothing about X.
     if is_suspect and np.array_equal(predicted, _predict(learner, X)):
         raise ValueError(

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from skactive.model_selection._scorers import check_not_negative
+from skactive._parameters import check_number
 
 # So that 0.96 is within 0.01 of 0.97, which in floating point it is not.
 _ROUNDING = 1e-12
@@ -45,7 +45,7 @@ def fewest_labels(tolerance: float = 0.01, *, metric: str = "accuracy") -> Calla
     >>> search.fit(X, y).best_params_
     {'delta': 0.2}
     """
-    check_not_negative(tolerance, "tolerance")
+    check_number(tolerance, "tolerance", 0)
     if not isinstance(metric, str):
         raise TypeError(f"metric must be the name of an entry in scoring; got {metric!r}.")
     return partial(_pick, tolerance=tolerance, metric=metric)

@@ -1,6 +1,5 @@
 """Scorers that know what a learner asked for, and can ask for their own test labels."""
 
-import numbers
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +8,9 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
 from skactive._answers import Answers
-from skactive._oracle import check_sample_id, sample_id_parameter
+from skactive._oracle import check_sample_id
+from skactive._parameters import check_integer, check_number
 from skactive._rows import Rows, n_rows, take
-from skactive._validation import check_integer
 from skactive._wrapped import fitted_learner, unwrap
 
 
@@ -48,7 +47,7 @@ def label_cost_scorer(cost: float, n_samples: int = 200) -> "_LabelCostScorer":
     >>> search.fit(X, y).best_params_
     {'delta': 0.2}
     """
-    check_not_negative(cost, "cost")
+    check_number(cost, "cost", 0)
     check_integer(n_samples, "n_samples", least=1)
     return _LabelCostScorer(cost, n_samples)
 
@@ -73,13 +72,6 @@ def n_queries_scorer(estimator: Any, X: Any, y: Any = None) -> int:
     return learner.n_queries_
 
 
-def check_not_negative(value: Any, name: str) -> None:
-    if isinstance(value, bool) or not (
-        isinstance(value, numbers.Real) and 0 <= float(value) < np.inf
-    ):
-        raise ValueError(f"{name} must be a finite number of at least 0; got {value!r}.")
-
-
 @dataclass(frozen=True)
 class _LabelCostScorer:
     cost: float
@@ -94,7 +86,7 @@ class _LabelCostScorer:
         return accuracy - self.cost * learner.n_queries_
 
     def _accuracy_by_asking(self, learner: Any, X: Rows, sample_id: Any) -> float:
-        ids = _check_ids(sample_id, X, learner.oracle)
+        ids = check_sample_id(sample_id, X, learner.oracle, "the scorer")
         answers = Answers(learner, X, None, ids, "label_cost_scorer")
         # A constant seed gives every candidate, in every process, the same rows of a fold.
         sample = np.sort(np.random.default_rng(0).permutation(n_rows(X))[: self.n_samples])
@@ -111,14 +103,3 @@ class _LabelCostScorer:
 
     def __repr__(self) -> str:
         return f"label_cost_scorer({self.cost!r}, n_samples={self.n_samples!r})"
-
-
-def _check_ids(sample_id: Any, X: Rows, oracle: Any) -> np.ndarray | None:
-    wanted = None if oracle is None else sample_id_parameter(oracle)
-    if sample_id is None and wanted is not None and wanted.default is wanted.empty:
-        raise ValueError(
-            "The oracle needs sample_id, and the scorer got none. A search passes ids to a scorer "
-            "only after sklearn.set_config(enable_metadata_routing=True), as fit(X, "
-            "sample_id=ids). Without routing, pass labels for the held-out rows in y."
-        )
-    return check_sample_id(sample_id, X, oracle, "the scorer")

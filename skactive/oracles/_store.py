@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from skactive._labels import plain, read_labels
-from skactive._oracle import StopLabeling, call_oracle
+from skactive._oracle import RemembersAnswers, StopLabeling, call_oracle
 from skactive._rows import Rows, as_rows, library, n_rows
 from skactive.oracles._claims import claim
 from skactive.oracles._console import ConsoleOracle
@@ -22,7 +22,7 @@ _KEEP_OLD = _ADD + "NOTHING"
 _REPLACE_OLD = _ADD + "UPDATE SET label = excluded.label"
 
 
-class LabelStore:
+class LabelStore(RemembersAnswers):
     """An oracle that keeps every answer in one SQLite file, and asks only for new ids.
 
     Threads and processes may share the file. When several want the same id, one asks and the

@@ -2,12 +2,10 @@
 
 from typing import Any
 
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
+from skactive._wrapped import unwrap
 
-LEARNERS = (AgnosticSelectiveSampler, SplittingIndexLearner)
 GREY = "0.55"
 
 
@@ -26,20 +24,13 @@ def axes(ax: Any) -> Any:
     return pyplot().subplots(layout="constrained")[1] if ax is None else ax
 
 
-def fitted_learner(estimator: Any, kinds: tuple[type, ...] = LEARNERS) -> Any:
+def fitted_learner(estimator: Any, kind: type = object) -> Any:
     """The learner itself, or the one at the end of a Pipeline or a finished search."""
-    if isinstance(estimator, Pipeline):
-        return fitted_learner(estimator[-1], kinds)
-    if hasattr(estimator, "best_estimator_"):
-        return fitted_learner(estimator.best_estimator_, kinds)
-    if not isinstance(estimator, kinds):
-        wanted = " or ".join(kind.__name__ for kind in kinds)
-        raise TypeError(
-            f"This plot needs a fitted {wanted}, a Pipeline that ends in one, or a refitted "
-            f"search over either; got {type(estimator).__name__}."
-        )
-    check_is_fitted(estimator)
-    return estimator
+    _, learner = unwrap(estimator)
+    if not isinstance(learner, kind):
+        raise TypeError(f"This plot needs a fitted {kind.__name__}; got {type(learner).__name__}.")
+    check_is_fitted(learner)
+    return learner
 
 
 def literal(value: Any) -> str:

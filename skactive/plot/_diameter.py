@@ -56,7 +56,7 @@ class DiameterDisplay:
         -------
         display : DiameterDisplay
         """
-        learner = fitted_learner(estimator, (SplittingIndexLearner,))
+        learner = fitted_learner(estimator, SplittingIndexLearner)
         # A round's diameter is read before its questions, and its count after them.
         n_queries = np.r_[0, learner.history_["n_queries"]]
         diameter = np.r_[learner.history_["diameter"], learner.diameter_]

@@ -53,7 +53,7 @@ class LabelRateDisplay:
         -------
         display : LabelRateDisplay
         """
-        history = fitted_learner(estimator, (AgnosticSelectiveSampler,)).history_
+        history = fitted_learner(estimator, AgnosticSelectiveSampler).history_
         display = cls(n_seen=history["n_seen"], n_queries=history["n_queries"])
         return display.plot(ax, name=name, **kwargs)
 

@@ -120,12 +120,13 @@ class QueryDisplay:
         return self
 
     def _checked_points(self) -> np.ndarray:
-        points = check_array(self.points, dtype=float, input_name="X")
+        advice = "Pass one or two numeric columns, or a projection such as PCA(2).fit_transform(X)."
+        try:
+            points = check_array(self.points, dtype=float, input_name="X")
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"X cannot be drawn as points. {advice}") from error
         if points.shape[1] > 2:
-            raise ValueError(
-                f"X has {points.shape[1]} columns, and at most two can be drawn. Pass two of "
-                "them, or a projection such as PCA(2).fit_transform(X)."
-            )
+            raise ValueError(f"X has {points.shape[1]} columns, too many to draw. {advice}")
         if len(points) != len(self.labels):
             raise ValueError(
                 f"X has {len(points)} rows, and the learner was fitted on {len(self.labels)}."

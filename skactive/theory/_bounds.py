@@ -5,9 +5,8 @@ from bisect import bisect_left
 from typing import Any, NamedTuple
 
 from skactive._bounds import Bound
-from skactive._validation import check_fraction, check_integer, check_option
+from skactive._parameters import check_fraction, check_integer, check_number, check_option
 from skactive.hypotheses._base import ExactClassifier
-from skactive.theory._checks import check_number
 
 _LONGEST_STREAM = 2**62
 

@@ -1,20 +1,12 @@
-"""Reading the arguments that the theory's functions share."""
+"""Reading hypotheses and rows as a table of votes."""
 
 import math
-import numbers
 from typing import Any
 
 import numpy as np
 
 from skactive._rows import as_rows, n_rows
 from skactive.hypotheses._votes import check_hypotheses, tabulate
-
-
-def check_number(value: Any, name: str, least: float, most: float = math.inf) -> None:
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (is_number and least <= value <= most and math.isfinite(value)):
-        wanted = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
-        raise ValueError(f"{name} must be a finite number {wanted}; got {value!r}.")
 
 
 def read_votes(hypotheses: Any, X: Any, most: float = math.inf) -> np.ndarray:

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from skactive._validation import check_fraction
+from skactive._parameters import check_fraction, check_number
 from skactive.hypotheses._votes import check_hypotheses, disagreements, greedy_cover
-from skactive.theory._checks import check_number, read_votes
+from skactive.theory._checks import read_votes
 
 _MOST_FOR_ALL_PAIRS = 5_000
 _MOST_FOR_SMALLEST_COVER = 500
