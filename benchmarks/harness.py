@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 from joblib import Parallel, delayed
+from sklearn import config_context
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -75,7 +76,7 @@ def run(measure: Callable, todo: list[Task], args: argparse.Namespace) -> pd.Dat
 def _run_one(measure: Callable, task: Task, args: argparse.Namespace) -> dict:
     path = _CACHE / "-".join([measure.__name__, *map(str, task)])
     if not (args.resume and path.exists()):
-        with threadpool_limits(1):
+        with threadpool_limits(1), config_context(skip_parameter_validation=True):
             result = measure(task, _split(task.suite, task.name, task.seed, args.banking77))
         path.write_text(json.dumps(result))
     return {**task._asdict(), **json.loads(path.read_text())}
