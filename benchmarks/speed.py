@@ -10,6 +10,7 @@ import pandas as pd
 from skactiveml.classifier import SklearnClassifier
 from skactiveml.pool import UncertaintySampling
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 from benchmarks import stream_peers
 from benchmarks.data import synthetic
@@ -120,16 +121,19 @@ def waits() -> Iterator[Row]:
         yield _row(work, 1e3 * ours[worst], 1e3 * plain[worst], "ms", "≤ 5")
 
 
-def jobs() -> Iterator[Row]:
+def _one_and_two_jobs(base: str) -> tuple[float, float]:
     X, y = synthetic(10_000)
+    model = AgnosticSelectiveSampler(BASES[base](0), random_state=0)
+    clone(model).set_params(n_jobs=2, max_queries=60).fit(X, y)  # starts the workers
+    return tuple(seconds(lambda n=n: model.set_params(n_jobs=n).fit(X, y), 1) for n in (1, 2))
+
+
+def jobs() -> Iterator[Row]:
+    work = "sampler, 10,000 rows, {}: n_jobs=1 / n_jobs=2".format
     for base in ("SVC", "boosting"):
-        model = AgnosticSelectiveSampler(BASES[base](0), random_state=0)
-        clone(model).set_params(n_jobs=2, max_queries=60).fit(X, y)  # starts the workers
-        one, two = (
-            seconds(lambda n=n, model=model: model.set_params(n_jobs=n).fit(X, y), 1)
-            for n in (1, 2)
-        )
-        yield _row(f"sampler, 10,000 rows, {base}: n_jobs=1 / n_jobs=2", one, two, "s", "≥ 1.5")
+        yield _row(work(base), *_one_and_two_jobs(base), "s", "≥ 1.5")
+    with threadpool_limits(1):  # left alone, one process of boosting uses every core
+        yield _row(work("boosting on one thread"), *_one_and_two_jobs("boosting"), "s", "≥ 1.5")
 
 
 PARTS = {part.__name__: part for part in (huge, pools, waits, jobs)}

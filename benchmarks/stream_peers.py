@@ -13,6 +13,7 @@ from river import active, linear_model
 from skactiveml.classifier import SklearnClassifier
 from skactiveml.stream import Split, VariableUncertainty
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 from benchmarks.data import synthetic
 from skactive import AgnosticSelectiveSampler
@@ -27,6 +28,11 @@ def _fit(X, y) -> Outcome:
     start = time.perf_counter()
     model = AgnosticSelectiveSampler(random_state=0).fit(X, y)
     return time.perf_counter() - start, model.n_queries_, model.predict
+
+
+def _fit_on_one_thread(X, y) -> Outcome:
+    with threadpool_limits(1):
+        return _fit(X, y)
 
 
 def _partial_fit(X, y) -> Outcome:
@@ -64,13 +70,13 @@ def _skactiveml(strategy_class, X, y) -> Outcome:
     return time.perf_counter() - start, len(asked), model.predict
 
 
-def _vowpal_wabbit(X, y) -> Outcome:
+def _vowpal_wabbit(X, y, extra=()) -> Outcome:
     line = "%d | " + " ".join(f"{column}:%.5f" for column in range(X.shape[1]))
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder, "rows.vw")
         np.savetxt(data, np.column_stack([2 * y - 1, X]), fmt=line)
         start = time.perf_counter()
-        options = ["--active", "--simulation", "--no_daemon", "-d", str(data)]
+        options = ["--active", "--simulation", "--no_daemon", "-d", str(data), *extra]
         learner = vowpalwabbit.Workspace(arg_list=options, enable_logging=True)
         elapsed = time.perf_counter() - start
         weights = np.array([learner.get_weight(column) for column in range(X.shape[1])])
@@ -83,10 +89,14 @@ def _vowpal_wabbit(X, y) -> Outcome:
 def compare(n_rows: int) -> list[dict]:
     """Slow peers run on a prefix, and so does the sampler, so that labels can be compared."""
     X, y = synthetic(n_rows + _TEST_ROWS)
+    # At its default it asks for every label; at this, for about as many as the sampler.
+    mellow = partial(_vowpal_wabbit, extra=["--mellowness", "0.0001"])
     entries = [
         ("skactive, fit", _fit, n_rows),
+        ("skactive, fit, one BLAS thread", _fit_on_one_thread, n_rows),
         ("skactive, partial_fit on 1,000 rows", _partial_fit, n_rows),
         ("Vowpal Wabbit, from a text file", _vowpal_wabbit, n_rows),
+        ("the same, mellowness 0.0001", mellow, n_rows),
         ("skactive, fit", _fit, n_rows // 10),
         ("river EntropySampler", _river, n_rows // 10),
         ("skactive, fit", _fit, 3_000),
@@ -95,7 +105,8 @@ def compare(n_rows: int) -> list[dict]:
     ]
     table, fastest = [], None
     for name, learn, n in entries:
-        elapsed, n_asked, predict = learn(X[:n], y[:n])
+        runs = [learn(X[:n], y[:n]) for _ in range(3)]
+        elapsed, n_asked, predict = min(runs, key=lambda outcome: outcome[0])
         fastest = fastest or n / elapsed
         table.append(
             {
