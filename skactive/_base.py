@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skactive import _columns, _validation
 from skactive._adapt import adapted
 from skactive._answers import Answers
+from skactive._chunks import map_chunks
 from skactive._labels import Labels, check_same_kind, union
 from skactive._learn import Model, seeded
 from skactive._loop import drive
@@ -39,7 +40,7 @@ from skactive._parameters import (
 )
 from skactive._pool import Examples, Pool, Source
 from skactive._rehearsal import check_budget, rehearse
-from skactive._rows import Rows, as_rows, library, map_chunks, n_rows, take
+from skactive._rows import Rows, as_rows, library, n_rows, take
 from skactive._run import Outcome, Run
 from skactive._strategies.base import Settings, Strategy
 from skactive._version_spaces import NAMES, check_version_space

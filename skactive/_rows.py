@@ -1,24 +1,14 @@
 """Rows of X, in whichever container the user holds them."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 from scipy import sparse
-from sklearn.utils.parallel import Parallel, delayed
 
 Rows = Any
 """An array, a sparse matrix, a pandas or polars frame or series, or a list."""
-
-Result = TypeVar("Result")
-
-CHUNK_ROWS = 16_384
-# Below this, sending rows to a worker costs more than scoring them.
-_FEWEST_ROWS_PER_WORKER = 256
-# With one chunk each, all workers would wait for the slowest.
-_CHUNKS_PER_WORKER = 4
 
 
 def library(X: Rows) -> str | None:
@@ -94,23 +84,3 @@ def are_equal(a: Rows, b: Rows) -> bool:
     except AssertionError:
         return False
     return True
-
-
-def map_chunks(
-    function: Callable[[Rows], Result],
-    X: Rows,
-    positions: np.ndarray | None = None,
-    *,
-    chunk_rows: int = CHUNK_ROWS,
-    n_jobs: int | None = None,
-) -> Iterator[Result]:
-    """Apply `function` to bounded chunks of the rows at `positions` (default: all), in order."""
-    total = n_rows(X) if positions is None else len(positions)
-    workers = effective_n_jobs(n_jobs) if total >= 2 * _FEWEST_ROWS_PER_WORKER else 1
-    n_chunks = 1 if workers == 1 else workers * _CHUNKS_PER_WORKER
-    size = min(chunk_rows, max(-(-total // n_chunks), _FEWEST_ROWS_PER_WORKER))
-    spans = (slice(start, start + size) for start in range(0, total, size))
-    chunks = (take(X, span if positions is None else positions[span]) for span in spans)
-    if workers == 1:
-        return map(function, chunks)
-    return iter(Parallel(n_jobs=n_jobs)(delayed(function)(chunk) for chunk in chunks))

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array, get_tags
 
+from skactive._chunks import map_chunks
 from skactive._labels import Labels, check_declared, gap_markers, read_labels
 from skactive._learn import Model, features, last_step
-from skactive._rows import Rows, map_chunks, n_rows
+from skactive._rows import Rows, n_rows
 
 
 def check_base(estimator: Model) -> None:

@@ -12,7 +12,7 @@ ROOT = Path(skactive.__file__).parent
 # Lowest first. A module that is not listed sits above or beside the estimators.
 LAYERS = [
     {"_rows", "_labels", "_matrices", "_parameters", "_bounds"},
-    {"_pool", "_oracle", "hypotheses"},
+    {"_chunks", "_pool", "_oracle", "hypotheses"},
     {"_learn"},
     {"_adapt", "_columns", "_rehearsal", "_validation"},
     {"_version_spaces"},

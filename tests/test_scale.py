@@ -11,6 +11,8 @@ from numpy.testing import assert_array_equal
 from sklearn.svm import SVC
 from support import Expert, blobs
 
+from skactive._chunks import map_chunks
+
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
@@ -38,6 +40,24 @@ def test_a_memory_map_is_neither_copied_nor_converted(learner, large):
     assert np.mean(model.transduction_ == y) > 0.99
 
 
+def test_a_model_is_pickled_once_for_all_chunks():
+    class Doubler:  # plain pickle cannot send a local class, nor one from a notebook
+        n_pickles = 0
+
+        def __getstate__(self):
+            self.n_pickles += 1
+            return {}
+
+        def predict(self, X):
+            return 2 * X
+
+    X, model = np.arange(3_000), Doubler()
+    chunks = list(map_chunks(model.predict, X, chunk_rows=500, n_jobs=2))
+    assert len(chunks) == 6
+    assert_array_equal(np.concatenate(chunks), 2 * X)
+    assert model.n_pickles == 1
+
+
 @pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
@@ -60,7 +80,7 @@ def test_dask_gives_the_local_result_and_leaves_the_oracle_here(learner, cluster
         remote = learner(SVC(), n_jobs=-1, **options).fit(X, sample_id=np.arange(700))
     tasks = " ".join(str(task["key"]) for task in cluster.get_task_stream()[before:])
     assert "learn" in tasks
-    assert "predict" in tasks
+    assert "score_chunk" in tasks
     assert processes == {os.getpid()}
     assert_array_equal(remote.queried_indices_, local.queried_indices_)
     assert_array_equal(remote.transduction_, local.transduction_)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from skactive._chunks import map_chunks
 from skactive._learn import features
 from skactive._pool import Pool
-from skactive._rows import map_chunks, take
+from skactive._rows import take
 from skactive._strategies.nearness import Nearness, as_points
 from skactive._version_spaces import VersionSpace
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skactive._chunks import map_chunks
 from skactive._pool import Pool
-from skactive._rows import map_chunks
 from skactive._strategies.base import Settings
 from skactive._strategies.edges import distances
 from skactive._version_spaces import VersionSpace

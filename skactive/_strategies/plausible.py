@@ -4,10 +4,10 @@ import warnings
 
 import numpy as np
 
+from skactive._chunks import map_chunks
 from skactive._learn import Model, learn
 from skactive._pool import Pool
 from skactive._rehearsal import PROBE_ROWS, may_need_more_labels
-from skactive._rows import map_chunks
 from skactive._strategies.base import Settings, Strategy
 from skactive._version_spaces import Margins, VersionSpace, space_for
 

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.stats import norm
 
 from skactive._bounds import n_candidates
+from skactive._chunks import map_chunks
 from skactive._pool import Pool, Source
-from skactive._rows import Rows, map_chunks
+from skactive._rows import Rows
 from skactive._strategies import cold_start, edges
 from skactive._strategies.base import NO_ROWS, Conclusion, Settings
 from skactive._strategies.contest import Contest

@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
+from skactive._chunks import map_chunks
 from skactive._labels import read_labels, union
 from skactive._parameters import check_fraction
-from skactive._rows import map_chunks
 from skactive.audit._bounds import sample_size
 from skactive.audit._subject import Subject, read_subject
 

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skactive._answers import Answers
-from skactive._rows import Rows, map_chunks, n_rows
+from skactive._chunks import map_chunks
+from skactive._rows import Rows, n_rows
 from skactive._wrapped import fitted_learner
 
 # Not 0, because a step such as TargetEncoder transforms the same rows differently in fit.
