@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 from support import blobs
 
@@ -88,6 +89,17 @@ def test_pure_noise_ends():
     model.fit(rng.normal(size=(400, 5)), rng.integers(2, size=400))
     assert model.termination_condition_ in ("converged", "exhausted")
     assert len(set(model.queried_indices_)) == model.n_queries_ > 40
+
+
+def test_noise_among_the_labelled_rows_does_not_buy_the_whole_pool():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2_300, 30))
+    y = (X[:, 0] + rng.normal(size=len(X)) > 0).astype(int)
+    model = SplittingIndexLearner(random_state=0).fit(X[:300], y[:300])
+    on_all = LogisticRegression().fit(X[:300], y[:300])
+    assert model.termination_condition_ == "converged"
+    assert model.n_queries_ < 250
+    assert model.score(X[300:], y[300:]) > on_all.score(X[300:], y[300:]) - model.epsilon
 
 
 def test_a_rare_class_is_found_before_it_stops():

@@ -46,9 +46,21 @@ class DiameterGauge:
         votes = self._votes(space, pool)
         predicted = space.classes[votes[:, 0]]
         earlier = self._since_earlier(space.n_labels)
-        drift = _DRIFT * float(np.mean(earlier[0].predicted != predicted)) if earlier else 0.0
+        counted = self._counted(pool)
+        drift = float(np.mean(counted & (earlier[0].predicted != predicted))) if earlier else 0.0
         resolution = 1 / (len(self.rows) + 1)
-        return Reading(space.n_labels, max(self._spread(votes), drift, resolution), predicted)
+        diameter = max(self._spread(votes, counted), _DRIFT * drift, resolution)
+        return Reading(space.n_labels, diameter, predicted)
+
+    def _counted(self, pool: Pool) -> np.ndarray:
+        """The rows on which a difference between models counts.
+
+        A labelled row stands for the open rows like it, while those are the majority. After that
+        it shows only noise that the whole pool cannot remove, and would have all of it asked for.
+        """
+        if 2 * pool.n_labels <= len(pool):
+            return np.ones(len(self.rows), dtype=bool)
+        return ~np.isin(self.rows, pool.labelled)
 
     def record(self, space: VersionSpace, pool: Pool) -> float:
         reading = self.read(space, pool)
@@ -72,8 +84,8 @@ class DiameterGauge:
         chunks = map_chunks(draw, pool.X, self.rows, chunk_rows=size, n_jobs=n_jobs)
         return np.concatenate(list(chunks))
 
-    def _spread(self, votes: np.ndarray) -> float:
-        contested = votes[(votes != votes[:, :1]).any(axis=1)]
+    def _spread(self, votes: np.ndarray, counted: np.ndarray) -> float:
+        contested = votes[counted & (votes != votes[:, :1]).any(axis=1)]
         if not len(contested):
             return 0.0
         apart = distances(contested)[np.triu_indices(_N_MODELS, 1)] * len(contested) / len(votes)
