@@ -22,7 +22,7 @@ LAYERS = [
     {"_base"},
     {"_sampler", "_splitting"},
 ]
-LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}
+LEVELS = {name: level for level, names in enumerate(LAYERS) for name in sorted(names)}
 DEPENDENCIES = {"sklearn", "numpy", "scipy", "joblib", "tqdm"}
 MODULES = sorted(path.relative_to(ROOT).as_posix() for path in ROOT.rglob("*.py"))
 
