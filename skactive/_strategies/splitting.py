@@ -26,6 +26,8 @@ _LENGTH_POWER = 4
 # labels that the base cannot fit would keep its models apart for good.
 _CHALLENGE_SHARE = 0.3
 _MOST_CHALLENGES = 15
+# In rows. At the default delta, looking for a region of this size takes a tenth of the pool.
+_SMALLEST_REGION = 30
 
 
 class SampledSplitting(PlausibleModelStrategy):
@@ -77,9 +79,10 @@ class SampledSplitting(PlausibleModelStrategy):
     def _has_looked_enough(self, pool: Pool) -> bool:
         """Missing a region of mass epsilon has chance delta after ln(1 / delta) / epsilon rows.
 
-        On a small pool that would be most of it, so a tenth of the pool is enough too.
+        On a small pool that would be most of it, so regions of only a few rows are not sought.
         """
-        return pool.n_labels >= min(-np.log(self.settings.delta) / self.epsilon, len(pool) / 10)
+        mass = max(self.epsilon, _SMALLEST_REGION / len(pool))
+        return pool.n_labels >= -np.log(self.settings.delta) / mass
 
     def _split(self, contest: Contest, size: int, rng: np.random.Generator) -> np.ndarray:
         """The notes' `split`, for one batch."""
