@@ -11,7 +11,7 @@ from benchmarks.data import Split
 # Limits on memory and time, such as the size of a sample or a chunk, are not tuned for accuracy.
 CONSTANTS = {
     "splitting": {
-        "_run.cold_start": ("FIRST_QUESTIONS", "UNSEEN_SHARE"),
+        "_version_spaces.start": ("FIRST_QUESTIONS", "UNSEEN_SHARE"),
         "_utils.nearness": ("BANDWIDTH", "FURTHEST"),
         "_splitting.candidates": ("BAND",),
         "_splitting.edges": ("LABEL_NOISE",),
@@ -19,7 +19,7 @@ CONSTANTS = {
         "_splitting.diameter": ("SPREAD",),
         "_version_spaces.shape": ("N_NEIGHBOURS", "SHARPNESS", "MILD", "STRONG"),
         "_version_spaces.smoothing": ("LEAST_GAIN", "CENTRED_TRUST"),
-        "_run.inference": ("LABEL_WEIGHT",),
+        "_version_spaces.final_fit": ("LABEL_WEIGHT",),
     },
     "sampler": {
         "_sampler.blocks": ("DOUBT", "SMALL_POOL", "GROWTH", "RETESTS"),

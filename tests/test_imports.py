@@ -17,7 +17,10 @@ LAYERS = [
     {"hypotheses"},
     {"_learn"},
     {"_version_spaces"},
+    {"_labels"},
     {"_run"},
+    {"_classifier"},
+    {"_base"},
     {"_sampler", "_splitting"},
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in sorted(names)}

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from skactive._labels.inputs import read_classes, read_y
+from skactive._labels.ledger import Ledger
+from skactive._labels.oracle import check_sample_id
+from skactive._labels.vetting import Vocabulary
 from skactive._run import loop
-from skactive._run.inputs import read_classes, read_y
-from skactive._run.ledger import Ledger
-from skactive._run.oracle import check_sample_id
-from skactive._run.vetting import Vocabulary
 from skactive._utils.labels import Labels, check_same_kind, gap_markers, read_labels, union
 from skactive._utils.rows import Rows, n_rows
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skactive._run.ledger import is_paid_by_fit
+from skactive._labels.ledger import is_paid_by_fit
 from skactive._run.questions import Questions
 from skactive._run.result import Result
 from skactive._utils.labels import union

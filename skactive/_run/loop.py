@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
+from skactive._labels.oracle import StopLabeling, call_oracle
 from skactive._run.job import Job
-from skactive._run.oracle import StopLabeling, call_oracle
-from skactive._run.strategy import NO_ROWS
-from skactive._utils.rows import Rows
+from skactive._utils.rows import NO_ROWS, Rows
 
 Answer = Callable[[np.ndarray], Any]
 Record = Callable[[np.ndarray, Any], None]

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from skactive._run.covering import Cover
-from skactive._run.inputs import Inputs
+from skactive._labels.inputs import Inputs
+from skactive._labels.vetting import Vocabulary
+from skactive._run.repeats import Cover
 from skactive._run.skips import pass_over
-from skactive._run.strategy import NO_ROWS, Strategy
-from skactive._run.vetting import Vocabulary
+from skactive._run.strategy import Strategy
 from skactive._utils.labels import read_labels, union, with_gaps
 from skactive._utils.pool import Pool, Source
+from skactive._utils.rows import NO_ROWS
 from skactive._utils.threads import one_blas_thread
 
 

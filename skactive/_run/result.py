@@ -6,9 +6,10 @@ import numpy as np
 
 from skactive._learn.fit import Model
 from skactive._learn.predict import predict_all
-from skactive._run.strategy import Conclusion, Strategy
+from skactive._run.strategy import Strategy
 from skactive._utils.labels import are_coded
 from skactive._utils.pool import Pool, Source
+from skactive._version_spaces.final_fit import Conclusion
 
 _NAMES = {Source.INFERRED: "inferred", Source.KNOWN: "known", Source.QUERIED: "queried"}
 # Objects, because a row then costs a pointer and not 36 bytes of text.

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from skactive._labels.ledger import Ledger
 from skactive._run.job import Job
-from skactive._run.ledger import Ledger
 from skactive._utils.fingerprints import digest, fingerprints
 from skactive._utils.rows import take
 

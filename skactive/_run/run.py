@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from skactive._run.alignment import told_in_order
+from skactive._labels.alignment import told_in_order
 from skactive._run.job import Job
 from skactive._run.result import Result
-from skactive._run.strategy import NO_ROWS
 from skactive._utils.labels import check_same_kind, read_labels, union, with_gaps
 from skactive._utils.parameters import check_integer
+from skactive._utils.rows import NO_ROWS
 
 
 class Run:

@@ -1,48 +1,16 @@
 """What a run needs from a strategy."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from skactive._learn.fit import Model
-from skactive._utils.labels import are_coded
 from skactive._utils.pool import Pool
-from skactive._utils.rows import Rows, n_rows, take
+from skactive._utils.rows import take
+from skactive._version_spaces.final_fit import Conclusion
+from skactive._version_spaces.scores import class_scores, lead
+from skactive._version_spaces.settings import Settings
 
-NO_ROWS = np.empty(0, dtype=np.intp)
 _SAMPLE_ROWS = 10_000
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The parameters that all strategies share. `estimator` is unfitted and seeded."""
-
-    estimator: Model
-    version_space: str
-    delta: float
-    seed: int
-    n_jobs: int | None
-    use_shape: bool
-
-
-class Conclusion(NamedTuple):
-    """The final model, and labels inferred for the rows where `inferred` is True.
-
-    `codes` index the pool's classes. The run withdraws an inferred label that `model` contradicts.
-    `predicted` is what the model says of every row, where the strategy knows that already.
-    """
-
-    model: Model
-    inferred: np.ndarray
-    codes: np.ndarray
-    predicted: np.ndarray | None = None
-
-    def contradicted(self, classes: np.ndarray) -> np.ndarray:
-        if self.predicted is None:
-            return np.zeros_like(self.inferred)
-        return self.inferred & ~are_coded(self.predicted, self.codes, classes)
 
 
 class Strategy(ABC):
@@ -81,7 +49,8 @@ class Strategy(ABC):
         """Rows to ask for although it is done: those on which its model is least sure."""
         rows = pool.sample_open(_SAMPLE_ROWS, self._rng(9, pool.n_closed))
         if len(rows) and len(pool.classes) > 1:
-            rows = rows[np.argsort(_lead(self.conclude(pool).model, take(pool.X, rows)))]
+            scores = class_scores(self.conclude(pool).model, take(pool.X, rows), pool.classes)
+            rows = rows[np.argsort(lead(scores))]
         return rows[: min(most, max(self.wanted, pool.n_labels // 10, 10))]
 
     @abstractmethod
@@ -98,10 +67,3 @@ class Strategy(ABC):
     def _rng(self, *purpose: int) -> np.random.Generator:
         """A generator that depends on the seed and `purpose`, and on no earlier draw."""
         return np.random.default_rng([self.settings.seed, *purpose])
-
-
-def _lead(model: Model, X: Rows) -> np.ndarray:
-    """How far the best class is ahead of the next; 0 for a model that gives no scores."""
-    method = getattr(model, "predict_proba", None) or getattr(model, "decision_function", None)
-    scores = np.zeros(n_rows(X)) if method is None else method(X)
-    return np.abs(scores) if scores.ndim == 1 else np.ptp(np.sort(scores)[:, -2:], axis=1)

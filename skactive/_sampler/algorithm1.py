@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from skactive._run.strategy import Conclusion
 from skactive._sampler.walk import Walk
 from skactive._utils.pool import Pool, Source
+from skactive._version_spaces.final_fit import Conclusion
 
 
 class AgnosticSampling(Walk):

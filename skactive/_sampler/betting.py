@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from skactive._run.strategy import Conclusion, Settings, Strategy
+from skactive._run.strategy import Strategy
 from skactive._utils.pool import Pool, Source
 from skactive._version_spaces import uses_exact
+from skactive._version_spaces.final_fit import Conclusion
+from skactive._version_spaces.settings import Settings
 from skactive.hypotheses._bets import log_goal
 from skactive.hypotheses._space import ExactSpace
 

@@ -3,18 +3,20 @@
 import numpy as np
 from scipy.stats import norm
 
-from skactive._run.cold_start import (
+from skactive._run.strategy import Strategy
+from skactive._sampler.spot_checks import SpotChecks
+from skactive._utils.pool import Pool, Source
+from skactive._utils.rows import NO_ROWS
+from skactive._version_spaces import FittedSpace, Spread
+from skactive._version_spaces.final_fit import Conclusion, Inference
+from skactive._version_spaces.settings import Settings
+from skactive._version_spaces.start import (
     FIRST_QUESTIONS,
     SHORTEST_START,
     TypicalRows,
     is_cold,
     lacks_a_class,
 )
-from skactive._run.inference import Inference
-from skactive._run.strategy import NO_ROWS, Conclusion, Settings, Strategy
-from skactive._sampler.spot_checks import SpotChecks
-from skactive._utils.pool import Pool, Source
-from skactive._version_spaces import FittedSpace, Spread
 
 _SMALLEST_ROUND = 15
 GROWTH = 0.3

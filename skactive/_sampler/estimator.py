@@ -7,14 +7,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import validate_data
 
+from skactive._base import BaseActiveLearner
+from skactive._labels import inputs
+from skactive._labels.inputs import Inputs
+from skactive._labels.texts import explained
 from skactive._learn.fit import Model
-from skactive._run import inputs
-from skactive._run.inputs import Inputs
 from skactive._run.job import Job
-from skactive._run.learner import BaseActiveLearner
 from skactive._run.result import Result
-from skactive._run.strategy import Settings, Strategy
-from skactive._run.texts import explained
+from skactive._run.strategy import Strategy
 from skactive._sampler.algorithm1 import AgnosticSampling
 from skactive._sampler.betting import BettingSampling
 from skactive._sampler.blocks import BlockSelectiveSampling
@@ -24,6 +24,7 @@ from skactive._utils.parameters import check_integer, check_option
 from skactive._utils.pool import Pool
 from skactive._utils.rows import Rows, are_equal
 from skactive._version_spaces import uses_exact
+from skactive._version_spaces.settings import Settings
 
 
 class AgnosticSelectiveSampler(BaseActiveLearner):

@@ -13,10 +13,11 @@ from skactive._learn.fit import Model
 from skactive._learn.predict import predict_all
 from skactive._learn.preflight import check_every_row, trial_fit
 from skactive._run.result import Result
-from skactive._run.strategy import NO_ROWS, Conclusion, Strategy
+from skactive._run.strategy import Strategy
 from skactive._sampler.blocks import GROWTH, BlockSelectiveSampling
 from skactive._utils.pool import Earlier, Examples, Pool, Source
-from skactive._utils.rows import Rows, concat, library, take
+from skactive._utils.rows import NO_ROWS, Rows, concat, library, take
+from skactive._version_spaces.final_fit import Conclusion
 
 # Up to this many labels, each new one is fitted at once. From then on they have to grow by a
 # share, so that all fits of a stream cost a fixed multiple of the last.

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from skactive._run.strategy import NO_ROWS, Settings, Strategy
+from skactive._run.strategy import Strategy
 from skactive._sampler.bounds import Bound
 from skactive._utils.pool import Pool, Source
+from skactive._utils.rows import NO_ROWS
 from skactive._version_spaces import space_for
+from skactive._version_spaces.settings import Settings
 
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 64, 16_384
 _LARGEST_BATCH = 256

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from skactive._run.strategy import Settings
 from skactive._utils.pool import Pool, Source
 from skactive._version_spaces import Spread
+from skactive._version_spaces.settings import Settings
 from skactive._version_spaces.shape import PoolShape
 
 _ROWS = 2_000

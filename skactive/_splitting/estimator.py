@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from typing import Any, Self, cast
 
+from skactive._base import BaseActiveLearner
 from skactive._learn.fit import Model
-from skactive._run.learner import BaseActiveLearner
 from skactive._run.result import Result
-from skactive._run.strategy import Settings, Strategy
+from skactive._run.strategy import Strategy
 from skactive._splitting.exact import ExactSplitting
 from skactive._splitting.sampled import SampledSplitting
 from skactive._utils.parameters import check_fraction
 from skactive._version_spaces import uses_exact
+from skactive._version_spaces.settings import Settings
 
 
 class SplittingIndexLearner(BaseActiveLearner):

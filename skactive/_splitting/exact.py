@@ -6,10 +6,13 @@ import warnings
 import numpy as np
 
 from skactive._learn.fit import learn
-from skactive._run.strategy import NO_ROWS, Conclusion, Settings, Strategy
+from skactive._run.strategy import Strategy
 from skactive._splitting.edges import n_candidates
 from skactive._splitting.split import Split, halvings
 from skactive._utils.pool import Pool, Source
+from skactive._utils.rows import NO_ROWS
+from skactive._version_spaces.final_fit import Conclusion
+from skactive._version_spaces.settings import Settings
 from skactive.hypotheses._space import Cover, ExactSpace
 
 

@@ -5,17 +5,18 @@ from functools import partial
 import numpy as np
 from scipy.stats import norm
 
-from skactive._run.cold_start import TypicalRows, is_cold, lacks_a_class
-from skactive._run.inference import Inference
-from skactive._run.strategy import NO_ROWS, Conclusion, Settings, Strategy
+from skactive._run.strategy import Strategy
 from skactive._splitting import edges
 from skactive._splitting.candidates import draw_candidates
 from skactive._splitting.diameter import DiameterGauge
 from skactive._utils.chunks import map_chunks
 from skactive._utils.pool import Pool
-from skactive._utils.rows import Rows
+from skactive._utils.rows import NO_ROWS, Rows
 from skactive._version_spaces import FittedSpace, Spread
+from skactive._version_spaces.final_fit import Conclusion, Inference
+from skactive._version_spaces.settings import Settings
 from skactive._version_spaces.shape import PoolShape
+from skactive._version_spaces.start import TypicalRows, is_cold, lacks_a_class
 
 _SMALLEST_ROUND, _LARGEST_ROUND = 10, 500
 # A round asks for this share of the labels so far.

@@ -12,6 +12,8 @@ from skactive._utils.categories import with_shared_categories
 Rows = Any
 """An array, a sparse matrix, a pandas or polars frame or series, or a list."""
 
+NO_ROWS = np.empty(0, dtype=np.intp)
+
 
 def library(X: Rows) -> str | None:
     """Name the data frame library that X belongs to, without importing any."""

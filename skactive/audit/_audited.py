@@ -8,7 +8,7 @@ from skactive._learn.adapt import adapted
 from skactive._learn.fit import Model, seeded
 from skactive._learn.predict import predict_all
 from skactive._run.answers import Answers
-from skactive._run.wrapped import fitted_learner
+from skactive._unwrap import fitted_learner
 from skactive._utils.rows import Rows, n_rows
 from skactive.audit._voters import leads
 

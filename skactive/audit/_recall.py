@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from skactive._labels.inputs import read_classes
 from skactive._learn.fit import Model
-from skactive._run.inputs import read_classes
 from skactive._utils.labels import check_declared, check_same_kind, read_labels
 from skactive._utils.parameters import check_fraction, check_seed
 from skactive.audit._audited import AuditedPool, read_audited

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from skactive._labels.inputs import warn_if_reordered
+from skactive._labels.oracle import check_oracle
 from skactive._learn.adapt import adapted
 from skactive._learn.fit import Model, seeded
 from skactive._learn.preflight import check_base, check_every_row, trial_fit
 from skactive._run.answers import Answers
-from skactive._run.inputs import warn_if_reordered
-from skactive._run.oracle import check_oracle
 from skactive._utils.labels import gap_markers, is_text, read_labels
 from skactive._utils.parameters import check_fraction, check_seed
 from skactive._utils.rows import Rows, as_rows, n_rows

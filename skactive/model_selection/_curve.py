@@ -10,8 +10,8 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 
-from skactive._run.inputs import read_y
-from skactive._run.wrapped import unwrap
+from skactive._labels.inputs import read_y
+from skactive._unwrap import unwrap
 from skactive._utils.rows import Rows, as_rows, take
 
 _SMALLEST_BUDGET = 10

@@ -10,9 +10,9 @@ from sklearn.metrics import check_scoring, get_scorer
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
+from skactive._labels.inputs import read_y
 from skactive._run.answers import Answers
-from skactive._run.inputs import read_y
-from skactive._run.wrapped import fitted_learner, unwrap
+from skactive._unwrap import fitted_learner, unwrap
 from skactive._utils.labels import check_same_kind
 from skactive._utils.parameters import check_integer, check_number
 from skactive._utils.rows import Rows, n_rows, take

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from itertools import count
 from typing import Any, NamedTuple
 
+from skactive._labels.inputs import read_classes
+from skactive._labels.oracle import StopLabeling, check_sample_id, sample_id_parameter
 from skactive._page.desk import Answer, Desk, Field, Job, Refusal
-from skactive._run.inputs import read_classes
-from skactive._run.oracle import StopLabeling, check_sample_id, sample_id_parameter
 from skactive._utils.rows import as_rows, n_rows
 from skactive.audit import questions_left
 from skactive.oracles._display import describe, each_row

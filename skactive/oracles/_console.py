@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from skactive._run.inputs import read_classes
-from skactive._run.oracle import StopLabeling, check_sample_id, sample_id_parameter
+from skactive._labels.inputs import read_classes
+from skactive._labels.oracle import StopLabeling, check_sample_id, sample_id_parameter
 from skactive._utils.rows import Rows, as_rows, n_rows
 from skactive.oracles._console_menu import Command, Menu
 from skactive.oracles._display import describe, each_row, printable, show

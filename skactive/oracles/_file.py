@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from skactive._run.log import Entry
+from skactive._labels.log import Entry
 
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"skal")

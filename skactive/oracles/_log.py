@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skactive._run.log import GIVES, Entry, current_sitting, settle
+from skactive._labels.log import GIVES, Entry, current_sitting, settle
 from skactive.oracles._file import decode, encode, is_writable, transaction
 
 _SELECT = f"SELECT {', '.join(Entry._fields)} FROM entries WHERE number > ?"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from itertools import takewhile
 from typing import Any
 
-from skactive._run.oracle import StopLabeling, check_oracle, check_sample_id
+from skactive._labels.oracle import StopLabeling, check_oracle, check_sample_id
 from skactive._utils.parameters import check_number
 from skactive._utils.rows import as_rows, n_rows
 from skactive.oracles._console import ConsoleOracle

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from skactive._labels.log import TAKES, RemembersAnswers
+from skactive._labels.oracle import MiscountError, StopLabeling, answer_column
 from skactive._run import loop
-from skactive._run.log import TAKES, RemembersAnswers
-from skactive._run.oracle import MiscountError, StopLabeling, answer_column
 from skactive._utils.fingerprints import fingerprints
 from skactive._utils.labels import plain, read_label
 from skactive._utils.rows import Rows, as_rows, n_rows, take

@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from skactive._run.wrapped import unwrap
+from skactive._unwrap import unwrap
 
 GREY = "0.55"
 

@@ -88,7 +88,7 @@ def kill_twenty_times(path):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs SIGKILL and a safe fork")
 def test_sigkill_at_twenty_random_moments(tmp_path):
     path = tmp_path / "labels.db"
-    settings = {"PYTHONPATH": str(Path(__file__).parents[1]), "OPENBLAS_NUM_THREADS": "1"}
+    settings = {"PYTHONPATH": str(Path(__file__).parents[2]), "OPENBLAS_NUM_THREADS": "1"}
     output = subprocess.check_output([sys.executable, __file__, path], env=os.environ | settings)
     before = []
     for status, asked, stored in json.loads(output):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skactive._run.alignment import in_order
+from skactive._labels.alignment import in_order
 from skactive._utils.labels import (
     as_column,
 )

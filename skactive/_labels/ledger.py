@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from skactive._run.ids import check_unmoved, first_positions, warn_if_retyped
-from skactive._run.log import TAKES, Entry, RemembersAnswers, Sitting, settle
-from skactive._run.oracle import answer_column
-from skactive._run.vetting import Doubt, Vocabulary
+from skactive._labels.ids import check_unmoved, first_positions, warn_if_retyped
+from skactive._labels.log import TAKES, Entry, RemembersAnswers, Sitting, settle
+from skactive._labels.oracle import answer_column
+from skactive._labels.vetting import Doubt, Vocabulary
 from skactive._utils.caller import warn
 from skactive._utils.fingerprints import fingerprints
 from skactive._utils.labels import Labels, plain, with_gaps

@@ -155,7 +155,7 @@ def test_imported_labels_are_known_and_free(sit, store):
 def test_a_job_of_format_1_resumes_within_its_budget(learner, tmp_path):
     rows, truth = blobs(300)
     person = Person(truth=np.array(["ham", "spam"])[truth])
-    old = shutil.copy(Path(__file__).parent / "data" / "label_store_v1.db", tmp_path)
+    old = shutil.copy(Path(__file__).parents[1] / "data" / "label_store_v1.db", tmp_path)
     store, ids = LabelStore(old, person), np.arange(300)
     store.remove("1")
     model = learner(oracle=store, max_queries=42).fit(rows, sample_id=ids)

@@ -3,10 +3,9 @@
 import numpy as np
 
 from skactive._learn.fit import Model, unlabelled_features
-from skactive._run.strategy import NO_ROWS
 from skactive._utils.nearness import as_points, most_typical
 from skactive._utils.pool import Pool, Source
-from skactive._utils.rows import take
+from skactive._utils.rows import NO_ROWS, take
 
 FIRST_QUESTIONS = 20
 # Known labels are often no random sample, and may miss a whole class.

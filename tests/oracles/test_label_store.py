@@ -191,7 +191,7 @@ def test_unusable_files_are_refused_and_left_alone(path, spoil, message):
 
 
 def test_format_version_1_stays_readable(path):
-    run_sql(path, (Path(__file__).parent / "data" / "label_store_v1.sql").read_text())
+    run_sql(path, (Path(__file__).parents[1] / "data" / "label_store_v1.sql").read_text())
     store = LabelStore(path, Echo())
     expected = {1: "spam", "1": 7, "skipped": None, "float": 2.0, 2**64 - 1: True}
     assert repr(store.to_dict()) == repr(expected)

@@ -7,11 +7,12 @@ import numpy as np
 
 from skactive._learn.fit import Model, is_wrong, learn
 from skactive._learn.predict import predict_all
-from skactive._run.strategy import NO_ROWS, Conclusion, Settings
 from skactive._utils.labels import are_coded
 from skactive._utils.pool import Examples, Pool, Source
-from skactive._utils.rows import concat, take
-from skactive._version_spaces import FittedSpace, Spread
+from skactive._utils.rows import NO_ROWS, concat, take
+from skactive._version_spaces.base import Spread
+from skactive._version_spaces.fitted import FittedSpace
+from skactive._version_spaces.settings import Settings
 from skactive._version_spaces.shape import PoolShape
 from skactive._version_spaces.smoothing import best_smoothing
 
@@ -26,6 +27,24 @@ _ASKING_ROUNDS = 2
 
 Settled = Callable[[Pool, Spread], np.ndarray]
 """For every row the code on which the strategy's plausible models agree, or -1."""
+
+
+class Conclusion(NamedTuple):
+    """The final model, and labels inferred for the rows where `inferred` is True.
+
+    `codes` index the pool's classes. The run withdraws an inferred label that `model` contradicts.
+    `predicted` is what the model says of every row, where the strategy knows that already.
+    """
+
+    model: Model
+    inferred: np.ndarray
+    codes: np.ndarray
+    predicted: np.ndarray | None = None
+
+    def contradicted(self, classes: np.ndarray) -> np.ndarray:
+        if self.predicted is None:
+            return np.zeros_like(self.inferred)
+        return self.inferred & ~are_coded(self.predicted, self.codes, classes)
 
 
 class _Fit(NamedTuple):

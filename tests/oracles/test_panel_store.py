@@ -71,7 +71,7 @@ label_all(LabelStore(sys.argv[1], PanelOracle(members | {"bo": dying})), 60)
 
 
 def test_a_killed_process_is_resumed_to_the_same_labels_with_nothing_bought_twice(path):
-    child = subprocess.run([sys.executable, "-c", SCRIPT, path], cwd=Path(__file__).parents[1])
+    child = subprocess.run([sys.executable, "-c", SCRIPT, path], cwd=Path(__file__).parents[2])
     assert child.returncode == 9
     before = votes(path)
     assert Counter(name for name, _, _ in before)["bo"] == 25

@@ -94,7 +94,7 @@ def test_on_a_terminal_each_answer_is_safe_once_typed(tmp_path, type_in):
     terminal, child_end = pytest.importorskip("pty").openpty()
     path = tmp_path / "labels.db"
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), child_end)
-    root = Path(__file__).parents[1]
+    root = Path(__file__).parents[2]
     child = subprocess.Popen([sys.executable, "-c", SCRIPT, path], cwd=root, **streams)
     os.close(child_end)
     try:

@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skactive._run.learner import BaseActiveLearner
+from skactive._base import BaseActiveLearner
 from skactive._utils.rows import Rows, as_rows
 
 

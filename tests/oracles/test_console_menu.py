@@ -117,7 +117,7 @@ print("went on without a model")
 def test_quitting_at_the_first_question_ends_the_script_without_a_traceback(tmp_path):
     child = subprocess.run(
         [sys.executable, "-c", SCRIPT, tmp_path / "labels.db"],
-        cwd=Path(__file__).parents[1],
+        cwd=Path(__file__).parents[2],
         env=os.environ | {"PYTHONWARNINGS": "error"},
         input="quit\n",
         capture_output=True,

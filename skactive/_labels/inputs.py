@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skactive._run.ledger import Ledger
-from skactive._run.oracle import check_oracle, check_sample_id
-from skactive._run.search import candidate_frame, will_ask_without_ids
-from skactive._run.texts import check_not_two_lists
+from skactive._labels.ledger import Ledger
+from skactive._labels.oracle import check_oracle, check_sample_id
+from skactive._labels.search import candidate_frame, will_ask_without_ids
+from skactive._labels.texts import check_not_two_lists
 from skactive._utils.caller import warn
 from skactive._utils.labels import Labels, check_declared, gap_markers, read_labels
 from skactive._utils.parameters import check_fraction, check_integer, check_option, check_seed

@@ -12,6 +12,13 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
+from skactive._classifier import WrappingClassifier
+from skactive._labels import inputs
+from skactive._labels.ids import moved_rows
+from skactive._labels.inputs import Inputs
+from skactive._labels.log import RemembersAnswers
+from skactive._labels.oracle import StopLabeling
+from skactive._labels.texts import explained
 from skactive._learn.adapt import adapted
 from skactive._learn.fit import seeded
 from skactive._learn.preflight import (
@@ -22,20 +29,14 @@ from skactive._learn.preflight import (
     trial_fit,
     warn_of_unmet_classes,
 )
-from skactive._run import inputs, loop
+from skactive._run import loop
 from skactive._run.answers import Answers
 from skactive._run.cautions import warn_of_missed_classes
-from skactive._run.classifier import WrappingClassifier
-from skactive._run.ids import moved_rows
-from skactive._run.inputs import Inputs
 from skactive._run.job import Job
-from skactive._run.log import RemembersAnswers
-from skactive._run.oracle import StopLabeling
 from skactive._run.result import Result
 from skactive._run.resume import resume
 from skactive._run.run import Run
-from skactive._run.strategy import Settings, Strategy
-from skactive._run.texts import explained
+from skactive._run.strategy import Strategy
 from skactive._utils.caller import warn
 from skactive._utils.fingerprints import fingerprints
 from skactive._utils.labels import check_same_kind, union
@@ -43,6 +44,7 @@ from skactive._utils.parameters import read_weights
 from skactive._utils.pool import Examples, Pool
 from skactive._utils.rows import Rows, as_rows, n_rows, take
 from skactive._version_spaces import check_version_space, uses_exact
+from skactive._version_spaces.settings import Settings
 
 _MARKED_ROWS = 256
 

@@ -18,7 +18,7 @@ import pytest
 from skactive.oracles import LabelStore, _file
 
 # Written by the last release with format 1, beside what its to_dict() gave. Never edit them.
-RELEASED = Path(__file__).parent / "data" / "label_store_v1.db"
+RELEASED = Path(__file__).parents[1] / "data" / "label_store_v1.db"
 RELEASED_ANSWERS = ast.literal_eval(RELEASED.with_suffix(".txt").read_text())
 needs_fork = pytest.mark.skipif(sys.platform != "linux", reason="needs SIGKILL and a safe fork")
 
@@ -34,7 +34,7 @@ def version(path):
 
 
 def run_script(script, *arguments):
-    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "OPENBLAS_NUM_THREADS": "1"}
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2]), "OPENBLAS_NUM_THREADS": "1"}
     command = [sys.executable, "-c", script, *arguments]
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
 

@@ -1,0 +1,1 @@
+"""The record of answers, the contract with the oracle, and the checks of input."""

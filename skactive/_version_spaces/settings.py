@@ -1,0 +1,17 @@
+"""The parameters that the strategies and the final fit share."""
+
+from dataclasses import dataclass
+
+from skactive._learn.fit import Model
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A learner's parameters, fixed when a run starts. `estimator` is unfitted and seeded."""
+
+    estimator: Model
+    version_space: str
+    delta: float
+    seed: int
+    n_jobs: int | None
+    use_shape: bool
