@@ -60,7 +60,7 @@ def pick_features(data: Data, rows: np.ndarray, options: Namespace) -> Features:
     else:
         X, is_table = _encode(columns, data.path.parent, options.embed)
     base = RandomForestClassifier() if is_table else LogisticRegression(C=20, max_iter=1000)
-    learner = _LEARNERS[options.learner](base, random_state=0)
+    learner = _LEARNERS[options.learner or "splitting"](base, random_state=0)
     say(f"Model: {base}, with {type(learner).__name__} choosing the rows.")
     return Features(X, learner, [each.name for each in columns if each.kind == "picture"])
 

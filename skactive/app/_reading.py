@@ -106,7 +106,7 @@ def _lines(text: str) -> Iterable[str]:
 
 def _read_delimited(path: Path, options: Namespace) -> Table:
     text, encoding = _decoded(path, options.encoding)
-    above = list(islice(_lines(text[:_DIALECT_SAMPLE]), max(options.header_row - 1, 0)))
+    above = list(islice(_lines(text[:_DIALECT_SAMPLE]), max((options.header_row or 1) - 1, 0)))
     sample = text[sum(map(len, above)) :][:_DIALECT_SAMPLE]
     usual = "\t" if path.suffix.lower() == ".tsv" else ","
     separators = (options.separator or ",;\t|").replace("tab", "\t")
@@ -135,7 +135,7 @@ def _read_delimited(path: Path, options: Namespace) -> Table:
             f"Row {len(rows) + 1} has a quote that is not closed or not doubled ({error})."
         ) from error
     grid = pd.DataFrame(dict(enumerate(zip_longest(*rows, fillvalue=""))), dtype=object)
-    cells = _under_header(grid, options.header_row)
+    cells = _under_header(grid, options.header_row or 1)
     if EXPORTED[0] in cells:
         cells = cells.map(restored).rename(columns=restored).astype(object)
     return Table(cells, is_from_spreadsheet=encoding not in ("utf-8", "ascii"))
@@ -149,7 +149,7 @@ def _read_workbook(path: Path, options: Namespace) -> Table:
         if not options.sheet and len(book.sheet_names) > 1:
             say(f"Reading the first sheet of {listed(book.sheet_names)}. --sheet picks another.")
         grid = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
-    return Table(_under_header(grid, options.header_row), is_from_spreadsheet=True)
+    return Table(_under_header(grid, options.header_row or 1), is_from_spreadsheet=True)
 
 
 def _under_header(grid: pd.DataFrame, header_row: int) -> pd.DataFrame:
