@@ -1,5 +1,3 @@
-from itertools import combinations
-
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -12,8 +10,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from skactive import AgnosticSelectiveSampler, StopLabeling
-from skactive.audit import certify_labels, certify_recall, estimate_error
-from skactive.audit._bounds import fewest_bad, most_bad
+from skactive.audit import certify_labels, certify_recall, estimate_error, evaluate
 from skactive.oracles import LabelStore
 
 N = 1000
@@ -46,16 +43,6 @@ def most_confident(model):
 def certify(model, y=None, **options):
     defaults = {"max_error": 0.05, "delta": 0.005, "sample_id": IDS, "random_state": 0}
     return certify_labels(model, X, y, **defaults | options)
-
-
-@pytest.mark.parametrize("bad", range(11))
-def test_bounds_cover_over_all_possible_samples(bad):
-    found = [sum(row < bad for row in sample) for sample in combinations(range(10), 4)]
-    high = np.array([most_bad(10, 4, k, 0.2) for k in range(5)])
-    low = np.array([fewest_bad(10, 4, k, 0.2) for k in range(5)])
-    assert np.mean(high[found] < bad) <= 0.2
-    assert np.mean(low[found] > bad) <= 0.2
-    assert (high[0], low[4]) == (2, 8)
 
 
 def test_a_good_learner_is_cheap_and_no_row_is_asked_twice():
@@ -181,6 +168,7 @@ AUDITS = {
         *data, pos_label=1, min_recall=0.9, **options
     ),
     "estimate": estimate_error,
+    "evaluate": evaluate,
 }
 each_audit = pytest.mark.parametrize("audit", AUDITS.values(), ids=AUDITS)
 

@@ -1,0 +1,236 @@
+"""How good a model is, and how many rows each class has, from one random sample."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from skactive._labels.inputs import read_classes
+from skactive._learn.predict import predict_all
+from skactive._run.answers import Answers
+from skactive._unwrap import fitted_learner
+from skactive._utils.chunks import map_chunks
+from skactive._utils.labels import union
+from skactive._utils.parameters import check_fraction, check_integer, check_seed
+from skactive._utils.rows import Rows, n_rows
+from skactive.audit._audited import AuditedPool, read_audited
+from skactive.audit._evaluation import Evaluation
+from skactive.audit._figures import ClassFigures, share_of_hits
+from skactive.audit._sample import Sample, ask_for_sample
+from skactive.audit._voters import leads
+
+
+def evaluate(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    n_samples: int = 200,
+    delta: float = 0.05,
+    sample_id: Any = None,
+    random_state: Any = None,
+) -> Evaluation:
+    """Measure a model's predictions and the classes' shares, by asking for a random sample.
+
+    The figures compare ``model.predict(X)`` with the oracle's answers on all rows of X. The rows
+    that the model was given are counted exactly, and the sample is drawn from the others. Each
+    interval holds with probability at least ``1 - delta``, for any model and any size of sample.
+
+    The model is not changed. Any exception that interrupts the questions, ``StopLabeling``
+    included, reaches the caller with the labels so far in its attribute ``known_labels``.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted learner, a Pipeline that ends in one, or a finished search over either.
+    X : array, sparse matrix, data frame or list, with n_rows rows
+        The rows that ``model`` was fitted on, in the same order, or new rows.
+    y : array-like of shape (n_rows,), default=None
+        With an oracle, labels known already, which are not asked for again. Without one, all
+        labels: they are revealed only when asked for.
+    n_samples : int, default=200
+        The size of the sample. With the same seed, a larger sample extends a smaller one. If no
+        more rows than that are unasked, the figures are exact.
+    delta : float, default=0.05
+        For each interval, the accepted risk that it misses the truth.
+    sample_id : array-like of shape (n_rows,), default=None
+        Ids of the rows, for an oracle that has a parameter named ``sample_id``.
+    random_state : int, RandomState or None, default=None
+        Seeds the sample. With None, a label store supplies a seed of its own.
+
+    Returns
+    -------
+    evaluation : Evaluation
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from skactive import AgnosticSelectiveSampler
+    >>> from skactive.audit import evaluate
+    >>> X, y = make_classification(2000, weights=[0.8], random_state=0)
+    >>> model = AgnosticSelectiveSampler(max_queries=100, random_state=0).fit(X, y)
+    >>> result = evaluate(model, X, y, random_state=0)
+    >>> result.n_queries, result.accuracy.low > 0.7, result.shares[1].high < 0.35
+    (200, True, True)
+    """
+    _check_settings(n_samples, delta, random_state)
+    learner, X = fitted_learner(model, X)
+    if n_rows(X) == len(learner.transduction_):
+        audited = read_audited(learner, X, y, sample_id, "evaluate")
+    else:
+        answers = Answers.of(learner, X, y, sample_id, "evaluate")
+        labels = predict_all(learner, X, learner.n_jobs)
+        audited = AuditedPool(learner, X, answers, np.zeros(n_rows(X), dtype=bool), labels)
+    predicted, confidence, sample = _predict_and_ask(audited, n_samples, random_state)
+
+    answers = audited.answers
+    answered = np.array(answers.labels[sample.is_labelled].tolist())
+    classes = union(
+        learner.classes_, read_classes(learner.classes, learner.missing_label), answered
+    )
+    predicted, true = np.searchsorted(classes, predicted), np.full(len(predicted), -1)
+    true[sample.is_labelled] = np.searchsorted(classes, answered)
+    figures, names = ClassFigures(sample, predicted, true, len(classes)), classes.tolist()
+    return Evaluation(
+        accuracy=share_of_hits(sample.count(true == predicted), delta),
+        macro_f1=figures.macro_f1(delta),
+        shares={name: figures.share(k, delta) for k, name in enumerate(names)},
+        precision={name: figures.precision(k, delta) for k, name in enumerate(names)},
+        recall={name: figures.recall(k, delta) for k, name in enumerate(names)},
+        classes=classes,
+        confusion=figures.confusion,
+        confidence=confidence,
+        delta=delta,
+        n_samples=int(sample.is_drawn.sum()),
+        n_skipped=int(sample.is_skipped[sample.is_drawn].sum()),
+        n_queries=len(answers.asked),
+        queried_indices=np.array(answers.asked, dtype=np.intp),
+        known_labels=answers.labels,
+        _sample=sample,
+        _is_wrong=true != predicted,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorEstimate:
+    """The result of :func:`estimate_error`. Errors are shares of all rows of X.
+
+    Attributes
+    ----------
+    error : float
+        The estimated share of ``transduction_`` that differs from what the oracle would say.
+        NaN if the oracle skipped the whole sample.
+    low, high : float
+        The true share lies between them with probability at least ``1 - delta``. Rows that the
+        oracle skips count as right in ``low`` and as wrong in ``high``.
+    n_queries : int
+        The number of rows that this audit asked for.
+    queried_indices : ndarray of shape (n_queries,)
+        Their positions in X, in the order asked.
+    known_labels : ndarray of shape (n_samples,), dtype object
+        Every label known or answered so far, and None elsewhere: a ``y`` for later calls.
+    """
+
+    error: float
+    low: float
+    high: float
+    n_queries: int
+    queried_indices: np.ndarray = field(repr=False)
+    known_labels: np.ndarray = field(repr=False)
+
+
+def estimate_error(
+    learner: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    n_samples: int = 200,
+    delta: float = 0.05,
+    sample_id: Any = None,
+    random_state: Any = None,
+) -> ErrorEstimate:
+    """Estimate the error of ``transduction_`` by asking for a uniform sample of the unasked rows.
+
+    This is one minus the accuracy of :func:`evaluate`, for ``transduction_`` in place of the
+    predictions. With the same seed, the two share one sample.
+
+    The learner is not changed. Any exception that interrupts the questions, ``StopLabeling``
+    included, reaches the caller with the labels so far in its attribute ``known_labels``.
+
+    Parameters
+    ----------
+    learner : estimator
+        A fitted learner, a Pipeline that ends in one, or a finished search over either.
+    X : array, sparse matrix, data frame or list
+        The rows that ``learner`` was fitted on, in the same order.
+    y : array-like with one entry a row, default=None
+        With an oracle, labels known already, which are not asked for again. Without one, all
+        labels: they are revealed only when asked for.
+    n_samples : int, default=200
+        The size of the sample. If no more rows than that are unasked, the result is exact.
+    delta : float, default=0.05
+        The accepted risk that the interval misses the true error.
+    sample_id : array-like with one entry a row, default=None
+        Ids of the rows, for an oracle that has a parameter named ``sample_id``.
+    random_state : int, RandomState or None, default=None
+        Seeds the sample. With None, a label store supplies a seed of its own.
+
+    Returns
+    -------
+    estimate : ErrorEstimate
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from skactive import AgnosticSelectiveSampler
+    >>> from skactive.audit import estimate_error
+    >>> X, y = make_classification(2000, random_state=0)
+    >>> model = AgnosticSelectiveSampler(max_queries=100, random_state=0).fit(X, y)
+    >>> estimate = estimate_error(model, X, y, random_state=0)
+    >>> estimate.n_queries, estimate.low < estimate.error < estimate.high
+    (200, True)
+    """
+    _check_settings(n_samples, delta, random_state)
+    audited = read_audited(learner, X, y, sample_id, "estimate_error")
+    sample, answers = _predict_and_ask(audited, n_samples, random_state)[2], audited.answers
+    errors = sample.count(answers.labels != audited.labels)
+    # Stored answers that the learner did not learn from may have mended transduction_ already.
+    # They can be an earlier sample's, so they are taken off afterwards, as a known number.
+    n_mended = errors.least - sample.count(answers.labels != audited.learner.transduction_).least
+    errors = errors._replace(
+        given_hits=errors.given_hits - n_mended,
+        least=errors.least - n_mended,
+        most=errors.most - n_mended,
+    )
+    asked = np.array(answers.asked, dtype=np.intp)
+    return ErrorEstimate(*share_of_hits(errors, delta), len(asked), asked, answers.labels)
+
+
+def _check_settings(n_samples: int, delta: float, random_state: Any) -> None:
+    check_integer(n_samples, "n_samples", least=1)
+    check_fraction(delta, "delta")
+    check_seed(random_state)
+
+
+def _predict_and_ask(
+    audited: AuditedPool, n_samples: int, random_state: Any
+) -> tuple[np.ndarray, np.ndarray, Sample]:
+    """Return the predictions, the confidence in each, and a sample drawn after both were fixed."""
+    predicted = predict_all(audited.learner, audited.X, audited.learner.n_jobs)
+    confidence = _confidence(audited.learner, audited.X, predicted)
+    # Coarse ranks, so that a difference in the last digits does not cost a new sample.
+    ranks = rankdata(confidence.round(4), method="dense")
+    sample = ask_for_sample(
+        audited.answers, audited.is_given, n_samples, random_state, audited.labels, predicted, ranks
+    )
+    return predicted, confidence, sample
+
+
+def _confidence(learner: Any, X: Rows, predicted: np.ndarray) -> np.ndarray:
+    rows, columns = np.arange(len(predicted)), np.searchsorted(learner.classes_, predicted)
+    if hasattr(learner, "predict_proba"):
+        scores = np.concatenate(list(map_chunks(learner.predict_proba, X, n_jobs=learner.n_jobs)))
+    else:
+        scores = leads(learner.estimator_, learner.classes_, X, rows, learner.n_jobs)
+    return np.nan_to_num(scores[rows, columns].astype(float), nan=0.0)

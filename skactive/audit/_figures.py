@@ -1,0 +1,149 @@
+"""Accuracy, shares, precision, recall and F1 from a sample. Theorem 4 of the proofs.
+
+Classes are numbers here: `predicted` and `true` hold one for each row, and `true` is -1 where a
+row has no label. The intervals are proven. The estimates are only the best guess within them.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skactive.audit._bounds import Count, count_limits, figure_limits
+from skactive.audit._macro_f1 import least_f1_sum, most_f1_sum
+from skactive.audit._sample import Sample
+
+
+class Interval(NamedTuple):
+    """An estimate, and the confidence interval around it.
+
+    Attributes
+    ----------
+    estimate : float
+        NaN if the figure may be undefined, or the oracle skipped the whole sample.
+    low, high : float
+        The true figure lies between them with probability at least ``1 - delta``.
+    """
+
+    estimate: float
+    low: float
+    high: float
+
+
+_UNDEFINED = Interval(np.nan, 0.0, 1.0)
+
+
+def share_of_hits(count: Count, delta: float) -> Interval:
+    """Return the share of a group's rows that are hits, such as the wrong ones among all rows."""
+    low, high = count_limits(count, delta)
+    n_answered = count.n_drawn - count.drawn_skips
+    rate = count.drawn_hits / n_answered if n_answered else np.nan
+    hits = count.given_hits + (count.n_unknown + count.given_skips) * rate
+    return _interval(hits / count.size, low / count.size, high / count.size)
+
+
+class ClassFigures:
+    """The figures of each class, from two counts: its true positives and its false negatives.
+
+    The number of rows predicted to be of the class is known exactly, which narrows the intervals.
+    """
+
+    def __init__(
+        self, sample: Sample, predicted: np.ndarray, true: np.ndarray, n_classes: int
+    ) -> None:
+        self._sample, self._predicted, self._true = sample, predicted, true
+        self.confusion = _estimated_confusion(sample, predicted, true, n_classes)
+        self._n_predicted = np.bincount(predicted, minlength=n_classes)
+        self._is_met = np.bincount(true[true >= 0], minlength=n_classes) > 0
+        self._estimated_hits, self._estimated_size = (
+            self.confusion.diagonal(),
+            self.confusion.sum(1),
+        )
+        self._counts = [
+            (sample.count(true == k, predicted == k), sample.count(true == k, predicted != k))
+            for k in range(n_classes)
+        ]
+
+    def share(self, k: int, delta: float) -> Interval:
+        n_rows = len(self._true)
+        limits = figure_limits(lambda tp, fn: (tp + fn) / n_rows, *self._counts[k], delta)
+        return _interval(self._estimated_size[k] / n_rows, *limits)
+
+    def precision(self, k: int, delta: float) -> Interval:
+        n_predicted = self._n_predicted[k]
+        if not n_predicted:
+            return _UNDEFINED
+        low, high = count_limits(self._counts[k][0], delta)
+        return _interval(*np.array([self._estimated_hits[k], low, high]) / n_predicted)
+
+    def recall(self, k: int, delta: float) -> Interval:
+        if not self._n_predicted[k] and not self._is_met[k]:
+            return _UNDEFINED
+        true_positives, false_negatives = self._counts[k]
+
+        def recall(tp: Any, tn: Any) -> Any:
+            return tp / np.maximum(tp + (false_negatives.size - tn), 1)
+
+        limits = figure_limits(recall, true_positives, false_negatives.complement(), delta)
+        size = self._estimated_size[k]
+        return _interval(self._estimated_hits[k] / size if size else np.nan, *limits)
+
+    def macro_f1(self, delta: float) -> Interval:
+        """Return the mean F1 of the classes that are predicted or met. The others have none."""
+        classes = np.flatnonzero(self._n_predicted).tolist()  # the others score 0
+        n_predicted = self._n_predicted[classes]
+        # With two classes, the number of errors adds nothing to their own intervals.
+        risk = delta / 2 if len(classes) > 2 else delta
+        lows, highs = np.transpose([self._f1_limits(k, risk / len(classes)) for k in classes])
+        low, high = lows.sum(), highs.sum()
+        if risk < delta:
+            is_wrong = self._true != self._predicted
+            is_missed = is_wrong & np.isin(self._true, classes)
+            most_errors = count_limits(self._sample.count(is_wrong), delta - risk)[1]
+            fewest_errors = count_limits(self._sample.count(is_missed), delta - risk)[0]
+            # The bounds cross only if one of the limits has failed, or by rounding.
+            low = min(least_f1_sum(n_predicted, lows, highs, most_errors), high)
+            high = max(most_f1_sum(n_predicted, lows, highs, fewest_errors), low)
+        scores = 2 * self._estimated_hits[classes] / (n_predicted + self._estimated_size[classes])
+        n_classes = np.count_nonzero(self._is_met | (self._n_predicted > 0))
+        return _interval(*np.array([scores.sum(), low, high]) / n_classes)
+
+    def _f1_limits(self, k: int, delta: float) -> tuple[float, float]:
+        true_positives, false_negatives = self._counts[k]
+
+        def f1(tp: Any, tn: Any) -> Any:
+            return 2 * tp / (true_positives.size + tp + (false_negatives.size - tn))
+
+        return figure_limits(f1, true_positives, false_negatives.complement(), delta)
+
+
+def _estimated_confusion(
+    sample: Sample, predicted: np.ndarray, true: np.ndarray, n_classes: int
+) -> np.ndarray:
+    """Return the rows of each true and predicted class, taking the unasked to be like the sample.
+
+    Many classes leave few sampled rows to each. So each predicted class also gets one made-up
+    row, which errs as the classes do on average.
+    """
+
+    def table(rows: np.ndarray) -> np.ndarray:
+        cells = np.bincount(true[rows] * n_classes + predicted[rows], minlength=n_classes**2)
+        return cells.reshape(n_classes, n_classes).astype(float)
+
+    is_counted = sample.is_labelled & (sample.is_given | sample.is_drawn)
+    n_left = np.bincount(predicted[~is_counted], minlength=n_classes)
+    drawn = table(sample.is_labelled & sample.is_drawn)
+    if not drawn.any():
+        return table(is_counted) + np.where(n_left, np.nan, 0)
+    n_drawn, identity = drawn.sum(axis=0), np.eye(n_classes)
+    mean_precision = np.mean(drawn.diagonal()[n_drawn > 0] / n_drawn[n_drawn > 0])
+    n_missed = drawn.sum(axis=1) - drawn.diagonal()
+    errors = (n_missed[:, None] + 1e-9) * (1 - identity)
+    errors /= np.maximum(errors.sum(axis=0), 1e-9)
+    made_up = mean_precision * identity + (1 - mean_precision) * errors
+    return table(is_counted) + n_left * (drawn + made_up) / (n_drawn + 1)
+
+
+def _interval(estimate: float, low: float, high: float) -> Interval:
+    return Interval(
+        float(low if low == high else np.clip(estimate, low, high)), *map(float, (low, high))
+    )
