@@ -1,23 +1,27 @@
 """What both learners share: they run a labeling job, and build themselves from its result."""
 
+import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
+from tqdm.auto import tqdm
 
 from skactive._classifier import WrappingClassifier
 from skactive._labels import inputs
 from skactive._labels.ids import moved_rows
 from skactive._labels.inputs import Inputs
-from skactive._labels.log import RemembersAnswers
-from skactive._labels.oracle import StopLabeling
+from skactive._labels.oracle import StopLabeling, check_sample_id, needs_ids
+from skactive._labels.pool_record import PoolRecord
+from skactive._labels.request import announcing_the_end
 from skactive._labels.texts import explained
 from skactive._learn.adapt import adapted
 from skactive._learn.fit import seeded
@@ -29,23 +33,23 @@ from skactive._learn.preflight import (
     trial_fit,
     warn_of_unmet_classes,
 )
-from skactive._run import loop
 from skactive._run.answers import Answers
 from skactive._run.cautions import warn_of_missed_classes
-from skactive._run.job import Job
 from skactive._run.result import Result
 from skactive._run.resume import resume
 from skactive._run.run import Run
+from skactive._run.search import Lineage
 from skactive._run.strategy import Strategy
-from skactive._utils.caller import warn
 from skactive._utils.fingerprints import fingerprints
 from skactive._utils.labels import check_same_kind, union
 from skactive._utils.parameters import read_weights
 from skactive._utils.pool import Examples, Pool
-from skactive._utils.rows import Rows, as_rows, n_rows, take
+from skactive._utils.rows import NO_ROWS, Rows, as_rows, library, n_rows, take
 from skactive._version_spaces import check_version_space, uses_exact
 from skactive._version_spaces.settings import Settings
 
+# The most rows of a fold that a search's default scorer asks for.
+_SCORED_ROWS = 100
 _MARKED_ROWS = 256
 
 
@@ -56,6 +60,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
     __metadata_request__score: ClassVar = {"sample_id": True}
 
     oracle: Callable | None
+    _ids_are_index = False
 
     @abstractmethod
     def _strategy(self, settings: Settings) -> Strategy: ...
@@ -80,10 +85,11 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         -------
         self : object
         """
-        given, job = self._new_job(X, y, sample_id, "fit")
-        self._warn_of_unused_answers()
-        with self._asking(job, given):
-            return self._finish(job.result())
+        given = self._read(X, y, sample_id, "fit")
+        run = self._new_run(given)
+        self._warn_of_unused_answers(given.view)
+        with self._asking(run, given):
+            return self._finish(run._result())
 
     def start(self, X: Any, y: Any = None, sample_id: Any = None) -> Run:
         """Begin a run in which you fetch the labels yourself. The oracle is never asked.
@@ -104,7 +110,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         run : Run
             Call ``ask`` and ``tell`` in turn until ``ask`` is empty, then ``finish``.
         """
-        return Run(self._new_job(X, y, sample_id, "start")[1], _Finisher(self))
+        return self._new_run(self._read(X, y, sample_id, "start"))
 
     def score(
         self, X: Any, y: Any = None, sample_weight: Any = None, sample_id: Any = None
@@ -116,7 +122,8 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         X : array, sparse matrix, data frame or list, with n_samples rows
         y : array-like of shape (n_samples,), default=None
             True labels; rows with a missing one are left out. If None, the oracle is asked for
-            **every** row of X, so pass a sample. It may skip rows or stop early, as in ``fit``.
+            **every** row of X, so pass a sample. It may skip rows or stop early, as in ``fit``. A
+            clone, as in a search, asks for a random half of the rows, and for 100 at most.
         sample_weight : array-like of shape (n_samples,), default=None
         sample_id : array-like of shape (n_samples,), default=None
             Ids of the rows, for an oracle that has a parameter named ``sample_id``.
@@ -131,15 +138,33 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         if y is None:
             if self.oracle is None:
                 raise ValueError("score needs y, or an oracle to ask for it.")
-            answers = Answers.of(self, X, None, sample_id, "score")
-            with answers.kept_on_error(), suppress(StopLabeling):
-                answers.ask(np.arange(n_rows(X)))
-            y = answers.labels
+            is_clone = self._as_clone() is not None
+            size = min(_SCORED_ROWS, -(-n_rows(X) // 2)) if is_clone else n_rows(X)
+            y = self._ask_for_sample(X, sample_id, size, "score", may_stop=not is_clone)
         truth, present = inputs.read_y(y, X, self.missing_label, None)
         check_same_kind(truth, self.classes_, "y")
         if not present.any():
             raise ValueError("There is nothing to score on: every label is missing.")
         return float(accuracy_score(truth, predicted[present], sample_weight=weight[present]))
+
+    def _ask_for_sample(
+        self, X: Rows, sample_id: Any, size: int, caller: str, *, may_stop: bool = False
+    ) -> np.ndarray:
+        """Return a y with the oracle's labels for `size` random rows of X, and gaps elsewhere."""
+        # A constant seed gives every candidate, in every process, the same rows of a fold.
+        sample = np.sort(np.random.default_rng(0).permutation(n_rows(X))[:size])
+        if sample_id is None and self._ids_are_index and library(X) == "pandas":
+            sample_id = X.index
+        lineage = self._as_clone()
+        with self._ending_search_on_error():
+            open_view = PoolRecord.open if lineage is None else lineage.open_for_scoring
+            answers = Answers.of(self, X, None, sample_id, caller, open_view=open_view)
+            with answers.kept_on_error(), suppress(StopLabeling) if may_stop else nullcontext():
+                answers.ask(sample)
+        # Other rows may have answers too, but those were not drawn at random.
+        y = np.full(n_rows(X), None)
+        y[sample] = answers.labels[sample]
+        return y
 
     def _check_parameters(self) -> None:
         inputs.check_parameters(self)
@@ -148,19 +173,35 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         if method != "partial_fit" or not hasattr(self, "_stream"):  # a stream keeps its base
             check_base(self._base())
         self._check_parameters()
-        return inputs.read(self, X, y, sample_id, method)
+        X, labels, ids, is_simulation = inputs.read(self, X, y, sample_id, method)
+        lineage, preferred = self._as_clone(), NO_ROWS
+        if lineage is None or method != "fit":
+            purpose = "fit" if self.resume else "candidate"
+            view = PoolRecord.open(X, ids, labels, self.oracle, purpose)
+            view.is_chunk = method == "partial_fit"
+        else:
+            if hasattr(self, "estimator_"):  # its search is over
+                self._lineage = lineage = lineage._replace(in_search=False)
+            will_score = lineage.in_search and y is None and needs_ids(self.oracle)
+            if will_score and not (get_config()["enable_metadata_routing"] or _is_index(ids, X)):
+                check_sample_id(None, X, self.oracle, "the scorer")
+            view, preferred = lineage.open_for_fit(self, X, ids, labels)
+            inputs.check_same_question(view)
+        return Inputs(X, labels, ids, is_simulation, view, preferred)
 
-    def _new_job(self, X: Any, y: Any, sample_id: Any, method: str) -> tuple[Inputs, Job]:
-        given = self._read(X, y, sample_id, method)
+    def _new_run(self, given: Inputs) -> Run:
         pool = Pool(given.X, inputs.read_classes(self.classes, self.missing_label))
+        pool.preferred = given.preferred
         with explained(given.X, given.ids):
             strategy = self._prepare(given, pool.declared)
-        return given, self._open(given, pool, strategy)
+        return self._open(given, pool, strategy)
 
-    def _open(self, given: Inputs, pool: Pool, strategy: Strategy, *earlier: np.ndarray) -> Job:
-        job = Job(self, given, pool, strategy, *earlier)
-        resume(job, self)
-        return job
+    def _open(
+        self, given: Inputs, pool: Pool, strategy: Strategy, classes: np.ndarray | None = None
+    ) -> Run:
+        run = Run(self, given, pool, strategy, _Finisher(self), classes)
+        resume(run, self)
+        return run
 
     def _prepare(self, given: Inputs, declared: np.ndarray | None) -> Strategy:
         """Build the strategy, having tried the base on X."""
@@ -168,7 +209,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         validate_data(copy(self), X, skip_check_array=True)  # it refuses some column names
         classes = union(declared, values)
         known = None if given.is_simulation else Examples(take(X, np.flatnonzero(present)), values)
-        state = given.ledger.seed if self.random_state is None else self.random_state
+        state = given.view.record.seed if self.random_state is None else self.random_state
         seed = int(check_random_state(state).randint(2**31 - 1))
         base = adapted(seeded(self._base(), seed), X)
         use_shape = self.use_shape and not uses_exact("auto", base)  # it keeps the papers' S
@@ -180,36 +221,64 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         check_every_row(trial, X, self.n_jobs)
         if known is not None and self.max_queries:
             tried = np.asarray(getattr(trial, "classes_", classes))
-            n_more = max(self.max_queries, sum(not present[row] for row in given.ledger.stored))
+            n_more = max(self.max_queries, sum(not present[row] for row in given.view.answered()))
             check_budget(base, X, tried, len(known.y) + n_more)
         return strategy
 
-    def _warn_of_unused_answers(self) -> None:
-        has_store = isinstance(self.oracle, RemembersAnswers)
-        if hasattr(self, "interrupted_run_") and self.oracle is not None and not has_store:
-            warn(
+    def _warn_of_unused_answers(self, view: PoolRecord) -> None:
+        if hasattr(self, "interrupted_run_") and self.oracle is not None and not view.record.path:
+            warnings.warn(
                 f"fit starts anew, without the {len(self.interrupted_run_.labels)} answers in "
-                "interrupted_run_, and will drop them. To keep them, stop now and pass them in y."
+                "interrupted_run_, and will drop them. To keep them, stop now and pass them in y.",
+                stacklevel=3,
             )
 
     @contextmanager
-    def _asking(self, job: Job, given: Inputs) -> Iterator[None]:
-        """Ask the job's questions, then run the block. An exception in either loses no answer."""
+    def _asking(self, run: Run, given: Inputs) -> Iterator[None]:
+        """Ask the run's questions, then run the block. An exception in either loses no answer."""
         try:
-            answer = loop.answerer(self.oracle, given.X, given.ids, given.labels.values)
-            stop = loop.drive(job, answer, verbose=bool(self.verbose))
-            if isinstance(stop, SystemExit) and not job.pool.n_labels:
-                stop.add_note("There is no label yet, so no model was fitted.")
-                raise stop  # it ends a script without a traceback
-            yield
+            with announcing_the_end(self.oracle):
+                try:
+                    self._answer_questions(run, given)
+                except StopLabeling as stop:
+                    if isinstance(stop, SystemExit) and not run._pool.n_labels:
+                        stop.add_note("There is no label yet, so no model was fitted.")
+                        raise  # it ends a script without a traceback
+                yield
         except BaseException as error:  # Ctrl-C too: the answers were paid for
-            if self.oracle is not None and job.asked:
-                self._interrupted, self.interrupted_run_ = job, Run(job, _Finisher(self))
+            if self.oracle is not None and run.labels:
+                self.interrupted_run_ = run
                 error.add_note(
-                    f"The {len(job.asked)} answers so far are in interrupted_run_.labels. That "
-                    "run can go on through ask() and tell(), or end with finish(). A label store "
-                    "also has those of an unfinished batch."
+                    f"The {len(run.labels)} answers so far are in interrupted_run_.labels. That "
+                    "run can go on through ask() and tell(), or end with finish()."
                 )
+            raise
+
+    def _answer_questions(self, run: Run, given: Inputs) -> None:
+        # Even a disabled bar takes long to make, beside a small chunk of a stream.
+        bar = tqdm(total=len(run._pool), desc="rows seen", unit="row") if self.verbose else None
+        with nullcontext() if bar is None else bar:
+            while True:
+                rows = run._next_rows(for_oracle=True)
+                if bar is not None:
+                    bar.set_postfix({"labels asked": len(run._asked)}, refresh=False)
+                    bar.update(run._strategy.rows_seen - bar.n)
+                if not len(rows):
+                    return
+                if self.oracle is None:
+                    run._enter(given.view.check(rows, given.labels.values[rows], run._vocabulary))
+                    continue
+                with self._ending_search_on_error(but=StopLabeling):
+                    run._consult(self.oracle, rows)
+
+    @contextmanager
+    def _ending_search_on_error(self, but: Any = ()) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            lineage = self._as_clone()
+            if lineage is not None and not isinstance(error, but):
+                lineage.note_failure(error)
             raise
 
     def _finish(self, result: Result) -> Self:
@@ -228,15 +297,16 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         return self
 
     def _adopt_rows(self, result: Result) -> None:
-        """Those that change with each chunk of a stream, also if the model does not."""
+        """Set the fitted attributes that describe the rows. A stream does so for each chunk."""
         self.estimator_, self.transduction_, self.label_source_ = result.conclude(self.n_jobs)
-        self._forget_interruption()
+        self.__dict__.pop("interrupted_run_", None)
         rows = np.fromiter(result.unlearnt, dtype=np.intp)
         self._overlaid = rows, self.transduction_[rows], self.label_source_[rows]
         if len(rows):
             self.transduction_[rows] = list(result.unlearnt.values())
             self.label_source_[rows] = "known"
         self._marks = _marks(result.pool)
+        self._ids_are_index = _is_index(result.ids, result.pool.X)
         self.classes_ = result.classes
         self.queried_indices_ = result.asked
         self.n_queries_ = result.pool.n_asked_earlier + len(result.asked)
@@ -244,30 +314,49 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         self.history_ = result.history
 
     def _unaudited(self) -> tuple[np.ndarray, np.ndarray]:
-        """`transduction_` and `label_source_` without the stored labels that were not learnt."""
+        """Return `transduction_` and `label_source_` without stored labels that were not learnt."""
         transduction, source = self.transduction_.copy(), self.label_source_.copy()
         rows, transduction[rows], source[rows] = self._overlaid
         return transduction, source
 
     def _has_moved_rows(self, X: Rows) -> bool:
         """Whether rows of the pool stand elsewhere in X, which has as many."""
-        return bool(moved_rows(X, self._marks))
+        return bool(moved_rows(self._marks, n_rows(X), lambda rows: fingerprints(take(X, rows))))
 
     def _detach(self) -> None:
         """Stop sharing anything that changes with the run that fitted this estimator."""
 
-    def _forget_interruption(self) -> None:
-        self.__dict__.pop("interrupted_run_", None)
-        self.__dict__.pop("_interrupted", None)
+    def _own_lineage(self) -> Lineage | None:
+        """Return what this learner shares with its clones, unless it has another oracle by now."""
+        lineage = getattr(self, "_lineage", None)
+        return lineage if lineage is not None and lineage.family.oracle is self.oracle else None
+
+    def _as_clone(self) -> Lineage | None:
+        lineage = self._own_lineage()
+        return None if lineage is None or lineage.parent is None else lineage
 
     def __sklearn_clone__(self) -> Self:
         # A copied oracle would forget what its twin was told, and ask for it again.
         twin = super(BaseActiveLearner, copy(self).set_params(oracle=None)).__sklearn_clone__()
+        if self.oracle is not None:
+            self._lineage = self._own_lineage() or Lineage.first(self.oracle)
+            twin._lineage = self._lineage.child(is_fitted=hasattr(self, "estimator_"))
         return twin.set_params(oracle=self.oracle)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if self._own_lineage() is None:  # it would bring back an oracle that was dropped
+            state.pop("_lineage", None)
+        return state
+
+
+def _is_index(ids: np.ndarray | None, X: Rows) -> bool:
+    """Whether the ids are the frame's index, which then brings them to the scorer too."""
+    return ids is not None and library(X) == "pandas" and np.array_equal(ids, X.index)
 
 
 def _marks(pool: Pool) -> dict[int, str | None]:
-    """The fingerprints of a few rows from all over the pool. A chunk of a stream needs none."""
+    """Return the fingerprints of a few rows from all over the pool. A stream needs none."""
     if pool.earlier is not None:
         return {}
     rows = np.unique(np.linspace(0, len(pool) - 1, _MARKED_ROWS).astype(np.intp))
@@ -290,5 +379,5 @@ class _Finisher:
     def __getstate__(self) -> dict[str, Any]:
         # An oracle is often a lambda or holds a connection, and a run never calls it.
         learner = copy(self.learner).set_params(oracle=None)
-        learner._forget_interruption()
+        vars(learner).pop("interrupted_run_", None)
         return {"learner": learner}

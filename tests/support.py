@@ -1,7 +1,7 @@
 """Data, oracles and checks that the tests of both learners share."""
 
 import numpy as np
-from numpy.testing import assert_array_equal, assert_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 
 def blobs(n=300, n_classes=2, gap=3.0, seed=0):
@@ -83,7 +83,9 @@ def assert_same_run(first, second):
     for name in ("queried_indices_", "transduction_", "label_source_", "classes_"):
         assert_array_equal(getattr(first, name), getattr(second, name), err_msg=name)
     assert first.termination_condition_ == second.termination_condition_
-    assert_equal(first.history_, second.history_)
+    assert first.history_.keys() == second.history_.keys()
+    for name, column in first.history_.items():  # a sum's last bit depends on the memory's layout
+        assert_allclose(column, second.history_[name], rtol=1e-12, err_msg=name)
 
 
 def assert_coherent(model, X):

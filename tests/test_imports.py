@@ -13,7 +13,7 @@ import skactive
 ROOT = Path(skactive.__file__).parent
 # Lowest first. A module that is not listed sits above or beside the estimators.
 LAYERS = [
-    {"_utils", "_page"},
+    {"_utils"},
     {"hypotheses"},
     {"_learn"},
     {"_version_spaces"},
@@ -24,7 +24,7 @@ LAYERS = [
     {"_sampler", "_splitting"},
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in sorted(names)}
-DEPENDENCIES = {"sklearn", "numpy", "scipy", "joblib", "threadpoolctl", "tqdm"}
+DEPENDENCIES = {"sklearn", "numpy", "scipy", "joblib", "threadpoolctl", "tqdm", "filelock"}
 MODULES = sorted(path.relative_to(ROOT).as_posix() for path in ROOT.rglob("*.py"))
 
 
@@ -86,24 +86,25 @@ def test_optional_packages_are_not_needed_to_import():
     assert needed <= allowed
 
 
-def test_the_command_uses_the_library_by_its_public_names_and_nothing_uses_the_command():
-    used = {
-        (part_of(module), *name[1:])
+def test_nothing_uses_the_command():
+    users = {
+        part_of(module)
         for module in MODULES
         for name in imports(module)
-        if name[0] == "skactive" and name[1:2] != [part_of(module)]
+        if name[:2] == ["skactive", "app"]
     }
-    by_app = [name for user, *name in used if user == "app" and name[0] != "_page"]
-    assert by_app
-    assert [name for name in by_app if re.search(r"\b_[a-z]", ".".join(name))] == []
-    assert {user for user, part, *_ in used if part == "app"} == {"__main__"}
-    assert reachable("_page") == set()
+    assert users == {"app", "__main__"}
+
+
+def test_context_is_passed_and_not_found():
+    found = r"contextvars|currentframe|_getframe|inspect\.stack|f_locals|f_back"
+    assert [each for each in MODULES if re.search(found, (ROOT / each).read_text("utf-8"))] == []
 
 
 def test_without_the_extra_the_oracles_import_and_the_page_says_what_to_install():
     script = """
 import sys
-sys.modules["flask"] = sys.modules["waitress"] = sys.modules["filelock"] = None
+sys.modules["flask"] = sys.modules["waitress"] = sys.modules["pandas"] = None
 from skactive.app import main
 from skactive.oracles import BrowserOracle
 try:
@@ -114,4 +115,6 @@ main(["label", "tickets.csv"])
 """
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert 'pip install "skactive[app]"' in ended.stdout
-    assert ended.stderr == 'skactive: filelock is missing. Run: pip install "skactive[app]"\n'
+    assert re.fullmatch(
+        r'skactive: \w+ is missing. Run: pip install "skactive.app."\n', ended.stderr
+    )

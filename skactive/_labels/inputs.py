@@ -1,14 +1,13 @@
 """Reading and checking what a learner is given, before anyone is asked."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skactive._labels.ledger import Ledger
 from skactive._labels.oracle import check_oracle, check_sample_id
-from skactive._labels.search import candidate_frame, will_ask_without_ids
+from skactive._labels.pool_record import PoolRecord
 from skactive._labels.texts import check_not_two_lists
-from skactive._utils.caller import warn
 from skactive._utils.labels import Labels, check_declared, gap_markers, read_labels
 from skactive._utils.parameters import check_fraction, check_integer, check_option, check_seed
 from skactive._utils.rows import Rows, as_rows, library, n_rows
@@ -22,7 +21,8 @@ class Inputs(NamedTuple):
     labels: Labels
     ids: np.ndarray | None
     is_simulation: bool
-    ledger: Ledger
+    view: PoolRecord
+    preferred: np.ndarray  # rows that are paid for already, as by another fold of a search
 
 
 def check_parameters(learner: Any) -> None:
@@ -46,7 +46,10 @@ def check_parameters(learner: Any) -> None:
         raise ValueError(f"missing_label must be one value; got {learner.missing_label!r}.")
 
 
-def read(learner: Any, X: Any, y: Any, sample_id: Any, method: str) -> Inputs:
+def read(
+    learner: Any, X: Any, y: Any, sample_id: Any, method: str
+) -> tuple[Rows, Labels, np.ndarray | None, bool]:
+    """Check the data of a call, and return the fields of its `Inputs` but the view."""
     is_simulation = learner.oracle is None and method != "start"
     if is_simulation and y is None:
         raise ValueError(
@@ -70,14 +73,20 @@ def read(learner: Any, X: Any, y: Any, sample_id: Any, method: str) -> Inputs:
     if not is_simulation and learner.missing_label is None and declared is None:
         _warn_if_gaps_are_unmarked(labels)
     oracle = None if method == "start" else learner.oracle
-    ids = check_sample_id(sample_id, X, oracle, method)
-    search = None if learner.oracle is None else candidate_frame()
-    if search is not None and will_ask_without_ids(search):
-        check_sample_id(None, X, oracle, "the scorer")
-    resumes = search is None if learner.resume == "auto" else learner.resume
-    purpose, is_chunk = "fit" if resumes else "candidate", method == "partial_fit"
-    ledger = Ledger(X, ids, labels, learner.oracle, purpose, is_chunk=is_chunk)
-    return Inputs(X, labels, ids, is_simulation, ledger)
+    return X, labels, check_sample_id(sample_id, X, oracle, method), is_simulation
+
+
+def check_same_question(view: PoolRecord) -> None:
+    """Refuse a store whose labels answer another question than a complete y does."""
+    known = view.known
+    if known.present.all():
+        strays = {view.entry(row).label for row in view.answered()} - {None, *known.values.tolist()}
+        if strays:
+            raise ValueError(
+                f"y labels every row, and lacks the label store's class {strays.pop()!r}. An "
+                "estimator that recodes y, such as OneVsRestClassifier, cannot wrap a learner "
+                "that has a store. Put it inside the learner, as its estimator."
+            )
 
 
 def read_classes(classes: Any, missing_label: Any) -> np.ndarray | None:
@@ -108,10 +117,11 @@ def read_y(y: Any, X: Rows, missing_label: Any, declared: np.ndarray | None) -> 
 
 def warn_if_reordered(column: Any, name: str, X: Rows) -> None:
     if library(X) == library(column) == "pandas" and _is_reordered(column.index, X.index):
-        warn(
+        warnings.warn(
             f"{name} has the index of X in another order. Its values are matched to rows by "
             f"position, so if the index says which row each is for, stop now and pass "
-            f"{name}.loc[X.index]."
+            f"{name}.loc[X.index].",
+            stacklevel=2,
         )
 
 
@@ -125,8 +135,9 @@ def _warn_if_gaps_are_unmarked(known: Labels) -> None:
     is_telling = markers == [-1] and not np.isin(known.values, (-1, 1)).all()
     if markers and (known.present.all() or is_telling):
         marker = repr(markers[0])
-        warn(
+        warnings.warn(
             f"y holds {marker}, which is taken as a class, so the oracle will not be asked for "
             f"those rows. If it marks unlabelled rows, set missing_label={marker}. If it is a "
-            "class, list the classes in classes=."
+            "class, list the classes in classes=.",
+            stacklevel=5,  # the line that called fit
         )

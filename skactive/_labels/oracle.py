@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from skactive._labels.alignment import in_order
-from skactive._utils.labels import (
-    as_column,
-)
-from skactive._utils.rows import Rows, as_rows, n_rows, take
+from skactive._utils.labels import as_column
+from skactive._utils.rows import Rows, n_rows, take
 
 _ANSWER = "the oracle's answer"
 _ROUTING = "sklearn.set_config(enable_metadata_routing=True)"
@@ -21,8 +19,8 @@ _ROUTES = {
     "pass <step name>__sample_id=ids.",
     **dict.fromkeys(
         ("score", "the scorer"),
-        f" A search passes ids on for scoring only after {_ROUTING}. Without routing, pass "
-        "labels for the held-out rows in y.",
+        f" A search passes ids on for scoring only after {_ROUTING}. Without routing, make "
+        "the ids the index of a data frame, or pass labels for the held-out rows in y.",
     ),
 }
 
@@ -55,10 +53,6 @@ class StopLabeling(Exception):
         self.labels = labels
 
 
-class MiscountError(ValueError):
-    """More or fewer labels than rows, so none can be matched to its row."""
-
-
 def sample_id_parameter(oracle: Callable) -> inspect.Parameter | None:
     try:
         return inspect.signature(oracle).parameters.get("sample_id")
@@ -66,11 +60,15 @@ def sample_id_parameter(oracle: Callable) -> inspect.Parameter | None:
         return None
 
 
+def needs_ids(oracle: Callable | None) -> bool:
+    parameter = None if oracle is None else sample_id_parameter(oracle)
+    return parameter is not None and parameter.default is parameter.empty
+
+
 def check_sample_id(sample_id: Any, X: Rows, oracle: Callable | None, method: str) -> Any:
     """Return the ids as an array. They must fit X, and be there if the oracle needs them."""
     if sample_id is None:
-        parameter = None if oracle is None else sample_id_parameter(oracle)
-        if parameter is not None and parameter.default is parameter.empty:
+        if needs_ids(oracle):
             raise ValueError(
                 f"The oracle needs sample_id, and {method} got none. Pass sample_id=ids, with one "
                 f"id per row.{_ROUTES.get(method, '')}"
@@ -103,7 +101,6 @@ def check_oracle(oracle: Any) -> None:
 
 def call_oracle(oracle: Callable, X: Rows, positions: np.ndarray, ids: np.ndarray | None) -> Any:
     """Ask for the labels of the rows at `positions`, and return the answer unchecked."""
-    X = as_rows(X)
     rows = take(X, positions)
     if isinstance(rows, list):  # other containers were copied just now; the oracle may edit rows
         rows = [copy(row) if isinstance(row, list | dict | np.ndarray) else row for row in rows]
@@ -112,8 +109,9 @@ def call_oracle(oracle: Callable, X: Rows, positions: np.ndarray, ids: np.ndarra
 
 
 def answer_column(answer: Any, n_asked: int) -> np.ndarray:
-    if len(column := as_column(answer, _ANSWER)) != n_asked:
-        raise MiscountError(
+    column = as_column(answer, _ANSWER)
+    if len(column) != n_asked:
+        raise ValueError(
             f"Got {len(column)} labels for {n_asked} rows. The oracle must return one label per "
             "row, with None for a row that it skips."
         )

@@ -1,4 +1,4 @@
-"""Telling the answers that are classes from those that are slips."""
+"""Telling the answers that are classes from those that are typos."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skactive._labels.spelling import label_key
 from skactive._utils.labels import Labels, is_text, read_label, read_labels
 
 _BLANKS = ("", "nan", "<NA>")
 
 
 class Doubt(NamedTuple):
-    """Why a label cannot be used. A slip is blank, or a known class in another spelling."""
+    """Why a label cannot be used. A typo is blank, or a known class in another spelling."""
 
     message: str
     likely: Any = None
-    is_slip: bool = False
-    is_label: bool = True
+    is_typo: bool = False
     is_declared: bool = False
 
 
@@ -31,7 +31,7 @@ class Vocabulary(NamedTuple):
     missing_label: Any
 
     def read(self, column: np.ndarray, name: Callable[[int], str]) -> tuple[Labels, dict]:
-        """The usable labels, and a `Doubt` by offset for each of the others."""
+        """Return the usable labels, and a `Doubt` by offset for each of the others."""
         with suppress(ValueError):
             labels = read_labels(column, self.missing_label)
             if self._are_known(labels.values):
@@ -42,10 +42,11 @@ class Vocabulary(NamedTuple):
                 given.append(read_label(label, f"for {name(at)}", self.missing_label))
             except ValueError as error:
                 given.append(None)
-                doubts[at] = Doubt(str(error), is_label=False)
+                doubts[at] = Doubt(str(error))
         refused = self._refused(given)
         for at, label in enumerate(given):
-            if doubt := refused.get(label):
+            if label in refused:
+                doubt = refused[label]
                 message = f"The answer for {name(at)} is {label!r}, {doubt.message}"
                 doubts[at] = doubt._replace(message=message)
         if doubts:
@@ -62,24 +63,25 @@ class Vocabulary(NamedTuple):
         # Of two new spellings, the tidy one is the class, or else the one given more often.
         for label in sorted(counts, key=lambda each: (_is_padded(each), -counts[each])):
             if label not in known:
-                if doubt := self._doubt(label, known):
+                doubt = self._doubt(label, known)
+                if doubt:
                     refused[label] = doubt
                 else:
                     known.append(label)
         return refused
 
     def _doubt(self, label: Any, known: list) -> Doubt | None:
-        likely = next((each for each in known if _key(each) == _key(label)), None)
+        likely = next((each for each in known if _is_respelt(label, each)), None)
         is_blank = isinstance(label, str) and label.strip() in _BLANKS
-        is_slip = is_blank or likely is not None
+        is_typo = is_blank or likely is not None
         if known and isinstance(label, str) != isinstance(known[0], str):
             reason = f"but the classes are {known}: strings and numbers cannot be mixed."
         elif self.declared is not None:
             reason = f"which is outside classes={known}."
-            reason += "" if is_slip else " If it is a class, add it there."
-            if not is_slip and isinstance(label, str):
+            reason += "" if is_typo else " If it is a class, add it there."
+            if not is_typo and isinstance(label, str):
                 likely = next(iter(get_close_matches(label, known, n=1)), None)
-        elif is_slip:
+        elif is_typo:
             looks = "a gap" if is_blank else "another spelling of a class"
             reason = f"which looks like {looks}. If it is a class of its own, list it in classes=."
         else:
@@ -88,13 +90,14 @@ class Vocabulary(NamedTuple):
             reason += " To skip a row, answer None."
         elif likely is not None:
             reason += f" It probably means {likely!r}."
-        return Doubt(reason, likely, is_slip, is_declared=self.declared is not None)
+        return Doubt(reason, likely, is_typo, is_declared=self.declared is not None)
 
 
 def _is_padded(label: Any) -> bool:
     return isinstance(label, str) and label != label.strip()
 
 
-def _key(label: Any) -> str:
-    text = label.strip() if isinstance(label, str) else str(int(label))
-    return text if len(text) == 1 else text.casefold()  # the letters "a" and "A" are two classes
+def _is_respelt(label: Any, known: Any) -> bool:
+    """An oracle that answers both "a" and "A" means it, as in reading letters, and is let be."""
+    are_letters = all(isinstance(each, str) and len(each) == 1 for each in (label, known))
+    return label_key(label) == label_key(known) and not are_letters

@@ -1,21 +1,33 @@
 """Asking a fitted learner's oracle for more labels, as `score`, scorers and audits do."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
 
 from skactive._labels.inputs import read_classes, read_y
-from skactive._labels.ledger import Ledger
 from skactive._labels.oracle import check_sample_id
+from skactive._labels.pool_record import PoolRecord
+from skactive._labels.request import announcing_the_end
 from skactive._labels.vetting import Vocabulary
-from skactive._run import loop
-from skactive._utils.labels import Labels, check_same_kind, gap_markers, read_labels, union
+from skactive._utils.labels import check_same_kind, gap_markers, read_labels, union
 from skactive._utils.rows import Rows, n_rows
 
 # With batch_size="auto": the most answers that one failed call of the oracle can take with it.
 _AUTO_BATCH = 100
+
+
+class _KnownLabels(np.ndarray):
+    """An audit's labels. `origin` has them unedited, and the rows of the y that it began with."""
+
+    origin: tuple[np.ndarray, list[int]] | None = None
+
+    def __array_wrap__(self, array: np.ndarray, context: Any = None, scalar: bool = False) -> Any:
+        return np.asarray(array)[()]  # what is computed from it is a plain array
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
 
 
 class Answers:
@@ -23,8 +35,8 @@ class Answers:
 
     `y` means what it does in `fit`: the labels known already or, if the learner has no oracle, all
     labels, revealed only when asked for. `labels` holds None where a row is open or skipped.
-    A label store's answers are there from the start, and overrule `y`. `withdrawn` are the rows
-    whose answers it has taken back, and `seed` is its seed.
+    These arrays follow the record, `view`, whose answers are there from the start and overrule `y`.
+    `withdrawn` are the rows whose answers a store has taken back, and `seed` is its seed.
     """
 
     def __init__(
@@ -39,6 +51,7 @@ class Answers:
         declared: Any = None,
         missing_label: Any = None,
         batch_size: Any = "auto",
+        open_view: Callable[..., PoolRecord] = PoolRecord.open,
     ) -> None:
         classes, declared = union(classes), read_classes(declared, missing_label)
         self._vocabulary = Vocabulary(union(classes, declared), declared, missing_label)
@@ -59,65 +72,94 @@ class Answers:
                 f"{caller} needs labels, and the learner has no oracle. Give it one with "
                 "set_params(oracle=...), or pass a label for every row as y to simulate one."
             )
-        self._answer = loop.answerer(oracle, X, ids, values)
+        self._oracle, self._hidden = oracle, values
+        self._first_y = [] if oracle is None else np.flatnonzero(present).tolist()
+        if isinstance(y, _KnownLabels) and y.origin and np.array_equal(y, y.origin[0]):
+            self._first_y = y.origin[1]
         self._meet(values)
-        self._ledger = ledger = Ledger(X, ids, known, oracle, "check")
-        self.seed = ledger.seed
-        self.withdrawn = np.fromiter(ledger.withdrawn, dtype=np.intp)
-        ledger.warn_if_y_differs(self._take_in(ledger.stored))
+        self.view = view = open_view(X, ids, known, oracle, "check")
+        self.seed = view.record.seed
+        self.withdrawn = np.array(view.rows_of(view.record.withdrawn), dtype=np.intp)
+        view.warn_if_y_differs(self._take_in(view.answered()))
 
     @classmethod
-    def of(cls, learner: Any, X: Rows, y: Any, sample_id: Any, caller: str) -> Self:
-        """With a fitted learner's oracle, classes and settings."""
+    def of(cls, learner: Any, X: Rows, y: Any, sample_id: Any, caller: str, **more: Any) -> Self:
+        """Build them with a fitted learner's oracle, classes and settings."""
         same = {name: getattr(learner, name) for name in ("oracle", "missing_label", "batch_size")}
         classes, declared = learner.classes_, learner.classes
-        return cls(X, y, sample_id, caller, classes=classes, declared=declared, **same)
+        return cls(X, y, sample_id, caller, classes=classes, declared=declared, **same, **more)
 
     @property
     def is_open(self) -> np.ndarray:
         return ~(self.is_labelled | self.is_skipped)
 
-    def overruled_skips(self) -> list[int]:
-        """The rows for which the store once held a skip, which no longer stands."""
-        return [row for row in sorted(self._ledger.once_skipped) if not self.is_skipped[row]]
+    def possibly_relabelled_skips(self) -> list[int]:
+        """Return the rows that an earlier sample may have skipped, and that have labels now.
+
+        A store knows which they are. Without one, any row of y may be such a row, unless y is the
+        `known_labels` of an audit that met no skip, and has not been edited.
+        """
+        if not self.view.record.is_store:
+            return self._first_y
+        rows = self.view.rows_of(self.view.record.once_skipped)
+        return [row for row in sorted(rows) if not self.is_skipped[row]]
+
+    def known_labels(self) -> np.ndarray:
+        """Return the labels so far as a y, with which the same audit goes on where it was."""
+        labels = self.labels.copy().view(_KnownLabels)
+        if not self.is_skipped.any():
+            labels.origin = self.labels.copy(), self._first_y
+        return labels
 
     def know(self, positions: np.ndarray, values: np.ndarray) -> None:
         self.labels[positions] = values
         self.is_labelled[positions] = True
 
     def batches(self, positions: np.ndarray) -> list[np.ndarray]:
-        """Those of `positions` that are still open, in batches."""
+        """Return those of `positions` that are still open, in batches."""
         rows = positions[self.is_open[positions]]
         return [rows[at : at + self.batch_size] for at in range(0, len(rows), self.batch_size)]
 
-    def ask(self, positions: np.ndarray) -> None:
-        """`StopLabeling` reaches the caller: a sample that was cut short is of no use."""
-        with self._ledger.sitting.in_progress():
-            loop.ask(self._answer, self.batches(positions), self._record)
+    def ask(self, positions: np.ndarray, progress: Mapping[str, Any] | None = None) -> None:
+        """Ask for those of these rows that are open. `progress` is passed on to the oracle.
 
-    def _record(self, batch: np.ndarray, answer: Any) -> None:
-        self._enter(batch, self._ledger.read(batch, answer, self._vocabulary))
-        self.asked.extend(batch.tolist())
-        # An undo may have corrected an earlier answer.
-        changed = [row for row in self._ledger.refresh() if not self._is_open_at(row)]
+        `StopLabeling` reaches the caller, since a sample that was cut short is of no use.
+        """
+        for batch in self.batches(positions):
+            if self._oracle is None:
+                self._enter_new(self.view.check(batch, self._hidden[batch], self._vocabulary))
+                continue
+            try:
+                self.view.ask(self._oracle, batch, progress)
+            finally:
+                self.view.read_new(batch, self._vocabulary, self._enter_new)
+            self._take_corrections()
+
+    def _enter_new(self, labels: dict[int, Any]) -> None:
+        self._enter(labels)
+        self.asked.extend(labels)
+
+    def _take_corrections(self) -> None:
+        """Follow the changes to earlier answers, such as those of an undo."""
+        view = self.view
+        changed = [row for row in view.refresh() if self.is_labelled[row] or self.is_skipped[row]]
         self._take_in(changed)
-        gone = [row for row in changed if row in self._ledger.withdrawn]
+        gone = [row for row in changed if view.keys[row] in view.record.withdrawn]
         self.labels[gone], self.is_labelled[gone], self.is_skipped[gone] = None, False, False
-        self._ledger.news.clear()
-
-    def _is_open_at(self, row: int) -> bool:
-        return not (self.is_labelled[row] or self.is_skipped[row])
+        view.news.clear()
 
     def _take_in(self, rows: Iterable[int]) -> dict[int, Any]:
-        stored = self._ledger.read_stored(rows, self._vocabulary)
-        self._enter(np.fromiter(stored, dtype=np.intp), read_labels(list(stored.values())))
+        stored = self.view.read(rows, self._vocabulary)
+        self._enter(stored)
         return stored
 
-    def _enter(self, rows: np.ndarray, labels: Labels) -> None:
+    def _enter(self, labels: dict[int, Any]) -> None:
+        rows = np.fromiter(labels, dtype=np.intp)
+        values, present = read_labels(list(labels.values()))
         self.labels[rows] = None
-        self.know(rows[labels.present], labels.values)
-        self.is_labelled[rows], self.is_skipped[rows] = labels.present, ~labels.present
-        self._meet(labels.values)
+        self.know(rows[present], values)
+        self.is_labelled[rows], self.is_skipped[rows] = present, ~present
+        self._meet(values)
 
     def _meet(self, values: np.ndarray) -> None:
         classes = union(self._vocabulary.classes, values)
@@ -127,9 +169,10 @@ class Answers:
     def kept_on_error(self) -> Iterator[None]:
         """Hand the labels to whoever catches an exception, Ctrl-C included: they were paid for."""
         try:
-            yield
+            with announcing_the_end(self._oracle):
+                yield
         except BaseException as error:
-            vars(error)["known_labels"] = self.labels
+            vars(error)["known_labels"] = self.known_labels()
             error.add_note(
                 f"The labels so far ({len(self.asked)} rows newly asked for) are in this "
                 "exception's known_labels, one entry a row. Pass that as y to use them again."
@@ -139,7 +182,8 @@ class Answers:
 
 def _check_gaps(known: np.ndarray, classes: np.ndarray) -> None:
     """Taken as known labels, gaps marked -1 or "" would pass any audit unasked."""
-    if strays := [marker for marker in gap_markers(known) if marker not in classes.tolist()]:
+    strays = [marker for marker in gap_markers(known) if marker not in classes.tolist()]
+    if strays:
         raise ValueError(
             f"y holds {strays[0]!r}, which is not among the learner's classes {classes.tolist()}. "
             "If it marks unlabelled rows, use None or NaN, or set missing_label."

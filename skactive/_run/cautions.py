@@ -1,9 +1,10 @@
 """Warnings that a run which ended by itself may still have missed something."""
 
+import warnings
+
 import numpy as np
 
 from skactive._run.result import Result
-from skactive._utils.caller import warn
 
 # Among many classes all are small. A rare one has less than this part of an even share.
 _RARE = 0.2
@@ -17,16 +18,18 @@ def warn_of_missed_classes(result: Result, transduction: np.ndarray, epsilon: fl
     met = [*pool.classes.tolist(), *result.unlearnt.values()]
     declared = [] if pool.declared is None else pool.declared.tolist()
     if unseen := [each for each in declared if each not in met]:
-        warn(
+        warnings.warn(
             f"The run ended without an example of {unseen}, so the model never predicts "
-            f"{'it' if len(unseen) == 1 else 'them'}. If the pool has any, pass a few in y."
+            f"{'it' if len(unseen) == 1 else 'them'}. If the pool has any, pass a few in y.",
+            stacklevel=2,
         )
     counts = [np.count_nonzero(transduction == each) for each in pool.classes]
     if min(counts) < len(pool) * min(epsilon, _RARE / len(counts)):
         rarest = pool.classes[np.argmin(counts)].item()
-        warn(
+        warnings.warn(
             f"The class {rarest!r} has only {min(counts)} of the {len(pool)} rows in "
             f"transduction_. The learner's stop does not see errors on under {epsilon:.1%} of the "
             "rows, so most of that class may be missing. To find it, go on with "
-            f"skactive.audit.certify_recall(model, X, pos_label={rarest!r})."
+            f"skactive.audit.certify_recall(model, X, pos_label={rarest!r}).",
+            stacklevel=2,
         )

@@ -14,18 +14,18 @@ from skactive._utils.rows import Rows, library, take
 # Equal rows of a table may be different things. If a fifth of the labels are noise, this many
 # repeats all agree about once in fifty times.
 _AGREEING_REPEATS = 10
-_TELLING_SKIPS = 3
+_SKIPS_TO_TRUST = 3
 _MOST_KNOWN_ROWS = 20_000
 
 
-class Cover:
+class Repeats:
     """An answer covers equal rows, until answers to equal rows are seen to differ.
 
     Equal texts are trusted from the start. In a table the first repeats are asked for, and one
-    more each time that the copies have doubled. `asked` is the job's own record of its answers.
+    more each time that the copies have doubled. `asked` holds the run's answered rows.
     """
 
-    def __init__(self, asked: dict[int, Any]) -> None:
+    def __init__(self, asked: dict[int, None]) -> None:
         self.copies: list[int] = []
         self._asked = asked
         self._met: set | None = None
@@ -70,7 +70,7 @@ class Cover:
         self._sweep(pool, rows)
 
     def screen(self, pool: Pool, rows: np.ndarray) -> np.ndarray:
-        """Those of the proposed `rows` that are worth asking for. The others are dealt with."""
+        """Return the proposed rows that are worth asking for. Copy or hold back the others."""
         if self._met is None:
             self._met = set()
             self.notice(pool.X, self._answered(pool))
@@ -113,14 +113,14 @@ class Cover:
         return self._code(key) >= 0 and self._trusts(key)
 
     def _is_skipped(self, key: Any) -> bool:
-        n_needed = 1 if isinstance(key, str) else _TELLING_SKIPS
+        n_needed = 1 if isinstance(key, str) else _SKIPS_TO_TRUST
         return self._code(key) < 0 and len(self._said.get(key, ())) >= n_needed
 
     def _must_wait(self, key: Any, n_ahead: int) -> bool:
         """Whether the equal rows that are being asked for may make this one needless."""
         if self._code(key) >= 0 or not n_ahead:
             return False
-        return self._trusts(key) or n_ahead + len(self._said.get(key, ())) >= _TELLING_SKIPS
+        return self._trusts(key) or n_ahead + len(self._said.get(key, ())) >= _SKIPS_TO_TRUST
 
     def _copy(self, pool: Pool, rows: list[int]) -> None:
         self.copies += rows
@@ -150,7 +150,8 @@ class Cover:
         return np.append(known, np.fromiter(self._asked, dtype=np.intp))
 
     def _tally(self, pool: Pool) -> None:
-        self._learn_keys(pool.X, rows := self._answered(pool))
+        rows = self._answered(pool)
+        self._learn_keys(pool.X, rows)
         said = defaultdict(list)
         for row, code in zip(rows.tolist(), pool.codes[rows].tolist(), strict=True):
             said[self._keys[row]].append(code)
@@ -160,7 +161,8 @@ class Cover:
         self._n_agreeing = sum(len(codes[1:]) for codes in repeats)
 
     def _learn_keys(self, X: Rows, rows: np.ndarray) -> None:
-        if new := [row for row in rows.tolist() if row not in self._keys]:
+        new = [row for row in rows.tolist() if row not in self._keys]
+        if new:
             self._keys.update(zip(new, _keys(take(X, np.array(new))), strict=True))
 
 
@@ -170,7 +172,7 @@ def _mixers(width: int) -> np.ndarray:
 
 
 def _keys(rows: Rows) -> list:
-    """Equal for equal rows. Only a text's is a string: the text without its spare white space."""
+    """Return a key for each row, equal for equal rows. Only a text's key is a string."""
     rows = rows.to_numpy() if library(rows) else rows
     if isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf":
         bits = (rows.reshape(len(rows), -1).astype(float, order="C") + 0.0).view(np.uint64)

@@ -1,4 +1,4 @@
-"""What a job hands to its estimator."""
+"""What a run hands to its estimator."""
 
 from typing import Any, NamedTuple
 
@@ -26,10 +26,11 @@ class Result(NamedTuple):
     termination: str
     history: dict[str, np.ndarray]
     unlearnt: dict[int, Any]
+    ids: np.ndarray | None
     standing: Conclusion | None = None  # in a stream, what spares the strategy a fit
 
     def conclude(self, n_jobs: int | None) -> tuple[Model, np.ndarray, np.ndarray]:
-        """The final model, a label for every row, and where each label came from."""
+        """Return the final model, a label for every row, and where each label came from."""
         pool = self.pool
         if not pool.n_labels:
             raise ValueError(

@@ -10,29 +10,30 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_array
 
 from skactive._learn.fit import Model, unlabelled_features
-from skactive._utils.pool import Pool
+from skactive._utils.pool import Pool, Source
 from skactive._utils.rows import Rows, take
 
 _REMEMBERED = 1_000
 _NEIGHBOURS = 3
-_FEWEST_FORETOLD = 5
+_FEWEST_PREDICTED_SKIPS = 5
 _LEAST_PRECISION = 0.9
 
 
-def pass_over(estimator: Model, pool: Pool, asked: dict[int, Any], rows: np.ndarray) -> np.ndarray:
+def pass_over(estimator: Model, pool: Pool, asked: dict[int, None], rows: np.ndarray) -> np.ndarray:
     """Skip those of `rows` whose nearest asked rows were all skipped, and return the others.
 
     The rule is first tried on the asked rows themselves, so skips at random teach nothing.
     """
-    recent = dict(islice(reversed(asked.items()), _REMEMBERED))
-    is_skip = np.array([label is None for label in recent.values()], dtype=bool)
-    if not len(rows) or min(is_skip.sum(), (~is_skip).sum()) < _FEWEST_FORETOLD:
+    recent = np.fromiter(islice(reversed(asked), _REMEMBERED), dtype=np.intp)
+    is_skip = pool.source[recent] == Source.SKIPPED
+    if not len(rows) or min(is_skip.sum(), (~is_skip).sum()) < _FEWEST_PREDICTED_SKIPS:
         return rows
-    if (points := _points(estimator, take(pool.X, np.append(list(recent), rows)))) is None:
+    points = _points(estimator, take(pool.X, np.append(recent, rows)))
+    if points is None:
         return rows
     index = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(points[: len(recent)])
-    foretold = is_skip[is_skip[index.kneighbors(return_distance=False)].all(axis=1)]
-    if foretold.sum() < max(_FEWEST_FORETOLD, _LEAST_PRECISION * len(foretold)):
+    predicted = is_skip[is_skip[index.kneighbors(return_distance=False)].all(axis=1)]
+    if predicted.sum() < max(_FEWEST_PREDICTED_SKIPS, _LEAST_PRECISION * len(predicted)):
         return rows
     is_alike = is_skip[index.kneighbors(points[len(recent) :], return_distance=False)].all(axis=1)
     pool.skip(rows[is_alike])
@@ -40,7 +41,7 @@ def pass_over(estimator: Model, pool: Pool, asked: dict[int, Any], rows: np.ndar
 
 
 def _points(estimator: Model, rows: Rows) -> Any | None:
-    """The rows as the base sees them, on one scale; None if they are not numbers."""
+    """Return the rows as the base sees them, on one scale; None if they are not numbers."""
     try:
         features = unlabelled_features(estimator, rows)
         points = check_array(features, accept_sparse="csr", dtype=float, ensure_all_finite=False)

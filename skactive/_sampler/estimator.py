@@ -12,8 +12,8 @@ from skactive._labels import inputs
 from skactive._labels.inputs import Inputs
 from skactive._labels.texts import explained
 from skactive._learn.fit import Model
-from skactive._run.job import Job
 from skactive._run.result import Result
+from skactive._run.run import Run
 from skactive._run.strategy import Strategy
 from skactive._sampler.algorithm1 import AgnosticSampling
 from skactive._sampler.betting import BettingSampling
@@ -194,31 +194,31 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         self : object
         """
         given = self._read(X, y, sample_id, "partial_fit")
-        stream = None
-        if (job := self._job_to_resume(given)) is None:
+        stream, run = None, self._run_to_resume(given)
+        if run is None:
             stream = self._stream_for(given, classes)
-            job = self._next_job(given, stream)
+            run = self._next_run(given, stream)
         try:
-            with self._asking(job, given):
-                if job.pool.n_labels:
-                    return self._adopt_chunk(job.result(), stream)
+            with self._asking(run, given):
+                if run._pool.n_labels:
+                    return self._adopt_chunk(run._result(), stream)
         except BaseException:
             # A reader may reuse its buffer for the next chunk.
-            job.pool.X = job.ledger.X = deepcopy(given.X)
+            run._pool.X = run._view.X = deepcopy(given.X)
             raise
-        self._stream = Stream.after(job.result())
-        self._forget_interruption()
+        self._stream = Stream.after(run._result())
+        self.__dict__.pop("interrupted_run_", None)
         return self
 
-    def _job_to_resume(self, given: Inputs) -> Job | None:
-        """The interrupted job, if this is its chunk again and brings no new label."""
-        job = getattr(self, "_interrupted", None)
-        if job is None or not (are_equal(given.ids, job.ids) and are_equal(given.X, job.pool.X)):
+    def _run_to_resume(self, given: Inputs) -> Run | None:
+        """Return the interrupted run, if this is its chunk again and brings no new label."""
+        run = getattr(self, "interrupted_run_", None)
+        if run is None or not are_equal(given.ids, run.sample_id):
             return None
-        is_known = np.isin(np.flatnonzero(given.labels.present), job.pool.labelled)
-        return job if is_known.all() else None
+        is_known = np.isin(np.flatnonzero(given.labels.present), run._pool.labelled)
+        return run if is_known.all() and are_equal(given.X, run._pool.X) else None
 
-    def _next_job(self, given: Inputs, stream: Stream) -> Job:
+    def _next_run(self, given: Inputs, stream: Stream) -> Run:
         if isinstance(stream.strategy, BettingSampling):
             raise ValueError(
                 "bound='betting' is proven for one pool. Use fit, or bound='vc' for a stream."
@@ -230,7 +230,7 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         """The stream that a chunk continues or begins, with the chunk checked against it."""
         stream = getattr(self, "_stream", None)
         if hasattr(self, "interrupted_run_"):  # its answers were paid for
-            stream = Stream.after(self._interrupted.result())
+            stream = Stream.after(self.interrupted_run_._result())
             stream = stream._replace(strategy=deepcopy(stream.strategy))  # that run may yet go on
         declared = inputs.read_classes(classes, self.missing_label)
         own = inputs.read_classes(self.classes, self.missing_label)

@@ -33,6 +33,8 @@ def read_label(label: Any, where: str, missing_label: Any = None) -> int | float
     """One label as a plain Python value, and None for a gap."""
     if isinstance(label, str):
         return None if label == missing_label else str.__str__(label)
+    if label is None or (type(label) is int and missing_label is None):  # the usual cases, quickly
+        return label
     column = np.fromiter([label], dtype=object)
     values, present = read_labels(column, missing_label, origin=f"the label {label!r} {where}")
     return values.item() if present[0] else None

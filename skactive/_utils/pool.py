@@ -82,6 +82,7 @@ class Pool:
         self.codes = np.full(n_rows(X), -1, dtype=np.int32)
         self.source = np.zeros(n_rows(X), dtype=np.int8)
         self.labelled = np.empty(0, dtype=np.intp)
+        self.preferred = np.empty(0, dtype=np.intp)  # rows whose answers would cost nothing
         self.n_closed = 0
         self._n_revisions = 0
         self._at_risk = np.empty(0)

@@ -7,6 +7,7 @@ from skactive.audit._few_errors import Certificate
 from skactive.audit._figures import Interval
 from skactive.audit._reader import questions_left
 from skactive.audit._recall import RecallCertificate, certify_recall
+from skactive.audit._stored import stored_certificate
 from skactive.audit._threshold import Threshold
 from skactive.audit._verify import verify_labels
 
@@ -22,5 +23,6 @@ __all__ = [
     "estimate_error",
     "evaluate",
     "questions_left",
+    "stored_certificate",
     "verify_labels",
 ]

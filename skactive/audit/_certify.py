@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from skactive._utils.parameters import check_fraction, check_seed
+from skactive.audit._attempts import generator
 from skactive.audit._audited import read_audited
 from skactive.audit._few_errors import Certificate, FewErrors
-from skactive.audit._reader import generator
 from skactive.audit._trust import Judge, Suggestions, rank_scores
 
 

@@ -106,7 +106,7 @@ def evaluate(
         n_skipped=int(sample.is_skipped[sample.is_drawn].sum()),
         n_queries=len(answers.asked),
         queried_indices=np.array(answers.asked, dtype=np.intp),
-        known_labels=answers.labels,
+        known_labels=answers.known_labels(),
         _sample=sample,
         _is_wrong=true != predicted,
     )
@@ -204,7 +204,7 @@ def estimate_error(
         most=errors.most - n_mended,
     )
     asked = np.array(answers.asked, dtype=np.intp)
-    return ErrorEstimate(*share_of_hits(errors, delta), len(asked), asked, answers.labels)
+    return ErrorEstimate(*share_of_hits(errors, delta), len(asked), asked, answers.known_labels())
 
 
 def _check_settings(n_samples: int, delta: float, random_state: Any) -> None:

@@ -5,11 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from skactive._labels.statements import make_statement, statements
 from skactive._run.answers import Answers
 from skactive._utils.labels import read_labels, union
+from skactive.audit._attempts import share_of_risk
 from skactive.audit._procedure import Chances, Claim, establish
-from skactive.audit._reader import RELABEL_SKIPS, Reader
+from skactive.audit._reader import Reader, TooManySkips
 from skactive.audit._trust import Judge
+
+KIND = "few errors"  # of its statements in a store
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,17 +48,23 @@ class FewErrors(Claim):
 
     def __init__(self, answers: Answers, judge: Judge, max_error: float) -> None:
         self.answers, self._judge, self._labels = answers, judge, judge.suggestions.labels
-        n = len(self._labels)
+        n, self._max_error = len(self._labels), max_error
         # Not int(max_error * n), which is 28 for 0.29 of 100.
         self._budget = bisect_right(range(n + 1), max_error, key=lambda wrong: wrong / n) - 1
 
     def certificate(self, delta: float, rng: np.random.Generator) -> Certificate:
         answers = self.answers
-        establish(self, self._judge.is_given, delta, rng)
+        standing = standing_certificate(answers, self._max_error, delta)
+        if standing is not None:
+            return standing
+        establish(self, self._judge.is_given, share_of_risk(answers, KIND, delta, rng), rng)
         n_wrong = min(self._budget, int(np.count_nonzero(~answers.is_labelled)))
         asked = np.array(answers.asked, dtype=np.intp)
         labels = overlaid(self._labels, answers)
-        return Certificate(labels, n_wrong / len(labels), len(asked), asked, answers.labels)
+        values = {"error_bound": n_wrong / len(labels), "delta": delta}
+        scope = {"vouches_for_labels": True, "survives_merges": True}
+        make_statement(answers.view, KIND, values, labels, answers.labels, **scope)
+        return Certificate(labels, values["error_bound"], len(asked), asked, answers.known_labels())
 
     def learn(self, reader: Reader, covered: np.ndarray) -> Chances:
         opinion = self._judge(reader)
@@ -72,12 +82,27 @@ class FewErrors(Claim):
     def n_needed(self, most_open: int) -> int:
         n_skipped = np.count_nonzero(self.answers.is_skipped)
         if n_skipped > self._budget:
-            raise ValueError(
+            raise TooManySkips(
                 f"No certificate is possible: the oracle skipped {n_skipped} of "
                 f"{len(self._labels)} rows, each of which may be wrong, and max_error allows "
-                f"{self._budget}. Raise max_error. {RELABEL_SKIPS}"
+                f"{self._budget}. Raise max_error, or label the skipped rows."
             )
         return int(n_skipped + most_open - self._budget)
+
+
+def standing_certificate(answers: Answers, max_error: float, delta: float) -> Certificate | None:
+    """Return the store's best certificate that still holds and is at least this strong."""
+    standing = [
+        each
+        for each in statements(answers.view, KIND, answers.labels)
+        if not each.withdrawn
+        if each.values["error_bound"] <= max_error and each.values["delta"] <= delta
+    ]
+    if not standing:
+        return None
+    best = min(standing, key=lambda each: each.values["error_bound"])
+    labels, asked = np.array(best.labels.tolist()), np.empty(0, dtype=np.intp)
+    return Certificate(labels, best.values["error_bound"], 0, asked, answers.known_labels())
 
 
 def overlaid(labels: np.ndarray, answers: Answers) -> np.ndarray:

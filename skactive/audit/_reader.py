@@ -1,26 +1,20 @@
 """An audit's view of the answers: only those that it has come to by itself."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from hashlib import sha256
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
-from sklearn.utils import check_random_state
 
+from skactive._labels.request import user_call
 from skactive._run.answers import Answers
 
 # The ranking is learnt again when the rows read have grown by this share, and this many.
 _GROWTH_PER_ROUND = 0.2
 _FEWEST_ROWS_PER_ROUND = 20
 
-RELABEL_SKIPS = (
-    "Or label the skipped rows, pass their labels in y, and use a new random_state: the same "
-    "sample would now miss the rows that are still to be skipped."
-)
 
-_at_work: ContextVar["Reader | None"] = ContextVar("audit", default=None)
+class TooManySkips(ValueError):
+    """The rows that the oracle skipped leave no room for the claim."""
 
 
 def questions_left() -> int | None:
@@ -46,21 +40,7 @@ def questions_left() -> int | None:
     >>> guesses[0] > guesses[-1] > 0
     True
     """
-    reader = _at_work.get()
-    return None if reader is None else reader.n_left
-
-
-def generator(random_state: Any, answers: Answers, *start: Any) -> np.random.Generator:
-    """An audit's random numbers: the same from the same seed and `start`, and otherwise new.
-
-    A model that has learnt from an earlier sample must not be tested on that sample again.
-    """
-    seed = answers.seed if random_state is None else random_state
-    digest = sha256(check_random_state(seed).bytes(16))
-    # Nor may a sample be drawn again once its skips, and no others, have been given labels.
-    for part in (*start, *answers.overruled_skips()):
-        digest.update(repr(np.asarray(part).tolist()).encode())
-    return np.random.default_rng(int.from_bytes(digest.digest()))
+    return getattr(user_call, "progress", {}).get("questions_left")
 
 
 class _Proven(Exception):
@@ -114,7 +94,7 @@ class Reader:
         for batch in self.answers.batches(self.shuffled(rows)):
             while len(batch):
                 now, batch = np.split(batch, [self.stop_if_proven()])
-                self.answers.ask(now)
+                self.answers.ask(now, {"questions_left": self.n_left})
                 self.n_left -= len(now)
         self.is_read[rows] = True
         self._as_read[rows] = self.answers.labels[rows]
@@ -127,11 +107,5 @@ class Reader:
             raise _Proven
         return n_needed
 
-    @contextmanager
-    def until_proven(self) -> Iterator[None]:
-        token = _at_work.set(self)
-        try:
-            with suppress(_Proven):
-                yield
-        finally:
-            _at_work.reset(token)
+    def until_proven(self) -> suppress:
+        return suppress(_Proven)

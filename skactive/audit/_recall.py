@@ -9,10 +9,11 @@ from skactive._labels.inputs import read_classes
 from skactive._learn.fit import Model
 from skactive._utils.labels import check_declared, check_same_kind, read_labels
 from skactive._utils.parameters import check_fraction, check_seed
+from skactive.audit._attempts import generator, share_of_risk
 from skactive.audit._audited import AuditedPool, read_audited
 from skactive.audit._few_errors import overlaid
 from skactive.audit._procedure import Chances, Claim, establish
-from skactive.audit._reader import RELABEL_SKIPS, Reader, generator
+from skactive.audit._reader import Reader, TooManySkips
 from skactive.audit._trust import chances_from_lead
 from skactive.audit._voters import Voter
 
@@ -122,6 +123,7 @@ def certify_recall(
     # Of the fitted learner, only the rows that it was given steer the search.
     start = ("certify_recall", positive, min_recall, delta, audited.is_given)
     rng = generator(random_state, audited.answers, *start)
+    delta = share_of_risk(audited.answers, f"recall of {positive.item()!r}", delta, rng)
     return _FewMissed(audited, positive, min_recall, audited.base(rng)).certificate(delta, rng)
 
 
@@ -156,7 +158,9 @@ class _FewMissed(Claim):
         bound = _recall(n_positives, int(answers.is_skipped.sum()) + most_open)
         asked = np.array(answers.asked, dtype=np.intp)
         labels = self._labels()
-        return RecallCertificate(labels, bound, n_positives, len(asked), asked, answers.labels)
+        return RecallCertificate(
+            labels, bound, n_positives, len(asked), asked, answers.known_labels()
+        )
 
     def learn(self, reader: Reader, covered: np.ndarray) -> Chances:
         rows, labels = reader.labelled()
@@ -188,10 +192,10 @@ class _FewMissed(Claim):
         return len(self.answers.labels)
 
     def _give_up(self) -> None:
-        raise ValueError(
+        raise TooManySkips(
             f"No certificate is possible: the oracle skipped {self.answers.is_skipped.sum()} rows, "
             "each of which may be a positive, and confirmed only "
-            f"{self._n_positives(self.answers.is_labelled)}. Lower min_recall. {RELABEL_SKIPS}"
+            f"{self._n_positives(self.answers.is_labelled)}. Lower min_recall, or label them."
         )
 
     def _n_positives(self, where: np.ndarray) -> int:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from skactive._run.answers import Answers
+from skactive.audit._attempts import generator
 from skactive.audit._bounds import Count
-from skactive.audit._reader import generator
 
 
 @dataclass(frozen=True)

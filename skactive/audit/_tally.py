@@ -94,4 +94,6 @@ class Tally:
         is_met = ~is_left
         is_met[~is_left] = self._is_bad(self.covered[~is_left])
         n_left, n_met = (np.append(0, np.cumsum(each))[self.lengths] for each in (is_left, is_met))
-        return n_left, (np.array(self.bounds) - n_met).clip(min=0)
+        most_left = np.array(self.bounds) - n_met
+        # A look whose rows have shown more bad ones than it allows was misled, and says nothing.
+        return n_left, np.where(most_left < 0, n_left, most_left)

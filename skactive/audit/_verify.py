@@ -13,8 +13,8 @@ from skactive._run.answers import Answers
 from skactive._utils.labels import gap_markers, is_text, read_labels
 from skactive._utils.parameters import check_fraction, check_seed
 from skactive._utils.rows import Rows, as_rows, n_rows
+from skactive.audit._attempts import generator
 from skactive.audit._few_errors import Certificate, FewErrors
-from skactive.audit._reader import generator
 from skactive.audit._trust import Judge, Suggestions, rank_scores
 from skactive.audit._voters import Voter
 

@@ -11,7 +11,6 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
 from skactive._labels.inputs import read_y
-from skactive._run.answers import Answers
 from skactive._unwrap import fitted_learner, unwrap
 from skactive._utils.labels import check_same_kind
 from skactive._utils.parameters import check_integer, check_number
@@ -25,7 +24,7 @@ def label_cost_scorer(
 
     With a ``y``, the score is taken on the held-out rows that have a label in it. With none, the
     scorer asks the learner's oracle for a uniform sample of the held-out rows, which is the same
-    for every candidate. Use a :class:`~skactive.oracles.LabelStore`, so that it is paid for once.
+    for every candidate.
 
     Parameters
     ----------
@@ -105,16 +104,11 @@ class _LabelCostScorer:
         return float(get_scorer(self.scoring)(learner, take(X, np.flatnonzero(present)), truth))
 
     def _by_asking(self, learner: Any, X: Rows, sample_id: Any) -> float:
-        answers = Answers.of(learner, X, None, sample_id, "the scorer")
-        # A constant seed gives every candidate, in every process, the same rows of a fold.
-        sample = np.sort(np.random.default_rng(0).permutation(n_rows(X))[: self.n_samples])
-        rows = take(X, sample)
         # Rows that the learner refuses, or a score that does not suit it, must not be paid for.
         with warnings.catch_warnings(action="ignore"):
-            self._score(learner, rows, np.resize(learner.classes_, len(sample)))
-        with answers.kept_on_error():
-            answers.ask(sample)
-            return self._score(learner, rows, answers.labels[sample])
+            self._score(learner, X, np.resize(learner.classes_, n_rows(X)))
+        y = learner._ask_for_sample(X, sample_id, self.n_samples, "the scorer")
+        return self._score(learner, X, y)
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=repr(self))

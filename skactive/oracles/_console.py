@@ -1,14 +1,16 @@
 """An oracle that asks a person at a terminal or in a notebook."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from skactive._labels.inputs import read_classes
 from skactive._labels.oracle import StopLabeling, check_sample_id, sample_id_parameter
-from skactive._utils.rows import Rows, as_rows, n_rows
+from skactive._labels.record import Record
+from skactive._labels.request import BuiltInOracle, Request, labels_for, request_in_memory
+from skactive._utils.rows import as_rows
 from skactive.oracles._console_menu import Command, Menu
 from skactive.oracles._display import describe, each_row, printable, show
 
@@ -25,32 +27,37 @@ class _Quit(StopLabeling, SystemExit):
 
 
 @dataclass
-class _Given:
+class _Answered:
     row: Any
     row_id: Any
     label: Any
-    amend: Callable[[Any], None]
+    correct: Callable[[Any], None]
 
 
-class Sitting:
-    """The answers of one person that undo can still reach."""
+class UndoHistory:
+    """One person's answers that undo can still reach: the latest ones in one record."""
 
     def __init__(self, name: str | None = None) -> None:
         self.name = name
-        self.given: deque[_Given] = deque(maxlen=_UNDO_DEPTH)
+        self.answers: deque[_Answered] = deque(maxlen=_UNDO_DEPTH)
+        self._record: Record | None = None
+
+    def turn_to(self, record: Record) -> None:
+        if record is not self._record:
+            self._record = record
+            self.answers.clear()
 
     def __reduce__(self) -> tuple:
         # A copy, such as the one in a saved model, carries no rows.
-        return Sitting, (self.name,)
+        return UndoHistory, (self.name,)
 
 
-class ConsoleOracle:
+class ConsoleOracle(BuiltInOracle):
     """Ask a person for labels, in a terminal or a notebook.
 
     The person types a class, its number in the menu, ``skip``, ``undo`` or ``quit``. Anything
     else searches the classes. ``quit`` and Ctrl-D raise :class:`~skactive.StopLabeling`. Inside a
-    :class:`LabelStore`, each answer is saved before the next row is shown, and ``undo`` reaches
-    earlier batches too. See :ref:`terminal`.
+    :class:`LabelStore`, each answer is saved before the next row is shown. See :ref:`terminal`.
 
     Parameters
     ----------
@@ -83,7 +90,7 @@ class ConsoleOracle:
         self.classes = known.tolist()
         self.display = display
         self._menu = Menu(self.classes)
-        self._sittings: dict[Any, Sitting] = {}
+        self._history = UndoHistory()
 
     def __call__(self, X: Any, sample_id: Any = None) -> list:
         """Show each row and return the answers.
@@ -99,59 +106,47 @@ class ConsoleOracle:
         labels : list of length n_samples
             None for a skipped row.
         """
-        labels: list = []
-        try:
-            for label in self._answers(as_rows(X), sample_id, Sitting(), labels.__setitem__):
-                labels.append(label)
-        except StopLabeling as stop:
-            stop.labels = labels
-            raise
-        except BaseException as error:
-            if labels:
-                error.add_note(f"The answers typed for the first rows of this batch: {labels}")
-            raise
-        return labels
-
-    def _behind(self, store: Any) -> Callable:
-        """This oracle as `store` asks it: undo corrects what the store has saved."""
-        if not is_plain_console(self):
-            return self
-        sitting = self._sittings.setdefault(store.path, Sitting())
-
-        def ask(X: Rows, sample_id: Any) -> list:
-            def amend(position: int, label: Any) -> None:
-                store.update({sample_id[position]: label})
-
-            return list(self._answers(X, sample_id, sitting, amend))
-
-        return ask
-
-    def _answers(
-        self, X: Rows, sample_id: Any, sitting: Sitting, amend: Callable[[int, Any], None]
-    ) -> Iterator:
-        """Yield each row's answer. If it is changed later, call `amend(position, label)`."""
+        X = as_rows(X)
         ids = check_sample_id(sample_id, X, self.display, "fit")
-        ids = [None] * n_rows(X) if ids is None else ids.tolist()
-        for position, (row, row_id) in enumerate(zip(each_row(X), ids, strict=True)):
-            self._show(row, row_id, sitting.name)
-            while (label := self._read(can_undo=bool(sitting.given))) is Command.UNDO:
-                self._go_back(sitting)
-                self._show(row, row_id, sitting.name)
-            sitting.given.append(_Given(row, row_id, label, partial(amend, position)))
-            yield label
+        return labels_for(self, request_in_memory(X, ids))
 
-    def _go_back(self, sitting: Sitting) -> None:
+    def _answer(self, request: Request) -> None:
+        def correct(key: Any, label: Any) -> None:
+            request.record.save({key: label}, request.author)
+
+        self._history.turn_to(request.record)
+        self._ask_each(request, self._history, correct)
+
+    def _ask_each(
+        self, request: Request, history: UndoHistory, correct: Callable[[Any, Any], None]
+    ) -> None:
+        """Record each row's answer. If undo changes one later, call `correct(key, label)`."""
+        rows = request.rows
+        ids = check_sample_id(request.ids, rows, self.display, "fit")
+        ids = [None] * len(request.keys) if ids is None else ids.tolist()
+        for offset, (row, row_id) in enumerate(zip(each_row(rows), ids, strict=True)):
+            while True:
+                self._show(row, row_id, history.name)
+                label = self._read(can_undo=bool(history.answers))
+                if label is not Command.UNDO:
+                    break
+                self._go_back(history)
+            request.only([offset]).keep([label])
+            key = request.keys[offset]
+            history.answers.append(_Answered(row, row_id, label, partial(correct, key)))
+
+    def _go_back(self, history: UndoHistory) -> None:
         """Step back a row with each undo and on with each answer, up to the open row."""
-        at = len(sitting.given) - 1
-        while at < len(sitting.given):
-            given = sitting.given[at]
-            self._show(given.row, given.row_id, sitting.name)
+        at = len(history.answers) - 1
+        while at < len(history.answers):
+            given = history.answers[at]
+            self._show(given.row, given.row_id, history.name)
             was = self._menu.name_of(given.label)
             show(f'You answered "{was}", which stands until you change it. Enter keeps it.')
             label = self._read(can_undo=at > 0, can_keep=True)
             at += -1 if label is Command.UNDO else 1
             if not isinstance(label, Command) and label != given.label:
-                given.amend(label)
+                given.correct(label)
                 given.label = label
 
     def _read(self, *, can_undo: bool, can_keep: bool = False) -> Any:
@@ -177,8 +172,3 @@ class ConsoleOracle:
 
     def __repr__(self) -> str:
         return f"ConsoleOracle({self.classes!r})"
-
-
-def is_plain_console(oracle: Any) -> bool:
-    """False for a subclass with a `__call__` of its own, which must not be gone around."""
-    return type(oracle).__call__ is ConsoleOracle.__call__

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from enum import Enum
 from typing import Any
 
+from skactive._labels.spelling import label_key
 from skactive.oracles._display import encodable, printable, show
 
 # Three lines of a narrow terminal. A longer menu is searched instead.
@@ -58,7 +59,7 @@ class Menu:
             typed, offer = typed or offer, ""
             if not typed and can_keep:
                 return Command.KEEP
-            alike = [each for each in self.meanings if each.casefold() == typed.casefold()]
+            alike = [each for each in self.meanings if label_key(each) == label_key(typed)]
             if typed not in alike and len(alike) != 1:
                 offer = self._search(typed)
                 continue

@@ -1,20 +1,20 @@
 """An oracle made of several, who may disagree."""
 
 from collections.abc import Callable, Mapping
-from itertools import takewhile
 from typing import Any
 
-from skactive._labels.oracle import StopLabeling, check_oracle, check_sample_id
+from skactive._labels.oracle import check_oracle, check_sample_id
+from skactive._labels.record import Record
+from skactive._labels.request import BuiltInOracle, Request, labels_for, request_in_memory
 from skactive._utils.parameters import check_number
-from skactive._utils.rows import as_rows, n_rows
+from skactive._utils.rows import as_rows
 from skactive.oracles._console import ConsoleOracle
-from skactive.oracles._panel_hearing import Hearing
-from skactive.oracles._panel_record import Record, StoredRecord
 from skactive.oracles._panel_report import PanelReport
+from skactive.oracles._panel_voting import PANEL, Votes, Voting
 from skactive.oracles._store import LabelStore
 
 
-class PanelOracle:
+class PanelOracle(BuiltInOracle):
     """Combine several oracles, asking the next one only while a row is in doubt.
 
     The panel learns from its members' agreement how each of them errs (Dawid and Skene's model).
@@ -52,9 +52,9 @@ class PanelOracle:
         check_number(tolerance, "tolerance", 0, 1)
         self.members = dict(members)
         self.tolerance = tolerance
-        self._in_memory = Record(list(members))
+        self._in_memory = Votes(list(members), Record())
         self._n_unnamed = 0
-        self._in_stores: dict[Any, Record] = {}
+        self._in_store: Votes | None = None
 
     def __call__(self, X: Any, sample_id: Any = None) -> list:
         """Ask members about the rows, and return the verdicts.
@@ -71,50 +71,47 @@ class PanelOracle:
         labels : list of length n_samples
             None for a row that every member skipped.
         """
-        return self._hear(self._in_memory, X, sample_id)
+        X = as_rows(X)
+        return labels_for(self, request_in_memory(X, check_sample_id(sample_id, X, None, "fit")))
 
-    def _behind(self, store: LabelStore) -> Callable:
-        """This oracle as `store` asks it: the votes are kept in the store."""
-        if type(self).__call__ is not PanelOracle.__call__:
-            return self
+    def _answer(self, request: Request) -> None:
+        self._check_request(request)
+        votes, keys = self._in_memory, request.keys
+        if request.record.is_store:
+            votes = self._votes_in(request.record)
+        elif request.ids is not None:
+            keys = request.ids.tolist()
+        else:
+            keys = [f"#{self._n_unnamed + offset}" for offset in range(len(keys))]
+            self._n_unnamed += len(keys)
+        voting = Voting(votes, self.members, self.tolerance, request, keys)
+        try:
+            voting.settle_all()
+        finally:  # a batch that is cut short keeps the verdicts of its settled rows
+            verdicts = voting.verdicts()
+            settled = [offset for offset, key in enumerate(keys) if key in verdicts]
+            request.only(settled).by(PANEL).keep([verdicts[keys[offset]] for offset in settled])
+            for history in self._in_memory.histories.values():  # those verdicts are final
+                history.answers.clear()
+
+    def _check_request(self, request: Request) -> None:
+        rows = request.rows
         for name, oracle in self.members.items():
-            if isinstance(oracle, LabelStore) and oracle.path == store.path:
+            taker = oracle.display if isinstance(oracle, ConsoleOracle) else oracle
+            check_sample_id(request.ids, rows, taker, "fit")
+            if isinstance(oracle, LabelStore) and oracle.path == request.record.path:
                 raise ValueError(
                     f"The member {name!r} is a store on the panel's own file. Pass the oracle "
                     "that is inside it: the panel's store keeps every member's answers."
                 )
-        record = self._record(store)
-        return lambda X, sample_id: self._hear(record, X, sample_id)
 
-    def _record(self, store: LabelStore) -> Record:
-        if store.path not in self._in_stores:
-            self._in_stores[store.path] = StoredRecord(list(self.members), store)
-        return self._in_stores[store.path]
-
-    def _hear(self, record: Record, X: Any, sample_id: Any) -> list:
-        X = as_rows(X)
-        for oracle in self.members.values():
-            taker = oracle.display if isinstance(oracle, ConsoleOracle) else oracle
-            ids = check_sample_id(sample_id, X, taker, "fit")
-        if ids is None:
-            keys = [f"#{self._n_unnamed + position}" for position in range(n_rows(X))]
-            self._n_unnamed += len(keys)
-        else:
-            keys = ids.tolist()
-        hearing = Hearing(record, self.members, self.tolerance, X, ids, keys)
-        try:
-            hearing.hold()
-        except StopLabeling as stop:
-            verdicts = hearing.verdicts()
-            stop.labels = [verdicts[key] for key in takewhile(verdicts.__contains__, keys)]
-            raise
-        finally:
-            verdicts = hearing.verdicts()
-            record.close(verdicts, X, keys)
-        return [verdicts[key] for key in keys]
+    def _votes_in(self, record: Record) -> Votes:
+        if self._in_store is None or self._in_store.record is not record:
+            self._in_store = Votes(list(self.members), record)
+        return self._in_store
 
     def report(self, store: LabelStore | None = None) -> PanelReport:
-        """Judge the members and the rows by all the answers so far. Nobody is asked.
+        """Aggregator the members and the rows by all the answers so far. Nobody is asked.
 
         Parameters
         ----------
@@ -137,14 +134,18 @@ class PanelOracle:
         """
         if store is not None and not isinstance(store, LabelStore):
             raise TypeError(f"store must be a LabelStore or None; got {type(store).__name__}.")
-        record = self._in_memory if store is None else self._record(store)
-        if not (ballots := record.ballots()):
+        votes = self._in_memory if store is None else self._votes_in(store._record)
+        ballots = votes.ballots()
+        if not ballots:
             raise ValueError(
                 "The panel holds no answers. If it works inside a LabelStore, call report(store)."
                 if store is None
                 else f"The store {store.path} holds no answers from a panel's members."
             )
-        return PanelReport.of(record.judge(ballots, len(ballots)), list(ballots))
+        return PanelReport.of(votes.aggregator(ballots, len(ballots)), list(ballots))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_in_store": None}  # a saved model carries none of a store's answers
 
     def __repr__(self) -> str:
         return f"PanelOracle({self.members!r})"

@@ -5,7 +5,7 @@ from math import isnan, nan
 from typing import Any
 
 from skactive.oracles._display import printable
-from skactive.oracles._panel_judge import Ballot, Judge
+from skactive.oracles._panel_aggregator import Aggregator, Ballot
 
 _ROWS_SHOWN = 5
 
@@ -21,15 +21,20 @@ class PanelReport:
     disputed: dict[Any, Ballot]
 
     @classmethod
-    def of(cls, judge: Judge, ids: list) -> "PanelReport":
-        rows = dict(zip(ids, judge.hindsight(), strict=True))
-        ballots = dict(zip(ids, judge.ballots, strict=True))
+    def of(cls, aggregator: Aggregator, ids: list) -> "PanelReport":
+        rows = dict(zip(ids, aggregator.hindsight(), strict=True))
+        ballots = dict(zip(ids, aggregator.ballots, strict=True))
         disputed = [each for each in ids if len(set(ballots[each].values()) - {None}) > 1]
-        heard = {name for row in judge.ballots for name, said in row.items() if said is not None}
-        accuracies = zip(judge.names, judge.model.accuracy().tolist(), strict=True)
+        heard = {
+            name for row in aggregator.ballots for name, said in row.items() if said is not None
+        }
+        accuracies = zip(aggregator.names, aggregator.model.accuracy().tolist(), strict=True)
         return cls(
             {name: accuracy if name in heard else nan for name, accuracy in accuracies},
-            {name: sum(name in ballot for ballot in judge.ballots) for name in judge.names},
+            {
+                name: sum(name in ballot for ballot in aggregator.ballots)
+                for name in aggregator.names
+            },
             {each: label for each, (label, _) in rows.items()},
             {each: chance for each, (_, chance) in rows.items()},
             {each: ballots[each] for each in sorted(disputed, key=lambda each: rows[each][1])},

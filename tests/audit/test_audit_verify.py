@@ -195,7 +195,7 @@ def test_labelling_the_skips_of_a_sample_does_not_hide_the_others(through, tmp_p
             verify_labels([0] * 300, known, oracle=store, sample_id=ids, max_error=0.05, delta=1e-3)
             break
         except ValueError as error:
-            if "new random_state" not in str(error):
+            if "label the skipped rows" not in str(error):
                 raise
         skipped = [row for row, label in store.to_dict().items() if label is None]
         if through == "y":

@@ -135,10 +135,12 @@ def test_a_stopped_sample_goes_on_and_a_larger_one_extends_it(tmp_path):
     assert (larger.n_queries, error.n_queries, len(set(oracle.asked))) == (50, 0, 150)
 
 
-def test_answers_that_were_not_drawn_at_random_do_not_bias_the_figures():
+def test_answers_that_were_not_drawn_at_random_do_not_bias_the_figures(tmp_path):
     model = fitted(DummyClassifier(), Oracle(Y))
+    model.set_params(oracle=LabelStore(tmp_path / "alone.db", Oracle(Y)))
     alone = evaluate(model, X, sample_id=IDS, random_state=0)
     right_ones = np.where((model.predict(X) == Y) & (IDS % 2 == 0), Y, None)
+    model.set_params(oracle=LabelStore(tmp_path / "helped.db", Oracle(Y)))
     helped = evaluate(model, X, right_ones, sample_id=IDS, random_state=0)
     assert helped.accuracy == alone.accuracy
     assert helped.n_queries < alone.n_queries

@@ -15,7 +15,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from skactive.oracles import LabelStore, _file
+from skactive._labels import store_file
+from skactive._labels.record import Author
+from skactive.oracles import LabelStore
 
 # Written by the last release with format 1, beside what its to_dict() gave. Never edit them.
 RELEASED = Path(__file__).parents[1] / "data" / "label_store_v1.db"
@@ -62,11 +64,11 @@ def test_a_labeler_is_a_name(tmp_path):
 
 def test_votes_are_kept_by_name_and_are_no_answers(tmp_path):
     store = LabelStore(tmp_path / "labels.db")
-    store._add_votes("ann", {1: "a", 2: None})
-    store._add_votes("bo", {1: "b"})
+    store._record.vote({1: "a", 2: None}, Author("ann"))
+    store._record.vote({1: "b"}, Author("bo"))
     assert store.to_dict() == {}
     store.remove(2)
-    assert [vote[1:] for vote in store._votes()] == [(1, "ann", "a"), (1, "bo", "b")]
+    assert LabelStore(store.path)._record.votes == {1: {"ann": "a", "bo": "b"}}
 
 
 @pytest.mark.parametrize("shift", [-1, 1])
@@ -79,14 +81,14 @@ def test_a_miscounted_generator_leaves_no_answer(tmp_path, shift):
 
 
 def test_commits_are_synced_against_power_loss(old):
-    with _file.transaction(LabelStore(old).path, write=True) as db:
+    with store_file.transaction(LabelStore(old).path, write=True) as db:
         names = "journal_mode", "synchronous", "fullfsync"
         assert [db.execute(f"PRAGMA {name}").fetchone()[0] for name in names] == ["delete", 3, 1]
 
 
 def test_a_released_file_opens_whole_and_in_order(old):
     store = LabelStore(old)
-    assert version(old) == 2
+    assert version(old) == 3
     assert repr(store.to_dict()) == repr(RELEASED_ANSWERS)
     assert {(entry["event"], entry["time"]) for entry in store.history()} == {("answer", None)}
 
@@ -163,8 +165,9 @@ def test_a_claim_does_not_outlive_its_process_in_a_forked_child(tmp_path):
 
 TRY_TO_CLAIM = """
 import pathlib, sys
-from skactive.oracles._claims import claim
-with claim(pathlib.Path(sys.argv[1]), [1, 2], 2) as mine:
+from skactive._labels.claims import claim
+from skactive._labels.record import Record
+with claim(Record.open(pathlib.Path(sys.argv[1])), [1, 2], 2) as mine:
     print(mine)
 """
 

@@ -171,7 +171,7 @@ def foreign(path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda path: run_sql(path, "PRAGMA user_version = 3"), "newer"),
+        (lambda path: run_sql(path, "PRAGMA user_version = 4"), "newer"),
         (foreign, "not a skactive label store"),
         (lambda path: path.write_text("id,label\n" * 50), "not a skactive label store"),
         (lambda path: path.write_text("x"), "not a skactive label store"),

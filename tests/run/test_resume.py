@@ -11,7 +11,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, KFold, cross_validate
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import answer_all, assert_coherent, assert_same_run, blobs, notes, only_known
@@ -19,7 +19,7 @@ from support import answer_all, assert_coherent, assert_same_run, blobs, notes, 
 from skactive import AgnosticSelectiveSampler, StopLabeling
 from skactive.hypotheses import IntervalClassifier
 from skactive.model_selection import label_cost_scorer
-from skactive.oracles import LabelStore, _log
+from skactive.oracles import LabelStore
 
 X, y = blobs(700, gap=2)
 IDS = np.arange(600)
@@ -270,7 +270,7 @@ def test_candidates_do_not_depend_on_their_order_and_the_refit_uses_all(learner,
 def test_a_search_whose_scorer_will_lack_ids_fails_before_asking(learner, store, scoring):
     model = learner(oracle=LabelStore(store.path, person := Person()))
     with pytest.raises(ValueError, match="enable_metadata_routing"):
-        cross_validate(model, X[IDS], scoring=scoring, cv=2, params={"sample_id": IDS})
+        GridSearchCV(model, {}, scoring=scoring, cv=2, refit=False).fit(X[IDS], sample_id=IDS)
     assert person.asked == []
 
 
@@ -413,7 +413,7 @@ def test_a_full_disk_is_named_and_the_answers_are_in_the_run(learner, store, mon
 
     asked, model = [], learner(oracle=LabelStore(store.path, oracle, labeler="x" * 150))
     with monkeypatch.context() as patch:
-        patch.setattr(_log.sqlite3, "connect", connect)
+        patch.setattr(sqlite3, "connect", connect)
         with pytest.raises(sqlite3.OperationalError, match=r"labels\.db.*full") as caught:
             model.fit(X[IDS], sample_id=IDS)
     assert "interrupted_run_" in notes(caught)

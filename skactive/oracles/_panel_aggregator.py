@@ -43,7 +43,7 @@ def _is_picked(rank: int, rate: int) -> bool:
     return isqrt(rate * (rank + 1)) > isqrt(rate * rank)
 
 
-class Judge:
+class Aggregator:
     """What some rows' ballots say about the members, applied to other rows.
 
     Whoever is in the ballots but no longer among `members` still counts, and is not asked.

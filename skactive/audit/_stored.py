@@ -1,0 +1,34 @@
+"""Reading back the certificate that a label store holds for some rows."""
+
+from typing import Any
+
+from skactive._run.answers import Answers
+from skactive._utils.rows import as_rows
+from skactive.audit._few_errors import Certificate, standing_certificate
+
+
+def stored_certificate(store: Any, X: Any, y: Any = None, *, sample_id: Any) -> Certificate | None:
+    """Return the best certificate for these rows that still holds. Nobody is asked.
+
+    :func:`certify_labels` and :func:`verify_labels` keep their certificates in the oracle's label
+    store. One is withdrawn once a row's content, a label that it rests on or a setting of the
+    command has changed, or a later answer contradicts it.
+
+    Parameters
+    ----------
+    store : LabelStore
+    X : array, sparse matrix, data frame or list, with n_samples rows
+        The rows as the oracle got them, in any order.
+    y : array-like of shape (n_samples,), default=None
+        The labels that were known without the store, if there were any.
+    sample_id : array-like of shape (n_samples,)
+
+    Returns
+    -------
+    certificate : Certificate or None
+        None if there is none, or if all are withdrawn.
+    """
+    answers = Answers(as_rows(X), y, sample_id, "stored_certificate", oracle=store)
+    if not answers.view.record.is_store:
+        raise TypeError(f"store must be a LabelStore; got {type(store).__name__}.")
+    return standing_certificate(answers, max_error=1, delta=1)
