@@ -7,8 +7,8 @@ import numpy as np
 from skactive._utils.parameters import check_fraction, check_seed
 from skactive.audit._attempts import generator
 from skactive.audit._audited import read_audited
+from skactive.audit._error_model import ErrorModelTrainer, Suggestions, rank_scores
 from skactive.audit._few_errors import Certificate, FewErrors
-from skactive.audit._trust import Judge, Suggestions, rank_scores
 
 
 def certify_labels(
@@ -80,5 +80,7 @@ def certify_labels(
     start = ("certify_labels", max_error, delta, is_given, labels, confidence)
     rng = generator(random_state, audited.answers, *start)
     suggestions = Suggestions(labels, np.ones_like(is_given), confidence)
-    judge = Judge(suggestions, is_given, audited.base(rng), audited.X, (), audited.learner.n_jobs)
-    return FewErrors(audited.answers, judge, max_error).certificate(delta, rng)
+    trainer = ErrorModelTrainer(
+        suggestions, is_given, audited.base(rng), audited.X, (), audited.learner.n_jobs
+    )
+    return FewErrors(audited.answers, trainer, max_error).certificate(delta, rng)

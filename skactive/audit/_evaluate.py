@@ -8,17 +8,15 @@ from scipy.stats import rankdata
 
 from skactive._labels.inputs import read_classes
 from skactive._learn.predict import predict_all
-from skactive._run.answers import Answers
-from skactive._unwrap import fitted_learner
 from skactive._utils.chunks import map_chunks
 from skactive._utils.labels import union
 from skactive._utils.parameters import check_fraction, check_integer, check_seed
-from skactive._utils.rows import Rows, n_rows
-from skactive.audit._audited import AuditedPool, read_audited
+from skactive._utils.rows import Rows
+from skactive.audit._audited import AuditedPool, read_any_rows, read_audited
 from skactive.audit._evaluation import Evaluation
 from skactive.audit._figures import ClassFigures, share_of_hits
 from skactive.audit._sample import Sample, ask_for_sample
-from skactive.audit._voters import leads
+from skactive.audit._scores import leads
 
 
 def evaluate(
@@ -75,16 +73,10 @@ def evaluate(
     (200, True, True)
     """
     _check_settings(n_samples, delta, random_state)
-    learner, X = fitted_learner(model, X)
-    if n_rows(X) == len(learner.transduction_):
-        audited = read_audited(learner, X, y, sample_id, "evaluate")
-    else:
-        answers = Answers.of(learner, X, y, sample_id, "evaluate")
-        labels = predict_all(learner, X, learner.n_jobs)
-        audited = AuditedPool(learner, X, answers, np.zeros(n_rows(X), dtype=bool), labels)
+    audited = read_any_rows(model, X, y, sample_id, "evaluate")
     predicted, confidence, sample = _predict_and_ask(audited, n_samples, random_state)
 
-    answers = audited.answers
+    learner, answers = audited.learner, audited.answers
     answered = np.array(answers.labels[sample.is_labelled].tolist())
     classes = union(
         learner.classes_, read_classes(learner.classes, learner.missing_label), answered

@@ -9,9 +9,10 @@ from skactive._labels.statements import make_statement, statements
 from skactive._run.answers import Answers
 from skactive._utils.labels import read_labels, union
 from skactive.audit._attempts import share_of_risk
-from skactive.audit._procedure import Chances, Claim, establish
+from skactive.audit._error_model import ErrorModelTrainer
+from skactive.audit._label_procedure import Chances, LabelProcedure
+from skactive.audit._procedure import Claim, establish
 from skactive.audit._reader import Reader, TooManySkips
-from skactive.audit._trust import Judge
 
 KIND = "few errors"  # of its statements in a store
 
@@ -46,8 +47,8 @@ class Certificate:
 class FewErrors(Claim):
     """At most `max_error` of the labels differ from the oracle's, or are for rows that it skips."""
 
-    def __init__(self, answers: Answers, judge: Judge, max_error: float) -> None:
-        self.answers, self._judge, self._labels = answers, judge, judge.suggestions.labels
+    def __init__(self, answers: Answers, trainer: ErrorModelTrainer, max_error: float) -> None:
+        self.answers, self._trainer, self._labels = answers, trainer, trainer.suggestions.labels
         n, self._max_error = len(self._labels), max_error
         # Not int(max_error * n), which is 28 for 0.29 of 100.
         self._budget = bisect_right(range(n + 1), max_error, key=lambda wrong: wrong / n) - 1
@@ -57,7 +58,9 @@ class FewErrors(Claim):
         standing = standing_certificate(answers, self._max_error, delta)
         if standing is not None:
             return standing
-        establish(self, self._judge.is_given, share_of_risk(answers, KIND, delta, rng), rng)
+        risk, is_given = share_of_risk(answers, KIND, delta, rng), self._trainer.is_given
+        with answers.kept_on_error():
+            establish(lambda rng: LabelProcedure(self, self._relabel, rng).run(is_given, risk), rng)
         n_wrong = min(self._budget, int(np.count_nonzero(~answers.is_labelled)))
         asked = np.array(answers.asked, dtype=np.intp)
         labels = overlaid(self._labels, answers)
@@ -66,12 +69,15 @@ class FewErrors(Claim):
         make_statement(answers.view, KIND, values, labels, answers.labels, **scope)
         return Certificate(labels, values["error_bound"], len(asked), asked, answers.known_labels())
 
-    def learn(self, reader: Reader, covered: np.ndarray) -> Chances:
-        opinion = self._judge(reader)
+    def _relabel(self, reader: Reader, covered: np.ndarray) -> Chances:
+        """Give each row that is not covered its likeliest label, having learnt from those read."""
+        error_model = self._trainer(reader)
         is_fixed = np.isin(np.arange(len(self._labels)), covered)
-        best = opinion.best_labels()
+        best = error_model.best_labels()
         self._labels = np.where(is_fixed, self._labels, best)
-        return Chances(opinion.chances_of_error(self._labels), opinion.chances_of_error(best))
+        return Chances(
+            error_model.chances_of_error(self._labels), error_model.chances_of_error(best)
+        )
 
     def is_wrong(self, rows: np.ndarray) -> np.ndarray:
         return self.answers.labels[rows] != self._labels[rows]
@@ -106,7 +112,7 @@ def standing_certificate(answers: Answers, max_error: float, delta: float) -> Ce
 
 
 def overlaid(labels: np.ndarray, answers: Answers) -> np.ndarray:
-    """Every answer there is, read or not, and `labels` elsewhere."""
+    """Return every answer there is, read or not, and `labels` elsewhere."""
     values, present = read_labels(answers.labels)
     # An answer may be a class that nobody suggested, with a longer name than any other.
     labels = labels.astype(union(labels, values).dtype)

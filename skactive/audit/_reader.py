@@ -1,7 +1,7 @@
 """An audit's view of the answers: only those that it has come to by itself."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from skactive._run.answers import Answers
 # The ranking is learnt again when the rows read have grown by this share, and this many.
 _GROWTH_PER_ROUND = 0.2
 _FEWEST_ROWS_PER_ROUND = 20
+# Few, since the oracle hears of the progress once a batch.
+_ROWS_PER_BATCH_AHEAD = 20
 
 
 class TooManySkips(ValueError):
@@ -43,7 +45,7 @@ def questions_left() -> int | None:
     return getattr(user_call, "progress", {}).get("questions_left")
 
 
-class _Proven(Exception):
+class Proven(Exception):
     """The claim needs no further answer."""
 
 
@@ -56,16 +58,21 @@ class Reader:
 
     Answers from `y` or a store may be those of this very audit, before it was interrupted. They
     save questions and may end it, but steer nothing, so that it takes the same course again.
-    `n_needed()` is 0 or less once the claim holds, and until then the most to ask for at once.
+    `status()` returns the most rows to ask for at once, which is 0 or less once the claim holds,
+    and what to tell the oracle of the progress.
     """
 
     def __init__(
-        self, answers: Answers, rng: np.random.Generator, n_needed: Callable[[], int]
+        self,
+        answers: Answers,
+        rng: np.random.Generator,
+        status: Callable[[], tuple[int, dict[str, Any]]],
     ) -> None:
-        self.answers, self._n_needed = answers, n_needed
+        self.answers, self._status = answers, status
         self.is_read = np.zeros(len(answers.labels), dtype=bool)
         self._as_read = np.empty_like(answers.labels)
         self._places = rng.permutation(len(self.is_read))
+        self._is_asked_ahead = np.zeros_like(self.is_read)
         self.n_left = 0
 
     @property
@@ -77,35 +84,49 @@ class Reader:
         return max(_FEWEST_ROWS_PER_ROUND, int(self.is_read.sum() * _GROWTH_PER_ROUND))
 
     def labelled(self) -> tuple[np.ndarray, np.ndarray]:
-        """The read rows that have a label, and those labels."""
+        """Return the read rows that have a label, and those labels."""
         rows = np.flatnonzero(self.is_read & self.answers.is_labelled)
         return rows, np.array(self.answers.labels[rows].tolist())
 
     def shuffled(self, rows: np.ndarray) -> np.ndarray:
-        """In one random order, which is the same for every call."""
+        """Return the rows in a random order, which is the same for every call."""
         return rows[np.argsort(self._places[rows])]
 
-    def expect(self, n_questions: float) -> None:
-        self.n_left = round(n_questions)
+    def expect(self, n_rows: float) -> None:
+        """Note about how many more rows will be read. Some may have their answers already."""
+        self.n_left = round(n_rows) - int(np.count_nonzero(self._is_asked_ahead & ~self.is_read))
 
     def read(self, rows: np.ndarray) -> None:
-        self.n_left = max(self.n_left, int(np.count_nonzero(self.answers.is_open[rows])))
         # Shuffled, so that whoever answers cannot tell how suspect a row is.
-        for batch in self.answers.batches(self.shuffled(rows)):
-            while len(batch):
-                now, batch = np.split(batch, [self.stop_if_proven()])
-                self.answers.ask(now, {"questions_left": self.n_left})
-                self.n_left -= len(now)
+        self._ask(self.shuffled(rows), len(rows))
         self.is_read[rows] = True
         self._as_read[rows] = self.answers.labels[rows]
 
-    def stop_if_proven(self) -> int:
-        rows = np.flatnonzero(self.is_read)
-        if (self.answers.is_open[rows] | (self.answers.labels[rows] != self._as_read[rows])).any():
-            raise Corrected
-        if (n_needed := self._n_needed()) <= 0:
-            raise _Proven
-        return n_needed
+    def ask_ahead(self, rows: np.ndarray) -> None:
+        """Ask for these rows in this order, without reading them."""
+        self._ask(rows, _ROWS_PER_BATCH_AHEAD)
+        self._is_asked_ahead[rows] = True
 
-    def until_proven(self) -> suppress:
-        return suppress(_Proven)
+    def _ask(self, rows: np.ndarray, most_at_once: int) -> None:
+        self.n_left = max(self.n_left, int(np.count_nonzero(self.answers.is_open[rows])))
+        for batch in self.answers.batches(rows):
+            while len(batch):
+                n_needed, progress = self.stop_if_proven()
+                now, batch = np.split(batch, [min(n_needed, most_at_once)])
+                self.answers.ask(now, {"questions_left": self.n_left, **progress})
+                self.n_left -= len(now)
+
+    def stop_if_proven(self) -> tuple[int, dict[str, Any]]:
+        """Raise `Proven` if the claim holds, and otherwise return the status."""
+        if self.is_corrected():
+            raise Corrected
+        n_needed, progress = self._status()
+        if n_needed <= 0:
+            raise Proven
+        return n_needed, progress
+
+    def is_corrected(self) -> bool:
+        """Return whether an answer has been changed or withdrawn since its row was read."""
+        rows = np.flatnonzero(self.is_read)
+        is_changed = self.answers.labels[rows] != self._as_read[rows]
+        return bool((self.answers.is_open[rows] | is_changed).any())

@@ -4,21 +4,25 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 from skactive._labels.inputs import read_classes
-from skactive._learn.fit import Model
+from skactive._labels.statements import make_statement, statements
 from skactive._utils.labels import check_declared, check_same_kind, read_labels
 from skactive._utils.parameters import check_fraction, check_seed
 from skactive.audit._attempts import generator, share_of_risk
 from skactive.audit._audited import AuditedPool, read_audited
 from skactive.audit._few_errors import overlaid
-from skactive.audit._procedure import Chances, Claim, establish
+from skactive.audit._procedure import Claim, establish
+from skactive.audit._ranking import Ranking
 from skactive.audit._reader import Reader, TooManySkips
-from skactive.audit._trust import chances_from_lead
-from skactive.audit._voters import Voter
+from skactive.audit._recall_procedure import RecallProcedure
+from skactive.audit._scores import leads
 
-# The audit ends once the skips are this many times what the positives in sight would allow.
-_HOPELESS = 1.5
+KIND = "recall"  # of its statements in a store
+# Once the search is dry, the audit ends if the skips are this many times what min_recall allows.
+# To be certain that they are too many would take most of the pool.
+_SKIPS_TO_GIVE_UP = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +36,13 @@ class RecallCertificate:
         class is known.
     recall_bound : float
         With probability at least ``1 - delta``, the oracle has confirmed at least this share of
-        all positives. It is at least ``min_recall``, and 1 if there seem to be none.
+        all positives. It is 1 if there seem to be none.
+    is_complete : bool
+        Whether ``recall_bound`` has reached ``min_recall``. False only if the oracle stopped early.
     n_positives : int
         The number of positives confirmed, those known beforehand included.
+    n_read : int
+        The number of rows that have an answer, those known beforehand included.
     n_queries : int
         The number of rows that this call asked for, beyond those of the learner.
     queried_indices : ndarray of shape (n_queries,)
@@ -45,7 +53,9 @@ class RecallCertificate:
 
     labels: np.ndarray = field(repr=False)
     recall_bound: float
+    is_complete: bool
     n_positives: int
+    n_read: int
     n_queries: int
     queried_indices: np.ndarray = field(repr=False)
     known_labels: np.ndarray = field(repr=False)
@@ -69,9 +79,12 @@ def certify_recall(
     fewer positives there are, the more rows it takes, up to nearly the whole pool. Rows that the
     oracle skips count as positives that were missed.
 
-    The learner is not changed: copies of its base are fitted as the answers come. Any exception
-    that interrupts the questions, ``StopLabeling`` included, reaches the caller with the labels so
-    far in its attribute ``known_labels``.
+    The search starts from the learner's scores, so a few examples or a prior will do. The learner
+    is not changed: copies of its base are fitted as the answers come.
+
+    If the oracle raises ``StopLabeling``, the result has what was found, and the recall that is
+    certain so far. Any other exception reaches the caller with the labels so far in its attribute
+    ``known_labels``.
 
     Parameters
     ----------
@@ -120,16 +133,17 @@ def certify_recall(
     check_seed(random_state)
     audited = read_audited(model, X, y, sample_id, "certify_recall")
     positive = _read_positive(pos_label, audited.learner)
-    # Of the fitted learner, only the rows that it was given steer the search.
-    start = ("certify_recall", positive, min_recall, delta, audited.is_given)
-    rng = generator(random_state, audited.answers, *start)
-    delta = share_of_risk(audited.answers, f"recall of {positive.item()!r}", delta, rng)
-    return _FewMissed(audited, positive, min_recall, audited.base(rng)).certificate(delta, rng)
+    claim = _FewMissed(audited, positive, min_recall)
+    bound = claim.stored_bound(delta)
+    if bound < min_recall:
+        bound = max(bound, claim.establish(delta, random_state))
+    return claim.certificate(bound)
 
 
 def _read_positive(pos_label: Any, learner: Any) -> np.ndarray:
-    """A misspelt class would be looked for in the whole pool."""
-    if np.ndim(pos_label) or not len(positive := read_labels([pos_label], origin="pos_label")[0]):
+    """Check the class, since a misspelt one would be looked for in the whole pool."""
+    positive = read_labels([None if np.ndim(pos_label) else pos_label], origin="pos_label").values
+    if not len(positive):
         raise ValueError(f"pos_label must be one class; got {pos_label!r}.")
     classes, declared = learner.classes_, read_classes(learner.classes, learner.missing_label)
     check_same_kind(positive, classes, "pos_label")
@@ -145,64 +159,100 @@ def _read_positive(pos_label: Any, learner: Any) -> np.ndarray:
 class _FewMissed(Claim):
     """The oracle has confirmed `min_recall` of the rows that are positive or that it skips."""
 
-    def __init__(
-        self, audited: AuditedPool, positive: np.ndarray, min_recall: float, base: Model
-    ) -> None:
+    def __init__(self, audited: AuditedPool, positive: np.ndarray, min_recall: float) -> None:
         self._audited, self.answers = audited, audited.answers
-        self._positive, self._min_recall, self._base = positive, min_recall, base
+        self._positive, self._min_recall = positive.item(), min_recall
+        self._most_positives_likely: float = len(audited.labels)
 
-    def certificate(self, delta: float, rng: np.random.Generator) -> RecallCertificate:
+    def stored_bound(self, delta: float) -> float:
+        """Return the store's best bound that still holds at this risk, or 0."""
+        stored = statements(self.answers.view, KIND, self.answers.labels)
+        values = [each.values for each in stored if not each.withdrawn]
+        values = [each for each in values if each["pos_label"] == self._positive]
+        return max((each["recall_bound"] for each in values if each["delta"] <= delta), default=0.0)
+
+    def establish(self, delta: float, random_state: Any) -> float:
+        """Ask until the claim holds or the oracle stops. Store the bound, and return it."""
+        audited, answers, scores = self._audited, self.answers, self._learner_scores()
+        ranks = None if scores is None else rankdata(scores, method="dense")
+        start = ("certify_recall", self._positive, self._min_recall, delta, audited.is_given, ranks)
+        rng = generator(random_state, answers, *start)
+        risk = share_of_risk(answers, f"recall of {self._positive!r}", delta, rng)
+
+        def run(rng: np.random.Generator) -> int:
+            seed, n_jobs = int(rng.integers(2**31 - 1)), audited.learner.n_jobs
+            ranking = Ranking(audited.base(rng), audited.X, scores, n_jobs, seed)
+            return RecallProcedure(self, ranking, self._note_dry, rng).run(audited.is_given, risk)
+
+        with answers.kept_on_error():
+            bound = self.progress(establish(run, rng))["recall_bound"]
+        if bound > self.stored_bound(delta):
+            values = {"pos_label": self._positive, "recall_bound": bound, "delta": delta}
+            scope = {"vouches_for_labels": False, "survives_merges": False}
+            make_statement(answers.view, KIND, values, self._labels(), answers.labels, **scope)
+        return bound
+
+    def certificate(self, bound: float) -> RecallCertificate:
         answers = self.answers
-        most_open = establish(self, self._audited.is_given, delta, rng)
-        n_positives = self._n_positives(answers.is_labelled)
-        bound = _recall(n_positives, int(answers.is_skipped.sum()) + most_open)
-        asked = np.array(answers.asked, dtype=np.intp)
-        labels = self._labels()
         return RecallCertificate(
-            labels, bound, n_positives, len(asked), asked, answers.known_labels()
+            labels=self._labels(),
+            recall_bound=bound,
+            is_complete=bound >= self._min_recall,
+            n_positives=self._n_positives(answers.is_labelled),
+            n_read=int(np.count_nonzero(~answers.is_open)),
+            n_queries=len(answers.asked),
+            queried_indices=np.array(answers.asked, dtype=np.intp),
+            known_labels=answers.known_labels(),
         )
 
-    def learn(self, reader: Reader, covered: np.ndarray) -> Chances:
-        rows, labels = reader.labelled()
-        is_positive, n = labels == self._positive, len(reader.is_read)
-        if is_positive.all() or not is_positive.any():
-            return Chances(*np.full((2, n), (is_positive.sum() + 0.5) / (len(rows) + 1)))
-        voter = Voter(self._base, self._audited.X, rows, labels, self._audited.learner.n_jobs)
-        chances = chances_from_lead(voter.lead(np.repeat(self._positive, n)), rows, is_positive)
-        # To be certain that it is hopeless would take most of the pool.
-        if reader.n_skipped > _HOPELESS * (self.budget(reader, chances[~reader.is_read].sum()) + 2):
-            self._give_up()
-        return Chances(chances, chances)
-
     def is_wrong(self, rows: np.ndarray) -> np.ndarray:
-        return self.answers.labels[rows] == self._positive.item()
+        return self.answers.labels[rows] == self._positive
 
     def budget(self, reader: Reader, n_expected: float) -> int:
         n_found = self._n_positives(reader.is_read)
         n_positives = max(n_found + n_expected, n_found / self._min_recall)
         return int(n_positives * (1 - self._min_recall))
 
+    def progress(self, most_open: int) -> dict[str, Any]:
+        answers = self.answers
+        n_found = self._n_positives(answers.is_labelled)
+        return {
+            "n_found": n_found,
+            "n_read": int(np.count_nonzero(~answers.is_open)),
+            "recall_bound": _recall(n_found, int(answers.is_skipped.sum()) + most_open),
+        }
+
     def n_needed(self, most_open: int) -> int:
-        n_positives = self._n_positives(self.answers.is_labelled)
+        n_found = self._n_positives(self.answers.is_labelled)
         n_skipped = int(self.answers.is_skipped.sum())
-        if _recall(n_positives, n_skipped + most_open) >= self._min_recall:
+        if _recall(n_found, n_skipped + most_open) >= self._min_recall:
             return 0
-        if _recall(n_positives + most_open, n_skipped) < self._min_recall:
-            self._give_up()
+        likely_budget = max(self._most_positives_likely, n_found) * (1 / self._min_recall - 1)
+        is_impossible = _recall(n_found + most_open, n_skipped) < self._min_recall
+        if is_impossible or n_skipped > _SKIPS_TO_GIVE_UP * (likely_budget + 2):
+            raise TooManySkips(
+                f"No certificate is possible: the oracle skipped {n_skipped} rows, each of which "
+                f"may be a positive, and confirmed only {n_found}. Lower min_recall, or label them."
+            )
         return len(self.answers.labels)
 
-    def _give_up(self) -> None:
-        raise TooManySkips(
-            f"No certificate is possible: the oracle skipped {self.answers.is_skipped.sum()} rows, "
-            "each of which may be a positive, and confirmed only "
-            f"{self._n_positives(self.answers.is_labelled)}. Lower min_recall, or label them."
-        )
+    def _note_dry(self, n_expected: float) -> None:
+        self._most_positives_likely = self._n_positives(self.answers.is_labelled) + n_expected
+
+    def _learner_scores(self) -> np.ndarray | None:
+        """Return how far the class is ahead on each row, if the fitted learner can tell."""
+        learner, rows = self._audited.learner, np.arange(len(self.answers.labels))
+        if self._positive not in learner.classes_.tolist():
+            return None
+        ahead = leads(learner.estimator_, learner.classes_, self._audited.X, rows, learner.n_jobs)
+        scores = ahead[:, learner.classes_.tolist().index(self._positive)]
+        return None if (scores == scores[0]).all() else scores
 
     def _n_positives(self, where: np.ndarray) -> int:
         return int(self.is_wrong(np.flatnonzero(where)).sum())
 
     def _labels(self) -> np.ndarray:
-        """Unconfirmed rows that the learner calls positive get the commonest other class."""
+        """Return all labels. An unconfirmed positive gets the commonest other class."""
         labels, answers = overlaid(self._audited.labels, self.answers), self.answers
         is_positive = labels == self._positive
         others, counts = np.unique(labels[~is_positive], return_counts=True)

@@ -27,29 +27,29 @@ class Stages(NamedTuple):
     limits: np.ndarray
 
     def limit(self, count: int | np.ndarray) -> np.ndarray:
-        """The first limit that this many events fall behind. Infinity past the last stage."""
+        """Return the first limit that this many events fall behind, or infinity if none."""
         return np.append(self.limits, np.inf)[np.searchsorted(self.counts, count)]
 
 
 def lone_limit(count: int | np.ndarray, risk: float) -> np.ndarray:
-    """The limit of a stage that has the whole risk to itself."""
+    """Return the limit of a stage that has the whole risk to itself."""
     return gammainccinv(count + 1, risk)
 
 
 @lru_cache(maxsize=64)
-def stages(planned: int, hoped: int, risk: float) -> Stages:
-    """Stages with at most this risk in all, most of it at the `planned` and `hoped` counts."""
+def stages(planned: int, optimistic: int, risk: float, share: float = _PLANNED_SHARE) -> Stages:
+    """Return stages with this risk in all. The `planned` and `optimistic` counts split `share`."""
     last = max((planned + 1) * _GROWTH**_STAGES_ABOVE_PLAN, _FEWEST_COUNTS_COVERED)
     powers = np.arange(*np.log(np.array([1, last]) / (planned + 1)) // np.log(_GROWTH))
     counts = np.unique(np.ceil((planned + 1) * _GROWTH**powers).astype(int) - 1)
-    shares = (_shares(counts, planned) + _shares(counts, hoped)) / 2
+    shares = (_shares(counts, planned, share) + _shares(counts, optimistic, share)) / 2
 
     events = np.arange(counts[-1] + 1)
     # The chance of each number of events by the latest limit, without having fallen behind.
     ahead, waits = (events == 0).astype(float), []
     unspent = 0.0
-    for count, share in zip(counts, shares, strict=True):
-        unspent += risk * share
+    for count, own_share in zip(counts, shares, strict=True):
+        unspent += risk * own_share
         waits.append(_wait(ahead[: count + 1], unspent))
         ahead = np.convolve(ahead, poisson.pmf(events, waits[-1]))[: len(events)]
         unspent -= ahead[: count + 1].sum()
@@ -57,14 +57,14 @@ def stages(planned: int, hoped: int, risk: float) -> Stages:
     return Stages(counts, np.cumsum(waits))
 
 
-def _shares(counts: np.ndarray, planned: int) -> np.ndarray:
+def _shares(counts: np.ndarray, planned: int, share: float) -> np.ndarray:
     distances = np.abs(np.arange(len(counts)) - np.searchsorted(counts, planned))
     others = (distances > 0) / np.maximum(distances, 1) ** 2
-    return np.where(distances, (1 - _PLANNED_SHARE) * others / others.sum(), _PLANNED_SHARE)
+    return np.where(distances, (1 - share) * others / others.sum(), share)
 
 
 def _wait(ahead: np.ndarray, risk: float) -> float:
-    """The time after which at most `risk` of these chances still has under `len(ahead)` events."""
+    """Return the time after which the chance of under `len(ahead)` events is at most `risk`."""
     room = np.arange(len(ahead))[::-1]
 
     def excess(wait: float) -> float:

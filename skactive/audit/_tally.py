@@ -26,7 +26,7 @@ class Tally:
         self, reader: Reader, is_bad: Callable[[np.ndarray], np.ndarray], rng: np.random.Generator
     ) -> None:
         self._reader, self._is_bad = reader, is_bad
-        self._clocks = rng.exponential(size=len(reader.is_read))
+        self.clocks = rng.exponential(size=len(reader.is_read))
         self.covered = np.empty(0, dtype=np.intp)
         self.time = 0.0
         self.n_drawn = 0  # bad rows that were drawn
@@ -36,8 +36,8 @@ class Tally:
         self.lengths, self.bounds = [0], [0]
 
     def cover(self, rows: np.ndarray) -> np.ndarray:
-        """Expose these unread, uncovered rows for `time`, one after another. Returns the drawn."""
-        clocks = self._clocks[rows]
+        """Expose these unread, uncovered rows for `time`, one after another. Return the drawn."""
+        clocks = self.clocks[rows]
         places = np.flatnonzero(clocks < self.time)
         self._reader.read(rows[places])
         for place in places[self._is_bad(rows[places])]:
@@ -48,9 +48,9 @@ class Tally:
         return rows[places]
 
     def sample(self, wait: float) -> np.ndarray:
-        """Expose all unread covered rows at once, for `wait` more. Returns the drawn."""
+        """Expose all unread covered rows at once, for `wait` more. Return the drawn."""
         rows, end = self.covered[~self._reader.is_read[self.covered]], self.time + wait
-        clocks = self._clocks[rows]
+        clocks = self.clocks[rows]
         places = np.flatnonzero(clocks < end)
         self._reader.read(rows[places])
         for clock in np.sort(clocks[places[self._is_bad(rows[places])]]):
@@ -74,19 +74,20 @@ class Tally:
         self.exposure += exposure
 
     def _look(self, length: int) -> None:
-        """Rule out so many unread bad rows that their exposure would pass the limit."""
-        if self.time and (room := self.stages.limit(self.n_drawn) - self.exposure) < np.inf:
+        """Record a bound: more unread bad rows would take the exposure past its limit."""
+        room = self.stages.limit(self.n_drawn) - self.exposure
+        if self.time and room < np.inf:
             self.lengths.append(length)
             self.bounds.append(self._n_found + int(np.clip(room / self.time, 0, length)))
 
     def most_open(self) -> int:
-        """The bound on the bad rows that have no answer yet. For stopping, not for choosing."""
+        """Return the bound on the bad rows with no answer. It may end an audit, not steer it."""
         is_open = self._reader.answers.is_open
         n_inside, most_bad = self._left_in_each_look(is_open)
         return int(np.min(most_bad + is_open.sum() - n_inside))
 
     def unread_in_each_look(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each look, its unread rows and the bound on the bad ones among them."""
+        """Return each look's unread rows, and the bound on the bad ones among them."""
         return self._left_in_each_look(~self._reader.is_read)
 
     def _left_in_each_look(self, is_left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,9 +14,9 @@ from skactive._utils.labels import gap_markers, is_text, read_labels
 from skactive._utils.parameters import check_fraction, check_seed
 from skactive._utils.rows import Rows, as_rows, n_rows
 from skactive.audit._attempts import generator
+from skactive.audit._error_model import ErrorModelTrainer, Suggestions, rank_scores
 from skactive.audit._few_errors import Certificate, FewErrors
-from skactive.audit._trust import Judge, Suggestions, rank_scores
-from skactive.audit._voters import Voter
+from skactive.audit._scores import CrossFitted
 
 
 def verify_labels(
@@ -102,13 +102,15 @@ def verify_labels(
 
     nothing = np.zeros(len(labels), dtype=bool)
     rng = generator(random_state, answers, "verify_labels", max_error, delta, *suggestions)
-    judge = Judge(suggestions, nothing, None, X)
+    trainer = ErrorModelTrainer(suggestions, nothing, None, X)
     if estimator is not None:
         base = _tried_base(estimator, X, classes, rng)
-        is_teachable = present.sum() > 1
-        voters = [Voter(base, X, np.flatnonzero(present), labels[present])] if is_teachable else []
-        judge = judge._replace(base=base, voters=voters)
-    return FewErrors(answers, judge, max_error).certificate(delta, rng)
+        can_fit = present.sum() > 1
+        cross_fitted = (
+            [CrossFitted(base, X, np.flatnonzero(present), labels[present])] if can_fit else []
+        )
+        trainer = trainer._replace(base=base, cross_fitted=cross_fitted)
+    return FewErrors(answers, trainer, max_error).certificate(delta, rng)
 
 
 def _read_suggestions(suggested: Any, confidence: Any) -> Suggestions:

@@ -1,10 +1,17 @@
 import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
-from sklearn.naive_bayes import GaussianNB
+from sklearn.dummy import DummyClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.pipeline import make_pipeline
 
-from skactive import AgnosticSelectiveSampler
+from skactive import AgnosticSelectiveSampler, StopLabeling
+from skactive._labels.request import BuiltInOracle
 from skactive.audit import certify_recall
+from skactive.audit._ranking import Ranking
+from skactive.oracles import LabelStore
 
 X, Y = make_blobs([1800, 200], centers=[(0, 0), (5, 5)], random_state=0)
 IDS = np.arange(len(Y))
@@ -107,3 +114,101 @@ def test_bad_arguments_are_refused_before_asking(options, message):
     with pytest.raises(ValueError, match=message):
         certify(model, **options)
     assert model.oracle.asked == []
+
+
+class Tiring(Oracle):
+    """An oracle that stops after so many answers."""
+
+    def __init__(self, truth, most):
+        super().__init__(truth)
+        self.most = most
+
+    def __call__(self, rows, sample_id):
+        labels = super().__call__(rows, sample_id[: self.most - len(self.asked)])
+        if len(labels) < len(sample_id):
+            raise StopLabeling(labels=labels)
+        return labels
+
+
+def test_a_run_that_is_stopped_returns_what_is_certain_and_goes_on_from_there():
+    model = fitted(Y)
+    whole = certify(model, min_recall=0.98)
+    bounds = []
+    for share in (0, 0.1, 0.6, 0.8):
+        most = int(share * whole.n_queries)
+        stopped = certify(model.set_params(oracle=Tiring(Y, most)), min_recall=0.98)
+        assert (stopped.is_complete, stopped.n_queries, stopped.n_read) == (False, most, most + 40)
+        assert stopped.n_positives == stopped.labels.sum()
+        bounds.append(stopped.recall_bound)
+    # Counting every unread row as a missed positive would give under 0.2.
+    assert bounds[0] < bounds[1] < 0.1 < 0.8 < bounds[2] < bounds[3] < 0.98
+    rest = certify(model.set_params(oracle=Oracle(Y)), stopped.known_labels, min_recall=0.98)
+    assert rest.is_complete
+    assert [*stopped.queried_indices, *rest.queried_indices] == whole.queried_indices.tolist()
+
+
+def test_the_progress_is_told_and_a_store_keeps_the_best_bound(tmp_path):
+    told = []
+
+    class Watching(BuiltInOracle):
+        most = 450
+
+        def __call__(self, rows, sample_id):
+            raise AssertionError
+
+        def _answer(self, request):
+            told.append(request.progress)
+            if request.progress["n_read"] >= self.most:
+                raise StopLabeling
+            request.keep(Y[request.positions])
+
+    oracle = Watching()
+    model = fitted(Y).set_params(oracle=LabelStore(tmp_path / "labels.db", oracle))
+    stopped = certify(model, min_recall=0.98)
+    assert (told[0]["n_found"], told[0]["n_read"]) == (Y[:40].sum(), 40)
+    assert (np.diff([each["recall_bound"] for each in told]) >= 0).all()
+    assert told[-1]["recall_bound"] == stopped.recall_bound > 0.5
+    # A new seed is a new attempt, which has shown nothing yet.
+    assert certify(model, min_recall=0.98, random_state=1).recall_bound == stopped.recall_bound
+    oracle.most = len(Y)
+    assert certify(model, min_recall=0.98).is_complete
+    assert certify(model, random_state=2).n_queries == 0
+    model.oracle.update({int(stopped.queried_indices[0]): 0})
+    oracle.most = 0
+    assert certify(model, random_state=2).recall_bound < 0.9
+
+
+def test_a_misleading_start_fades_and_a_good_one_finds_the_first_positive():
+    truth = np.where(IDS % 10 == 0, Y, 0)
+    X_apart = X + 5 * truth[:, None]
+
+    def n_read_until_half_are_found(guesses):
+        ranking = Ranking(GaussianNB(), X_apart, guesses, None, seed=0)
+        read = IDS[:0]
+        while truth[read].sum() < truth.sum() / 2:
+            best = ranking.best_first(read, truth[read] == 1, np.setdiff1d(IDS, read))
+            read = np.append(read, best[:10])
+        return len(read)
+
+    assert n_read_until_half_are_found(X_apart[:, 0]) <= 20
+    assert n_read_until_half_are_found(-X_apart[:, 0]) < 0.3 * len(Y)
+
+
+def test_a_group_of_positives_that_the_base_cannot_see_is_found_by_the_search():
+    rows, group = make_blobs([1800, 160, 40], centers=[(0, 0), (6, 0), (-7, 0)], random_state=0)
+    known = np.where((IDS < 60) & (group < 2), group, None)
+    model = AgnosticSelectiveSampler(random_state=0).start(rows, known).finish()
+    truth = np.minimum(group, 1)
+    result = certify_recall(model, rows, truth, pos_label=1, random_state=0)
+    assert truth[result.queried_indices[:400]].sum() + truth[known == 1].sum() >= 190
+
+
+@pytest.mark.parametrize("base", [LogisticRegression(C=20), MultinomialNB(), DummyClassifier()])
+def test_texts_from_one_example(base):
+    texts = [f"{'refund' if y else 'hello'} word{row % 37}" for row, y in enumerate(Y)]
+    model = AgnosticSelectiveSampler(make_pipeline(TfidfVectorizer(), base), random_state=0)
+    model.start(texts, np.where(Y.argmax() == IDS, 1, None)).finish()
+    result = certify_recall(model, texts, Y, pos_label=1, min_recall=0.9, random_state=0)
+    assert result.n_positives >= 180
+    assert result.n_queries < 0.3 * len(Y) or isinstance(base, DummyClassifier)
+    assert getattr(model.estimator[-1], "C", 20) == 20

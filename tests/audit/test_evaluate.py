@@ -156,7 +156,7 @@ def test_a_model_that_learnt_from_the_sample_gets_a_new_one():
     assert not set(first.queried_indices) & set(second.queried_indices)
 
 
-@pytest.mark.parametrize("n_rows", [500])
+@pytest.mark.parametrize("n_rows", [500, N])
 def test_new_rows_through_a_pipeline(n_rows):
     learner = AgnosticSelectiveSampler(max_queries=40, random_state=0)
     model = make_pipeline(StandardScaler(), learner).fit(X, CODES)

@@ -1,4 +1,4 @@
-"""What a model thinks of each row's classes. It affects an audit's cost only."""
+"""A model's scores for each row and class. They affect an audit's cost only."""
 
 from functools import partial
 
@@ -16,7 +16,7 @@ _N_FOLDS = 4
 def leads(
     model: Model, classes: np.ndarray, X: Rows, rows: np.ndarray, n_jobs: int | None = None
 ) -> np.ndarray:
-    """For these rows and each of `classes`, how far it is ahead of the best other class."""
+    """Return, for these rows, how far each of `classes` is ahead of the best other class."""
     return np.concatenate(list(map_chunks(partial(_leads, model, classes), X, rows, n_jobs=n_jobs)))
 
 
@@ -28,28 +28,28 @@ def _leads(model: Model, classes: np.ndarray, X: Rows) -> np.ndarray:
     return scores - np.where(scores == best, second, best)
 
 
-class Voter:
-    """The base, taught `labels` for `rows`. It judges each row without having seen that row."""
+class CrossFitted:
+    """The base's scores after fitting it to `labels` for `rows`, each made without its own row."""
 
     def __init__(
         self, base: Model, X: Rows, rows: np.ndarray, labels: np.ndarray, n_jobs: int | None = None
     ) -> None:
         self.classes = np.unique(labels)
-        # Rows that it is not taught make a fold of their own, and so get a model of all `rows`.
+        # Rows without a label make a fold of their own, and so get a model of all `rows`.
         folds = np.full(n_rows(X), _N_FOLDS)
         folds[rows[np.argsort(labels, kind="stable")]] = np.arange(len(rows)) % _N_FOLDS
         self._leads = np.empty((len(folds), len(self.classes)), dtype=np.float32)
         for fold in np.unique(folds):
-            is_taught, judged = folds[rows] != fold, np.flatnonzero(folds == fold)
-            model = learn(base, Examples(take(X, rows[is_taught]), labels[is_taught]))
-            self._leads[judged] = leads(model, self.classes, X, judged, n_jobs)
-        self.favourites = self.classes[self._leads.argmax(axis=1)]
+            is_training, scored = folds[rows] != fold, np.flatnonzero(folds == fold)
+            model = learn(base, Examples(take(X, rows[is_training]), labels[is_training]))
+            self._leads[scored] = leads(model, self.classes, X, scored, n_jobs)
+        self.predicted = self.classes[self._leads.argmax(axis=1)]
         # Bases score on scales of their own, and a few wild scores must not set it.
         scale = np.median(np.abs(self._leads.max(axis=1))) or 1
         self._leads = np.arcsinh(self._leads / scale)
 
     def lead(self, labels: np.ndarray) -> np.ndarray:
-        """How far each row's label is ahead. A class that it never saw gets no opinion."""
+        """Return how far each row's label is ahead, or 0 for a class that the base never saw."""
         columns = np.searchsorted(self.classes, labels).clip(max=len(self.classes) - 1)
         lead = self._leads[np.arange(len(labels)), columns]
         return np.where(self.classes[columns] == labels, lead, 0)

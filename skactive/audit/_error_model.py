@@ -1,4 +1,4 @@
-"""Learning from the oracle's answers how far to trust a label. It affects the cost only."""
+"""A model of which labels are wrong, learnt from the answers. It affects the cost only."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,15 +12,15 @@ from scipy.stats import rankdata
 from skactive._learn.fit import Model
 from skactive._utils.rows import Rows
 from skactive.audit._reader import Reader
-from skactive.audit._voters import Voter
+from skactive.audit._scores import CrossFitted
 
-# Before any answer, in log odds: a label that is suggested, or a deviation more confident, or as
-# far ahead for a voter as its favourites are, is this much likelier to be right.
+# Before any answer, each of these adds this much to the log odds that a label is right: being
+# suggested, one standard deviation of confidence, and a typical lead in the base's scores.
 _PRIOR_WEIGHT = 1.0
 # The spread of that prior. The classes, which may be many, are held closer to no effect.
 _PRIOR_SPREAD = 2.0
 _CLASS_SPREAD = 0.35
-_FEWEST_TO_TEACH = 20
+_FEWEST_ROWS_TO_FIT = 20
 
 
 class Suggestions(NamedTuple):
@@ -32,35 +32,37 @@ class Suggestions(NamedTuple):
 
 
 def rank_scores(confidence: np.ndarray) -> np.ndarray:
-    """Confidences on any scale, by rank, with mean 0 and deviation 1. NaN is taken as middling."""
+    """Return the ranks of confidences, scaled to mean 0 and deviation 1. NaN gives 0."""
     is_given = ~np.isnan(confidence)
     scores = np.zeros(len(confidence))
     scores[is_given] = (rankdata(confidence[is_given]) / (is_given.sum() + 1) - 0.5) * np.sqrt(12)
     return scores
 
 
-class Opinion:
+class ErrorModel:
     """A logistic model of whether a label is right for a row, fitted to `answers` for `rows`."""
 
     def __init__(
         self,
         suggestions: Suggestions,
-        voters: Sequence[Voter],
+        cross_fitted: Sequence[CrossFitted],
         rows: np.ndarray,
         answers: np.ndarray,
     ) -> None:
-        self._suggestions, self._voters = suggestions, voters
+        self._suggestions, self._cross_fitted = suggestions, cross_fitted
         _, self._codes, self._counts = np.unique(
             suggestions.labels, return_inverse=True, return_counts=True
         )
-        self._candidates = np.stack([suggestions.labels, *(each.favourites for each in voters)])
+        self._candidates = np.stack(
+            [suggestions.labels, *(each.predicted for each in cross_fitted)]
+        )
         features, is_right = [], []
         for at, labels in enumerate(self._candidates):
             is_new = (labels[rows] != self._candidates[:at, rows]).all(axis=0)
             (shared, by_class), taken = self._features(labels), rows[is_new]
             features.append(sparse.hstack([sparse.csr_array(shared[taken]), by_class[taken]]))
             is_right.append((labels[rows] == answers)[is_new])
-        sizes = [2, 2 + len(voters), 1 + len(self._counts)]
+        sizes = [2, 2 + len(cross_fitted), 1 + len(self._counts)]
         prior = np.repeat([0, _PRIOR_WEIGHT, 0], sizes)
         spread = np.repeat([_PRIOR_SPREAD, _PRIOR_SPREAD, _CLASS_SPREAD], sizes)
         self._weights = _fit(sparse.vstack(features), np.concatenate(is_right), prior, spread)
@@ -77,7 +79,7 @@ class Opinion:
     def _features(self, labels: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
         suggested, present, confidence = self._suggestions
         side = np.where(labels == suggested, 1.0, -1.0) * present
-        leads = [voter.lead(labels) for voter in self._voters]
+        leads = [each.lead(labels) for each in self._cross_fitted]
         # A class that is suggested more often than the others may be the model's catch-all.
         overuse = np.log(self._counts / self._counts.mean())[self._codes]
         shared = [present, ~present, side, side * confidence, *leads, side * overuse]
@@ -85,38 +87,29 @@ class Opinion:
         return np.column_stack(shared), by_class
 
 
-class Judge(NamedTuple):
-    """Forms an opinion from the rows read. The suggestions have seen the labels for `is_given`."""
+class ErrorModelTrainer(NamedTuple):
+    """Fits an error model to the rows read, but for `is_given`, which the suggestions have seen."""
 
     suggestions: Suggestions
     is_given: np.ndarray
     base: Model | None
     X: Rows
-    voters: Sequence[Voter] = ()
+    cross_fitted: Sequence[CrossFitted] = ()
     n_jobs: int | None = None
 
-    def __call__(self, reader: Reader) -> Opinion:
+    def __call__(self, reader: Reader) -> ErrorModel:
         rows, labels = reader.labelled()
         labels = labels if len(rows) else self.suggestions.labels[:0]
-        is_new, voters = ~self.is_given[rows], list(self.voters)
-        if self.base is not None and is_new.any() and len(rows) >= _FEWEST_TO_TEACH:
-            voters.append(Voter(self.base, self.X, rows, labels, self.n_jobs))
-        return Opinion(self.suggestions, voters, rows[is_new], labels[is_new])
-
-
-def chances_from_lead(lead: np.ndarray, rows: np.ndarray, is_hit: np.ndarray) -> np.ndarray:
-    """Each row's chance of a class, from its lead and from which of `rows` had that class."""
-    features = np.column_stack([np.ones(len(lead)), lead])
-    prior, spread = np.array([0, _PRIOR_WEIGHT]), np.full(2, _PRIOR_SPREAD)
-    weights = _fit(sparse.csr_array(features[rows]), is_hit, prior, spread)
-    # A few positives can seem to stand on the wrong side, and must not turn the ranking over.
-    return expit(weights[0] + max(weights[1], _PRIOR_WEIGHT / 2) * lead)
+        is_new, cross_fitted = ~self.is_given[rows], list(self.cross_fitted)
+        if self.base is not None and is_new.any() and len(rows) >= _FEWEST_ROWS_TO_FIT:
+            cross_fitted.append(CrossFitted(self.base, self.X, rows, labels, self.n_jobs))
+        return ErrorModel(self.suggestions, cross_fitted, rows[is_new], labels[is_new])
 
 
 def _fit(
     features: sparse.csr_array, is_right: np.ndarray, prior: np.ndarray, spread: np.ndarray
 ) -> np.ndarray:
-    """The likeliest weights. LogisticRegression will not do: its prior is centred on zero."""
+    """Return the likeliest weights. LogisticRegression would centre their prior on zero."""
     transposed = features.T
     # Steps in proportion to each weight's uncertainty speed up the optimiser.
     step = (transposed.power(2).sum(axis=1) / 5 + spread**-2) ** -0.5
