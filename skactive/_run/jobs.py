@@ -37,16 +37,11 @@ def settings_of(learner: Any) -> list[tuple[str, Any]]:
 
 
 def last_stop(view: PoolRecord, job: str) -> Entry | None:
-    """Return the job's stop, unless it was told to go on since, or a row's content has changed."""
-    stops, extensions = view.record.logged("stop", job), view.record.logged("extension", job)
-    after = extensions[-1].number if extensions else 0
+    """Return the job's last stop or extension, unless a row's content has changed since."""
+    entries = [*view.record.logged("stop", job), *view.record.logged("extension", job)]
     # A stop from format 2 does not name the content beyond the rows in the job's name.
-    stops = [
-        stop
-        for stop in stops
-        if stop.number > after and stop.details.get("rows", view.content) == view.content
-    ]
-    return stops[-1] if stops else None
+    standing = [each for each in entries if each.details.get("rows", view.content) == view.content]
+    return max(standing, key=lambda each: each.number, default=None)
 
 
 def _describe(value: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from skactive._labels.store_file import Entry
 from skactive._run import budget
 from skactive._run.jobs import job_name, last_stop
 from skactive._run.run import Run
@@ -39,7 +40,10 @@ def resume(run: Run, learner: Any) -> None:
 
 def _retrace(run: Run, job: str) -> None:
     view, record = run._view, run._view.record
-    stop, n_owed = last_stop(view, job), _n_still_to_ask(run, job)
+    stop = last_stop(view, job)
+    n_owed = 0 if stop is None else _n_still_to_ask(run, stop)
+    # A budget may have been raised since, so only a stop of the job's own accord is restored.
+    reason = stop and stop.details["reason"] != "max_queries" and stop.details["reason"]
     run._take_in(row for row in view.answered() if view.known.present[row])
     for length in sorted({entry.details["length"] for entry in record.logged("catch-up", job)}):
         _replay(run, length)
@@ -48,26 +52,23 @@ def _retrace(run: Run, job: str) -> None:
     _replay(run, length)
     rest = _unused(run, length)
     # Learning from an audit's answers would change what it audits, and so its sample, every time.
-    is_over = (stop or run._termination) and run._pool.n_labels and not n_owed
+    is_over = (reason or run._termination) and run._pool.n_labels and not n_owed
     if rest and not (is_over and all(view.entry(row).purpose == "check" for row in rest)):
         _catch_up(run, rest)
         record.remember("catch-up", job=job, length=length)
-    if stop and run._termination is None and run._pool.n_labels:
+    if reason and run._termination is None and run._pool.n_labels:
         run._drop(run._waiting)
         run._pass_remaining_rows()
-        run._termination = stop.details["reason"]
-    elif n_owed and not stop:
+        run._termination = reason
+    if n_owed:
         run._drop(run._waiting)
         run._go_on(n_owed)
 
 
-def _n_still_to_ask(run: Run, job: str) -> int:
-    """Return how many of the rows that `extend` last called for have no answer yet."""
-    view = run._view
-    for extension in view.record.logged("extension", job)[-1:]:
-        later = [row for row in view.answered() if view.entry(row).number > extension.number]
-        return max(extension.details["n"] - sum(not run._is_aside(row) for row in later), 0)
-    return 0
+def _n_still_to_ask(run: Run, stop: Entry) -> int:
+    """Return how many of the rows that an extension called for have no answer yet."""
+    later = [row for row in run._view.answered() if run._view.entry(row).number > stop.number]
+    return max(stop.details.get("n", 0) - sum(not run._is_aside(row) for row in later), 0)
 
 
 def _replay(run: Run, length: int) -> None:

@@ -211,10 +211,11 @@ class Run:
         self._take_news()
         if self._job is not None:
             self._take_in(self._view.answered())  # an audit's answers too
+        after = self._termination
         self._go_on(n + max(self._fewest - self._n_spent, 0))
         if self._job is not None:
-            n_to_come = self._fewest - len(self._asked)
-            self._view.record.remember("extension", job=self._job, n=n_to_come)
+            details = {"n": self._fewest - len(self._asked), "rows": self._view.content}
+            self._view.record.remember("extension", job=self._job, reason=after, **details)
 
     def finish(self) -> Any:
         """Fit the estimator to the answers so far. The run can go on afterwards.
@@ -326,8 +327,10 @@ class Run:
         """End the run. The record keeps a stop of its own accord, so a rerun asks nothing."""
         self._termination, view = termination, self._view
         is_final = self._asked and termination != "max_queries" and self._strategy.takes_revisions
-        if is_final and self._job is not None and last_stop(view, self._job) is None:
-            view.record.remember("stop", job=self._job, reason=termination, rows=view.content)
+        if is_final and self._job is not None:
+            last = last_stop(view, self._job)
+            if last is None or last.event == "extension":
+                view.record.remember("stop", job=self._job, reason=termination, rows=view.content)
 
     def _go_on(self, n: int) -> None:
         """Ask for `n` more rows, whatever the stop and the job's budget say."""

@@ -1,0 +1,127 @@
+"""A certificate stands only while its rows and answers do, and covers every attempt at it."""
+
+import numpy as np
+import pytest
+from support import Expert, blobs
+
+from skactive import AgnosticSelectiveSampler, StopLabeling
+from skactive.audit import certify_labels, stored_certificate, verify_labels
+from skactive.oracles import LabelStore
+
+X, Y = blobs(1000, n_classes=3, gap=6)
+IDS = np.arange(len(X))
+
+
+@pytest.fixture
+def store(tmp_path):
+    return LabelStore(tmp_path / "labels.db", Expert(Y))
+
+
+def verify(store, max_error=0.05, **options):
+    return verify_labels(Y, X=X, oracle=store, max_error=max_error, sample_id=IDS, **options)
+
+
+def stored(store, rows=X, ids=IDS, y=None):
+    return stored_certificate(LabelStore(store.path), rows, y, sample_id=ids)
+
+
+def test_a_certificate_is_kept_for_its_rows_in_any_order(store):
+    assert stored(store) is None
+    model = AgnosticSelectiveSampler(oracle=store, max_queries=40).fit(X, sample_id=IDS)
+    certificate = certify_labels(model, X, max_error=0.05, sample_id=IDS)
+    kept = stored(store, X[::-1], IDS[::-1])
+    assert kept.error_bound == certificate.error_bound
+    assert kept.labels.tolist() == certificate.labels[::-1].tolist()
+
+
+def test_it_is_withdrawn_when_any_row_changes(store):
+    verify(store)
+    rewritten = X.copy()
+    rewritten[max(set(IDS) - set(store.to_dict()))] += 1
+    assert stored(store, rewritten) is stored(store, X[1:], IDS[1:]) is None
+    assert stored(store) is not None
+
+
+@pytest.mark.parametrize("change", ["correct", "remove", "contradict", "skip", "setting"])
+def test_it_is_withdrawn_when_what_it_rests_on_changes(store, change):
+    verify(store)
+    asked = next(iter(store.to_dict()))
+    unasked, other = sorted(set(IDS.tolist()) - set(store.to_dict()))[:2]
+    store.update({other: Y[other]})
+    assert stored(store) is not None
+    match change:
+        case "correct":
+            store.update({asked: (Y[asked] + 1) % 3})
+        case "remove":
+            store.remove(asked)
+        case "contradict":
+            store.update({unasked: (Y[unasked] + 1) % 3})
+        case "skip":
+            store.update({unasked: None})
+        case "setting":
+            store._record.set_options("settings", {"embed": "a model"})
+    assert stored(store) is None
+
+
+def test_it_rests_on_the_labels_in_y_too(store):
+    known = np.where(IDS < 100, Y, None)
+    verify(store, y=known)
+    assert stored(store, y=known) is not None
+    assert stored(store) is None
+
+
+def test_it_follows_a_rename_and_a_merge(store):
+    verify(store)
+    store.rename(2, 7)
+    store.rename(1, 0)
+    assert stored(store).labels.tolist() == np.where(Y == 2, 7, 0).tolist()
+    store._record.rename_class(7, None)
+    assert stored(store) is None
+
+
+def test_the_best_bound_that_holds_is_kept(store):
+    verify(store, 0.3)
+    assert verify(store, 0.05).n_queries > 0
+    weaker = verify(store, 0.2)
+    assert (weaker.error_bound, weaker.n_queries, stored(store).error_bound) == (0.05, 0, 0.05)
+
+
+def test_trying_seed_after_seed_gains_nothing(tmp_path):
+    """Each attempt is left at its first error. With its own risk, one in a few would pass."""
+    truth, n_passed = (IDS[:200] % 14 == 0).astype(int), 0
+
+    def until_an_error(rows):
+        for row in rows:
+            yield truth[row]
+            if truth[row]:
+                raise StopLabeling
+
+    for job in range(10):
+        store = LabelStore(tmp_path / f"{job}.db", until_an_error)
+        for seed in range(4):
+            options = {"max_error": 0.05, "delta": 0.2, "sample_id": IDS[:200]}
+            try:
+                result = verify_labels(
+                    [0] * 200, oracle=store, random_state=seed + 4 * job, **options
+                )
+            except StopLabeling:
+                store.remove(list(store.to_dict()))
+            else:
+                n_passed += np.mean(result.labels != truth) > 0.05
+                break
+    assert n_passed <= 3
+
+
+@pytest.mark.parametrize("through", ["known_labels", "a new y"])
+def test_labelling_a_samples_skips_gives_a_new_sample_without_a_store(through):
+    truth, known = np.where(IDS[:300] % 4, 0, None), np.full(300, None)
+    for _ in truth:
+        expert = Expert(truth)
+        options = {"max_error": 0.05, "delta": 1e-3, "sample_id": IDS[:300], "random_state": 0}
+        try:
+            verify_labels([0] * 300, known, oracle=expert, **options)
+            break
+        except ValueError as error:
+            known = error.known_labels if through == "known_labels" else known
+            known[expert.asked] = 0
+    assert np.sum(known[::4] != 0) <= 15
