@@ -50,5 +50,6 @@ class InterimBound:
         n_drawn, exposure = np.arange(len(times)), np.cumsum(times) - times
         n_undrawn = np.floor((self._stages.limit(n_drawn) - exposure) / times)
         most_open = n_drawn + n_undrawn - is_bad.sum()
-        # A look that allows fewer bad rows than are known was misled, and says nothing.
-        return int(most_open[most_open >= 0].min(initial=is_open.sum()))
+        bound = most_open.min(initial=is_open.sum())
+        # If more bad rows are known than a look allows, the sample has misled.
+        return int(bound if bound >= 0 else is_open.sum())

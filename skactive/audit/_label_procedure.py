@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skactive.audit._plan import Forecast, first_plan, stages_for
+from skactive.audit._plan import first_plan, stages_for
 from skactive.audit._procedure import (
     FEWEST_ROWS_PER_STEP,
     OPTIMISTIC_SCALE,
@@ -15,10 +15,7 @@ from skactive.audit._procedure import (
 )
 from skactive.audit._reader import Reader
 
-# A sample may show that the ranking or the labels were far off. Each tally leaves this share of the
-# risk for a new one, which is started if it seems to cost under this share of going on.
-_RISK_HELD_BACK = 0.05
-_COST_SHARE_TO_RESTART = 0.75
+# These show early if suspicion is misplaced.
 _RANDOM_ROWS_PER_ROUND = 2
 
 
@@ -45,20 +42,10 @@ class LabelProcedure(Procedure):
         chances, self._chances_if_relabelled = self._relabel(self._reader, self._tally.covered)
         return chances
 
-    def _ask_until_proven(self, delta: float) -> None:
-        while True:
-            risk, delta = delta * (1 - _RISK_HELD_BACK), delta * _RISK_HELD_BACK
-            self._search_and_set_stages(risk)
-            while True:
-                move, cost = self._best_move()
-                if self._tally.n_drawn and self._cost_anew(delta) < _COST_SHARE_TO_RESTART * cost:
-                    break
-                self._reader.expect(cost)
-                move()
-            self._start_tally()
+    def _chances_in_new_tally(self) -> np.ndarray:
+        return self._chances_if_relabelled
 
     def _search_and_set_stages(self, risk: float) -> None:
-        """Search and learn until sampling is due, and only then share out the risk."""
         n_in_vain = 0
         while True:
             self._update_queue()
@@ -87,15 +74,9 @@ class LabelProcedure(Procedure):
         return patience if patience > FEWEST_ROWS_PER_STEP else 0
 
     def _search_and_probe(self, size: int) -> np.ndarray:
-        """Read the top suspects, and a few rows at random, which show if suspicion is misplaced."""
+        """Read the top suspects, and a few rows at random. Return which suspects were bad."""
         rest, suspects = np.split(self._queue, [-size])
         drawn = self._reader.shuffled(rest)[:_RANDOM_ROWS_PER_ROUND]
         self._tally.search(np.append(suspects, drawn))
         self._note_drawn(drawn)
         return self._is_bad(suspects)
-
-    def _cost_anew(self, risk: float) -> float:
-        """Return the questions that a new tally with this risk is expected to take."""
-        chances = self._calibrated(self._chances_if_relabelled[~self._reader.is_read], 1)
-        allowance = self._forecast(1).allowance
-        return first_plan(Forecast(chances[:0], np.sort(chances), allowance), risk).cost

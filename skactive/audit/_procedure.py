@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from skactive._run.answers import Answers
-from skactive.audit._plan import Forecast, Plan, cost_of_searching, next_plan
+from skactive.audit._plan import Forecast, Plan, cost_of_searching, first_plan, next_plan
 from skactive.audit._reader import Corrected, Proven, Reader
 from skactive.audit._tally import Tally
 
@@ -28,6 +28,8 @@ _SEARCH_FIRST_RATIO = 2
 # scale it up by at most this factor.
 _FORECAST_WEIGHT = 2
 _MOST_SCALE = 2
+# A new tally is started if it seems to cost under this share of going on.
+_COST_SHARE_TO_RESTART = 0.75
 
 
 class Claim(ABC):
@@ -55,6 +57,10 @@ class Claim(ABC):
 class Procedure(ABC):
     """Drives a tally by a forecast of each row's chance of being bad, until the claim holds."""
 
+    # A sample may show that the ranking or the labels were far off. Each tally leaves this share of
+    # the risk for a new one.
+    _RISK_HELD_BACK = 0.05
+
     def __init__(self, claim: Claim, rng: np.random.Generator) -> None:
         self._claim, self._rng = claim, rng
         self._reader = Reader(claim.answers, rng, self._status)
@@ -64,12 +70,17 @@ class Procedure(ABC):
         """Return the bound on the open bad rows, once the claim holds."""
         with suppress(Proven):
             self._reader.read(np.flatnonzero(is_given))
-            self._ask_until_proven(delta)
+            while True:
+                risk, delta = delta * (1 - self._RISK_HELD_BACK), delta * self._RISK_HELD_BACK
+                self._search_and_set_stages(risk)
+                while self._step(delta):
+                    pass
+                self._start_tally()
         return self._most_open()
 
     @abstractmethod
-    def _ask_until_proven(self, delta: float) -> None:
-        """Make moves until the reader raises `Proven`."""
+    def _search_and_set_stages(self, risk: float) -> None:
+        """Search until sampling is due, and only then share out the tally's risk."""
 
     @abstractmethod
     def _learn(self) -> np.ndarray:
@@ -99,17 +110,31 @@ class Procedure(ABC):
             self._queue = rows[np.argsort(self._chances[rows], kind="stable")]
         self._queue = self._queue[~reader.is_read[self._queue] & ~np.isin(self._queue, covered)]
 
-    def _best_move(self) -> tuple[Callable[[], None], float]:
-        """Return the next move, and about how many questions the claim will still take."""
+    def _step(self, risk_left: float) -> bool:
+        """Make one move. Return False instead if a new tally with the risk left is called for."""
         self._update_queue()
+        if self._tally.is_refuted():
+            return False
         likely, optimistic = self._forecast(1), self._forecast(OPTIMISTIC_SCALE)
         cautious_plan, plan = next_plan(likely, self._tally), next_plan(optimistic, self._tally)
         search_cost = cost_of_searching(optimistic, self._tally)
+        cost = min(plan.cost, search_cost)
+        if self._tally.n_drawn:
+            chances = self._calibrated(self._chances_in_new_tally()[~self._reader.is_read], 1)
+            anew = first_plan(Forecast(chances[:0], np.sort(chances), likely.allowance), risk_left)
+            if anew.cost < _COST_SHARE_TO_RESTART * cost:
+                return False
+        self._reader.expect(cost)
         if search_cost < plan.cost:
-            return lambda: self._search(search_cost), search_cost
-        if is_search_first(likely, cautious_plan):
-            return lambda: self._search(len(self._queue) - cautious_plan.depth), plan.cost
-        return lambda: self._note_drawn(self._sample(plan, len(optimistic.covered))), plan.cost
+            self._search(search_cost)
+        elif is_search_first(likely, cautious_plan):
+            self._search(len(self._queue) - cautious_plan.depth)
+        else:
+            self._note_drawn(self._sample(plan, len(optimistic.covered)))
+        return True
+
+    def _chances_in_new_tally(self) -> np.ndarray:
+        return self._chances
 
     def _sample(self, plan: Plan, n_covered: int) -> np.ndarray:
         """Widen the sample before thickening it, since what it meets may change the ranking."""

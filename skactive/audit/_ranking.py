@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 from skactive._learn.fit import Model, last_step, learn, unlabelled_features
 from skactive._utils.nearness import as_points
 from skactive._utils.pool import Examples
-from skactive._utils.rows import Rows, n_rows, take
+from skactive._utils.rows import Rows, take
 from skactive.audit._scores import leads
 
 # The rows that were read all look like positives, so some unread ones stand for the plain rest.
@@ -28,8 +28,9 @@ _MISSES_AT_HALF_WEIGHT = 50
 # of late. Each refit keeps this share of that record.
 _STRETCH_LIMITS = (0.25, 10)
 _RECORD_KEPT = 0.7
-# The neighbours are left out of a pool with more numbers, and after this many multiplications.
-_MOST_CELLS = 50_000_000
+# With more columns, as for text, the neighbours rank worse than the base does. They are also given
+# up after this many multiplications.
+_MOST_COLUMNS = 100
 _MOST_MULTIPLICATIONS = 1e12
 
 
@@ -96,9 +97,9 @@ class _Neighbours:
 
     @classmethod
     def of(cls, base: Model, X: Rows) -> Self | None:
-        """Return None unless the rows are dense. Among counts of words, distances say little."""
+        """Return None unless the base sees a few dense columns. The first rows tell cheaply."""
         some = as_points(unlabelled_features(base, take(X, slice(200))))
-        if some is None or sparse.issparse(some) or n_rows(X) * some.shape[1] > _MOST_CELLS:
+        if some is None or sparse.issparse(some) or some.shape[1] > _MOST_COLUMNS:
             return None
         points = as_points(unlabelled_features(base, X))
         return None if points is None or sparse.issparse(points) else cls(points)

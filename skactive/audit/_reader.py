@@ -104,7 +104,8 @@ class Reader:
 
     def ask_ahead(self, rows: np.ndarray) -> None:
         """Ask for these rows in this order, without reading them."""
-        self._ask(rows, _ROWS_PER_BATCH_AHEAD)
+        while self.answers.is_open[rows].any():  # an answer may be withdrawn on the way
+            self._ask(rows, _ROWS_PER_BATCH_AHEAD)
         self._is_asked_ahead[rows] = True
 
     def _ask(self, rows: np.ndarray, most_at_once: int) -> None:

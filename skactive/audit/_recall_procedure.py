@@ -16,7 +16,7 @@ from skactive.audit._ranking import Ranking
 from skactive.audit._stages import stages
 
 # The interim bound's share of the risk. The tally has the rest.
-_INTERIM_RISK = 0.03
+_INTERIM_RISK = 0.02
 # The ranking is learnt again when the rows searched have grown by this share, and this many.
 _GROWTH_PER_REFIT = 0.12
 _FEWEST_ROWS_PER_REFIT = 5
@@ -40,6 +40,8 @@ _CAUTION = 1.5
 class RecallProcedure(Procedure):
     """`on_dry` is told how many positives seem to be left, whenever the search has run dry."""
 
+    _RISK_HELD_BACK = 0.02
+
     def __init__(
         self,
         claim: Claim,
@@ -49,7 +51,6 @@ class RecallProcedure(Procedure):
     ) -> None:
         super().__init__(claim, rng)
         self._ranking, self._on_dry = ranking, on_dry
-        self._interim: InterimBound | None = None
         self._was_positive: list[bool] = []  # for each row searched, in order
         self._n_expected = 0.0
 
@@ -64,10 +65,16 @@ class RecallProcedure(Procedure):
 
     def _most_open(self) -> int:
         most_open = super()._most_open()
-        return most_open if self._interim is None else min(most_open, self._interim.most_open())
+        if self._interim is None or self._tally.is_refuted():
+            return most_open
+        return min(most_open, self._interim.most_open())
 
-    def _ask_until_proven(self, delta: float) -> None:
-        risk = delta * (1 - _INTERIM_RISK)
+    def _start_tally(self) -> None:
+        super()._start_tally()
+        self._interim: InterimBound | None = None
+
+    def _search_and_set_stages(self, risk: float) -> None:
+        risk, interim_risk = risk * (1 - _INTERIM_RISK), risk * _INTERIM_RISK
         self._search_until_dry(risk)
         self._update_queue()
         forecast = self._forecast(1)
@@ -75,21 +82,23 @@ class RecallProcedure(Procedure):
         is_thick = forecast.allowance <= _SMALL_ALLOWANCE
         share = _PLANNED_SHARE_IF_THICK if is_thick else _PLANNED_SHARE
         self._tally.stages = stages(planned, planned, risk, share)
-        self._interim = InterimBound(self._reader, self._is_bad, self._tally.clocks, delta - risk)
-        while True:
-            n_found = self._n_found()
-            move, cost = self._best_move()
-            self._reader.expect(cost)
-            move()
-            # A positive that comes this late may have others like it.
-            while self._n_found() > n_found:
-                n_found, self._next_refit = self._n_found(), 0
-                self._tally.search(self._best_first()[:FEWEST_ROWS_PER_STEP])
+        self._interim = InterimBound(self._reader, self._is_bad, self._tally.clocks, interim_risk)
+
+    def _step(self, risk_left: float) -> bool:
+        n_found = self._n_found()
+        goes_on = super()._step(risk_left)
+        # A positive that comes this late may have others like it.
+        while self._n_found() > n_found:
+            n_found, self._next_refit = self._n_found(), 0
+            self._tally.search(self._best_first()[:FEWEST_ROWS_PER_STEP])
+        return goes_on
 
     def _cover(self, rows: np.ndarray) -> np.ndarray:
         assert self._interim is not None
         self._interim.ask_until(self._tally.time)
-        return super()._cover(rows)
+        self._reader.stop_if_proven()
+        # Stop at a positive and learn from it, before the sample meets others of its kind.
+        return super()._cover(self._tally.up_to_first_bad(rows))
 
     def _search_until_dry(self, risk: float) -> None:
         while True:

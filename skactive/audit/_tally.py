@@ -47,6 +47,16 @@ class Tally:
         self._look(len(self.covered))
         return rows[places]
 
+    def up_to_first_bad(self, rows: np.ndarray) -> np.ndarray:
+        """Return these rows as far as the first bad one that `cover` would draw.
+
+        To cover those is to cover one row after another, and stop at a bad draw. The rows that
+        would be drawn must have their answers.
+        """
+        places = np.flatnonzero(self.clocks[rows] < self.time)
+        bad_places = places[self._is_bad(rows[places])]
+        return rows[: bad_places[0] + 1] if len(bad_places) else rows
+
     def sample(self, wait: float) -> np.ndarray:
         """Expose all unread covered rows at once, for `wait` more. Return the drawn."""
         rows, end = self.covered[~self._reader.is_read[self.covered]], self.time + wait
@@ -84,7 +94,16 @@ class Tally:
         """Return the bound on the bad rows with no answer. It may end an audit, not steer it."""
         is_open = self._reader.answers.is_open
         n_inside, most_bad = self._left_in_each_look(is_open)
+        if (most_bad < 0).any():
+            return int(is_open.sum())
         return int(np.min(most_bad + is_open.sum() - n_inside))
+
+    def is_refuted(self) -> bool:
+        """Return whether the answers show more bad rows than a look allows.
+
+        Then the sample has misled, and no look of this tally can be trusted.
+        """
+        return bool((self._left_in_each_look(self._reader.answers.is_open)[1] < 0).any())
 
     def unread_in_each_look(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each look's unread rows, and the bound on the bad ones among them."""
@@ -95,6 +114,4 @@ class Tally:
         is_met = ~is_left
         is_met[~is_left] = self._is_bad(self.covered[~is_left])
         n_left, n_met = (np.append(0, np.cumsum(each))[self.lengths] for each in (is_left, is_met))
-        most_left = np.array(self.bounds) - n_met
-        # A look whose rows have shown more bad ones than it allows was misled, and says nothing.
-        return n_left, np.where(most_left < 0, n_left, most_left)
+        return n_left, np.array(self.bounds) - n_met

@@ -125,3 +125,11 @@ def test_labelling_a_samples_skips_gives_a_new_sample_without_a_store(through):
             known = error.known_labels if through == "known_labels" else known
             known[expert.asked] = 0
     assert np.sum(known[::4] != 0) <= 15
+
+
+def test_a_sample_that_later_answers_refute_does_not_pass_again(store):
+    first = verify(store)
+    wrong = np.setdiff1d(IDS, first.queried_indices)[::2]
+    store.oracle.y = np.where(np.isin(IDS, wrong), (Y + 1) % 3, Y)
+    store.update(dict(zip(wrong[:100].tolist(), store.oracle.y[wrong].tolist(), strict=False)))
+    assert np.mean(verify(store).labels != store.oracle.y) <= 0.05
