@@ -1,11 +1,12 @@
 """Files, servers and a browser for the tests of the command and the page."""
 
 import csv
+import io
 import json
 import os
 import shutil
 import time
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -16,8 +17,8 @@ from support import sentences
 from skactive._page.server import Server
 from skactive.app import main
 from skactive.app._command import _parser
-from skactive.app._labeling import Labeling
-from skactive.app._project import Project
+from skactive.app._start import FileSite
+from skactive.oracles import LabelStore
 
 PATIENCE = 60
 expect.set_options(timeout=1000 * PATIENCE)
@@ -40,7 +41,7 @@ def read_csv(path, **dialect):
 
 def messages(path, n=120):
     """Write a file of different texts without labels, and return each one's true label."""
-    truth = dict(zip(*sentences(n), strict=True))
+    truth = dict(list(dict(zip(*sentences(2 * n), strict=True)).items())[:n])
     write_csv(path, [["text"], *([text] for text in truth)])
     return {str(text): str(label) for text, label in truth.items()}
 
@@ -51,6 +52,9 @@ def command(*arguments):
 
 def refusal(*arguments):
     """The one line with which the command ends."""
+    has_goal = {"--classes", "--label-column", "--find", "--suggested-column"} & set(arguments)
+    if arguments[0] == "label" and not has_goal:  # A start screen would wait for ever.
+        arguments += ("--classes", "ham,spam")
     with pytest.raises(SystemExit) as ended:
         command(*arguments)
     assert ended.value.code.startswith("skactive: ") and "\n" not in ended.value.code
@@ -64,12 +68,17 @@ def export(path, *options):
 
 
 @contextmanager
-def serving(path, *options):
-    """The link of `skactive label`, run in this process."""
+def serving(path, *options, port=0, starts=True):
+    """The link of `skactive label`, run in this process. A start screen is accepted as it is."""
     parsed = _parser().parse_args(["label", str(path), *map(str, options)])
-    with ExitStack() as stack:
-        job = stack.enter_context(closing(Labeling(Project(parsed, creates_store=True))))
-        yield stack.enter_context(closing(Server(job.desk, "127.0.0.1", 0))).url
+    with closing(FileSite(parsed)) as site, closing(Server(site, "127.0.0.1", port)) as server:
+        if starts and not site.is_open:
+            site.start({"columns": site.preview()["shown"], "id_column": parsed.id_column})
+        yield server.url
+
+
+def store_of(path):
+    return LabelStore(f"{path}.labels.db")
 
 
 def request(url, body=None, headers=()):
@@ -108,8 +117,31 @@ class Visitor:
     def row(self):
         return self.until(lambda state: state["row"])["row"]
 
-    def answer(self, row, label, replacing=None):
+    def answer(self, row, label):
+        """Answer a row or, if it is shown with an answer, change that."""
+        replacing = (row.get("answer") or {}).get("time")
         return self.call("answer", key=row["key"], label=label, replacing=replacing)
+
+    def act(self, action, value=None):
+        return self.call("act", action=action, value=value)
+
+    def undo(self):
+        return self.call("undo", step=self.call("state")["undo"])
+
+    def history(self, search="", **filters):
+        return self.call("history", search=search, start=0, **filters)["entries"]
+
+    def find(self, search):
+        return self.call("find", search=search, start=0)["entries"]
+
+    def ending(self):
+        """The heading and the text of the card at the end."""
+        card = self.until(lambda state: state["stage"] == "stopped" and not state["row"])["rest"]
+        return " ".join([f"{card['heading']}.", *card["text"]])
+
+    def download(self, what=".csv"):
+        text = self.call("download", what=what).decode()
+        return list(csv.DictReader(io.StringIO(text))) if what == ".csv" else text
 
     def label(self, truth, most=10**6):
         """Answer until the questions end. Returns the texts that were asked about."""
@@ -124,7 +156,8 @@ class Visitor:
 
 
 def text_of(row):
-    return row["fields"][-1]["text"]
+    """The text of a row on the screen, or of one in a list."""
+    return row["fields"][-1]["text"] if "fields" in row else "".join(row["parts"]).split(" · ")[0]
 
 
 @contextmanager

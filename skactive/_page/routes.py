@@ -1,18 +1,22 @@
 """The requests that the page makes, and who may make them."""
 
-import io
 import ipaddress
 import mimetypes
 import secrets
+from collections.abc import Callable
 from types import NoneType
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
-from flask import Flask, Response, abort, request, send_file
+from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
-from skactive._page.desk import Desk, Person, Refusal, read_name
+from skactive._page import classes
+from skactive._page.job import Person, Refusal, read_name
+from skactive._page.site import Site
+from skactive._page.views import Views
 
+_LONGEST_BROWSER = 64
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
@@ -26,7 +30,7 @@ _HEADERS = {
 mimetypes.add_type("text/javascript", ".js")
 
 
-def make_app(desk: Desk, token: str, names: set[str], *, is_shared: bool) -> Flask:
+def make_app(site: Site, token: str, names: set[str], *, is_shared: bool) -> Flask:
     """The server answers to `names`, to loopback addresses and, if it is shared, to any address."""
     app = Flask(__name__)
 
@@ -52,13 +56,14 @@ def make_app(desk: Desk, token: str, names: set[str], *, is_shared: bool) -> Fla
     def explain(error: Exception) -> Response:
         if isinstance(error, HTTPException):
             return Response(error.description, error.code, mimetype="text/plain")
-        if not isinstance(error, Refusal):
+        if not isinstance(error, Refusal | OSError):  # A full disk needs no traceback.
             app.logger.error("A request from the labeling page failed.", exc_info=error)
         message = str(error).encode("utf-8", "replace")
         return Response(message, 409 if isinstance(error, Refusal) else 500, mimetype="text/plain")
 
-    _add_pages(app, desk)
-    _add_calls(app, desk)
+    _add_pages(app, site)
+    _add_lists(app, site)
+    _add_changes(app, site)
     return app
 
 
@@ -71,67 +76,132 @@ def _is_ours(host: str, names: set[str], is_shared: bool) -> bool:
         return False
 
 
-def _add_pages(app: Flask, desk: Desk) -> None:
+def _add_pages(app: Flask, site: Site) -> None:
     @app.get("/")
     def page() -> Response:
-        return app.send_static_file("index.html")
+        return app.send_static_file("index.html" if site.is_open else "start.html")
+
+    @app.post("/api/preview")
+    def preview() -> dict:
+        return site.preview()
+
+    @app.post("/api/start")
+    def start() -> dict:
+        site.start(_sent("choices", dict))
+        return {}
 
     @app.get("/picture")
     def picture() -> Response:
-        found = desk.job.picture(request.args["key"], request.args.get("field", -1, type=int))
+        row_id, field = site.views.row_id(request.args["key"]), request.args.get("field", -1, int)
+        found = site.views.desk.job.picture(row_id, field)
         return Response(found or abort(404, "No such picture."), mimetype="image/jpeg")
 
     @app.post("/api/download")
     def download() -> Response:
-        name, content = desk.job.download(_sent("extension", str))
-        return send_file(io.BytesIO(content), as_attachment=True, download_name=name)
+        name, content = site.views.desk.job.download(_sent("what", str))
+        headers = {"File-Name": quote(name, errors="replace"), "Content-Disposition": "attachment"}
+        return Response(content, mimetype="application/octet-stream", headers=headers)
 
 
-def _add_calls(app: Flask, desk: Desk) -> None:
-    @app.post("/api/state")
-    def state() -> dict:
-        return desk.state(_person())
-
-    @app.post("/api/answer")
-    def answer() -> dict:
-        label, replacing = _sent("label", str, NoneType), _sent("replacing", float, int, NoneType)
-        desk.answer(_person(), _sent("key", str), label, replacing)
-        return state()
-
-    @app.post("/api/later")
-    def later() -> dict:
-        desk.put_off(_person(), _sent("key", str))
-        return state()
-
-    @app.post("/api/undo")
-    def undo() -> dict:
-        desk.undo(_person(), _sent("key", str))
-        return state()
-
-    @app.post("/api/class")
-    def add_class() -> dict:
-        return {"added": desk.add_class(_sent("label", str)), **state()}
-
-    @app.post("/api/act")
-    def act() -> dict:
-        desk.job.act(_sent("action", str), _sent("value", float, int, NoneType))
-        return state()
+def _add_lists(app: Flask, site: Site) -> None:
+    def start() -> int:
+        return max(_sent("start", int), 0)
 
     @app.post("/api/history")
     def history() -> dict:
-        return desk.history(_sent("search", str), max(_sent("start", int), 0))
+        filters = (_sent(name, str, NoneType) for name in ("label", "labeler", "only"))
+        return site.views.history(_sent("search", str), *filters, start=start())
 
-    @app.post("/api/reopen")
-    def reopen() -> dict:
-        return desk.reopen(_sent("key", str))
+    @app.post("/api/find")
+    def find() -> dict:
+        return site.views.find(_sent("search", str), start())
+
+    @app.post("/api/disputes")
+    def disputes() -> dict:
+        return site.views.disputes(start())
+
+    @app.post("/api/quality")
+    def quality() -> dict:
+        return site.views.desk.job.quality()
 
 
-def _person() -> Person:
-    return Person(read_name(_sent("name", str)), _sent("browser", str))
+def _add_changes(app: Flask, site: Site) -> None:
+    @app.post("/api/<name>")
+    def change(name: str) -> dict:
+        """Make one change, and reply with the new state and with whatever the change has to say."""
+        if name not in _CHANGES:
+            abort(404, "No such call.")
+        views = site.views
+        person = Person(read_name(_sent("name", str)), _sent("browser", str)[:_LONGEST_BROWSER])
+        with views.desk.changed:
+            reply = _CHANGES[name](views, person)
+            return views.state(person) | (reply or {})
+
+
+def _answer(views: Views, person: Person) -> None:
+    label, replacing = _sent("label", str, NoneType), _sent("replacing", str, NoneType)
+    views.desk.answer(person, _sent_id(views), label, replacing)
+
+
+def _undo(views: Views, person: Person) -> dict:
+    entry = views.desk.undo(person, _sent("step", int))
+    return {"said": views.undone(entry) if entry else "That was undone already"}
+
+
+def _open(views: Views, person: Person) -> None:
+    views.desk.open(person, None if _sent("key", str, NoneType) is None else _sent_id(views))
+
+
+def _note(views: Views, person: Person) -> None:
+    views.desk.record.set_note(_sent_id(views), _sent("text", str).strip(), person.name)
+
+
+def _change_class(views: Views, person: Person) -> dict:
+    job, name = views.desk.job, person.name
+    match _sent("action", str):
+        case "add":
+            reply = classes.add(job, _sent("label", str), name)
+        case "edit":
+            label, new, description = (_sent(each, str) for each in ("label", "to", "text"))
+            reply = {"said": classes.edit(job, label, new, description, name)}
+        case "merge":
+            reply = {"said": classes.merge(job, _sent("label", str), _sent("to", str), name)}
+        case "remove":
+            reply = {"said": classes.remove(job, _sent("label", str), name)}
+        case "undo":
+            reply = {"said": classes.undo(job, _sent("step", int), name)}
+        case "guidelines":
+            job.record.set_options("preferences", {"guidelines": _sent("text", str).strip()})
+            reply = {"said": "Guidelines saved"}
+        case _:
+            abort(400, "The request has no valid action.")
+    views.desk.wake()
+    return reply
+
+
+def _act(views: Views, person: Person) -> None:
+    views.desk.job.act(_sent("action", str), _sent("value", float, int, dict, NoneType))
+
+
+_CHANGES: dict[str, Callable[[Views, Person], dict | None]] = {
+    "state": lambda views, person: None,
+    "answer": _answer,
+    "later": lambda views, person: views.desk.put_off(person, _sent_id(views)),
+    "undo": _undo,
+    "open": _open,
+    "note": _note,
+    "class": _change_class,
+    "act": _act,
+}
+
+
+def _sent_id(views: Views) -> Any:
+    return views.row_id(_sent("key", str))
 
 
 def _sent(name: str, *kinds: type) -> Any:
+    """Return a value of the request. One that may be None may also be left out."""
     body = request.get_json()
-    if not isinstance(body, dict) or name not in body or type(body[name]) not in kinds:
+    if not isinstance(body, dict) or type(body.get(name)) not in kinds:
         abort(400, f"The request has no valid {name}.")
-    return body[name]
+    return body.get(name)

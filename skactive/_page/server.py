@@ -1,4 +1,4 @@
-"""A web server for one desk, in a thread of its own."""
+"""A web server for the page, in a thread of its own."""
 
 import ipaddress
 import logging
@@ -11,8 +11,8 @@ from contextlib import suppress
 import waitress
 from waitress import wasyncore
 
-from skactive._page.desk import Desk
 from skactive._page.routes import make_app
+from skactive._page.site import Site
 
 # Browsers keep a person's name for each port, so the same one is tried first every time.
 _USUAL_PORT = 8765
@@ -23,7 +23,7 @@ _LARGEST_REQUEST = 100_000
 class Server:
     """Serves from the moment it is made. `url` holds the token that every request needs."""
 
-    def __init__(self, desk: Desk, host: str, port: int | None) -> None:
+    def __init__(self, site: Site, host: str, port: int | None) -> None:
         listener = _listen(host, port)
         bound, port = listener.getsockname()[:2]
         address, token = ipaddress.ip_address(bound), secrets.token_urlsafe(24)
@@ -38,7 +38,7 @@ class Server:
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a short queue is no news
         self._channels: dict = {}
         self._server = waitress.create_server(
-            make_app(desk, token, names, is_shared=self.is_shared),
+            make_app(site, token, names, is_shared=self.is_shared),
             map=self._channels,
             sockets=[listener],
             threads=_THREADS,

@@ -9,7 +9,7 @@ from hashlib import blake2b
 import numpy as np
 import pandas as pd
 
-from skactive._page.desk import class_key
+from skactive._labels.spelling import label_key
 from skactive.app._cells import EXPORTED, GAPS, canonical, folded, spelled, tidied
 from skactive.app._reading import read_table
 from skactive.app._terminal import counted, listed, say
@@ -28,10 +28,10 @@ class Classes:
             self.add(name)
 
     def __contains__(self, name: str) -> bool:
-        return class_key(name) in self._names
+        return label_key(name) in self._names
 
     def add(self, name: str) -> str:
-        return self._names.setdefault(class_key(name), _as_name(name))
+        return self._names.setdefault(label_key(name), _as_name(name))
 
     @property
     def names(self) -> list[str]:
@@ -62,24 +62,32 @@ class Data:
         self.path = options.file
         self.table = read_table(self.path, options)
         self.texts = _as_texts(self.table.cells)
-        label_column = options.label_column and self._named(options.label_column)
-        id_column = options.id_column and self._named(options.id_column)
+        label_column = options.label_column and self.named(options.label_column)
+        id_column = options.id_column and self.named(options.id_column)
+        suggesting = [getattr(options, f"{it}_column", None) for it in ("suggested", "confidence")]
+        suggesting = [self.named(name) for name in suggesting if name]
         content = [
             name
             for name in self.texts
             if name != label_column
+            and name not in suggesting
             and folded(name) not in EXPORTED
             and not _ROW_NUMBERS.fullmatch(folded(name))
         ]
         self.columns = self._chosen(options.columns, content, id_column)
         self.keys = self._ids(id_column, content) if id_column else _digests(self.texts[content])
+        self._content = [name for name in content if name != id_column]
         self.classes = Classes(_split(options.classes or []))
         self.known = self._labels(label_column) if label_column else np.full(len(self.keys), None)
         say(f"{self.path.name}: {counted(len(self.keys), 'row')}.")
         if not label_column and EXPORTED[0] in self.texts:
             say("It is an export. To keep people's labels, pass --label-column skactive_label")
 
-    def _named(self, wanted: str) -> str:
+    def fingerprints(self, rows: np.ndarray) -> list[str]:
+        """Return a hash of the content of each of these rows, without its id."""
+        return _digests(self.texts[self._content].iloc[rows]).tolist()
+
+    def named(self, wanted: str) -> str:
         for name in self.texts:
             if folded(name) == folded(wanted):
                 return name
@@ -93,7 +101,7 @@ class Data:
             chosen = [name for name in content if name != id_column]
         else:
             is_whole = set(map(folded, wanted)) <= set(map(folded, self.texts))
-            chosen = list(dict.fromkeys(map(self._named, wanted if is_whole else _split(wanted))))
+            chosen = list(dict.fromkeys(map(self.named, wanted if is_whole else _split(wanted))))
         if barred := [name for name in chosen if name not in content]:
             raise ValueError(f"--columns cannot hold {barred[0]!r}: it has labels, not content.")
         if not chosen:
@@ -142,7 +150,7 @@ class Data:
             else:
                 names[text] = classes.add(text)
         if not is_closed:  # a class keeps its key on the page as the counts change
-            self.classes = Classes(sorted(classes.names, key=class_key))
+            self.classes = Classes(sorted(classes.names, key=label_key))
         return np.array([names[text] for text in texts], dtype=object)
 
 

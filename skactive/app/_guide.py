@@ -1,15 +1,19 @@
 """A quick model on the answers alone, for the page's hints. It decides no label."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.model_selection import KFold
 
+from skactive._utils.rows import take
 from skactive.app._project import Project
 
 _SAMPLE = 3000
 _FEWEST_NEW = 5
 _SHARE_NEW = 0.05
+_N_FOLDS = 5
 
 
 class Guide:
@@ -17,41 +21,108 @@ class Guide:
 
     Attributes
     ----------
-    doubtful : ndarray
-        Positions in the pool, least certain first. At random while there is no model.
-    chart : list of [int, float]
-        At each fit, the number of labels and the share of rows that kept their predicted class.
+    sample : ndarray
+        Some positions in the pool, at random.
     """
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._sample = np.random.default_rng(0).permutation(len(project.keys))[:_SAMPLE]
+        self.sample = np.random.default_rng(0).permutation(len(project.keys))[:_SAMPLE]
         self._model: Any = None
-        self._predicted: np.ndarray | None = None
-        self._learnt: dict[int, str] = {}
-        self.doubtful = self._sample
-        self.chart: list[list] = project.notes.get("chart", [])
+        self._scores = np.empty((len(self.sample), 0))
+        self._learnt: dict[int, Any] = {}
+        self._doubts: tuple[dict, dict] = {}, {}
 
-    def likeliest(self, position: int) -> list[str]:
-        if (model := self._model) is None:
+    @property
+    def chart(self) -> list[list]:
+        """At each fit, the number of labels and the share of rows that kept their class."""
+        logged = self._project.record.logged("chart", "page")
+        points: list[list] = []
+        for point in (point for entry in logged for point in entry.details["points"]):
+            points = [*(each for each in points if each[0] < point[0]), point]
+        return points
+
+    def likeliest(self, position: int) -> list:
+        model = self._model
+        if model is None:
             return []
-        probabilities = model.predict_proba(self._project.X[[position]])[0]
-        return model.classes_[np.argsort(-probabilities, kind="stable")].tolist()
+        scores = _scores(model, take(self._project.X, np.array([position])))[0]
+        return model.classes_[np.argsort(-scores, kind="stable")].tolist()
 
-    def update(self, labels: dict[int, str | None]) -> None:
-        given = {row: label for row, label in labels.items() if label is not None}
-        n_new = len(given.items() - self._learnt.items())
+    def doubtful(self) -> np.ndarray:
+        """Return the sample's rows, the least certain first; at random while there is no model."""
+        if self._model is None:
+            return self.sample
+        second, best = np.sort(self._scores, axis=1)[:, -2:].T
+        return self.sample[np.argsort(best - second)]
+
+    def predicted(self) -> list:
+        """Return the class of each row of the sample, or nothing while there is no model."""
+        model, scores = self._model, self._scores
+        return [] if model is None else model.classes_[scores.argmax(axis=1)].tolist()
+
+    def likeliest_to_be(self, label: Any) -> np.ndarray:
+        """Return the sample's rows, the likeliest to have this label first."""
+        if self._model is None or label not in self._model.classes_:
+            return self.sample
+        return self.sample[np.argsort(-self._scores[:, self._model.classes_.tolist().index(label)])]
+
+    def update(self) -> None:
+        """Fit again, if enough labels are new."""
+        given = self._given()
+        n_new = len(given.items() ^ self._learnt.items())
         if len(set(given.values())) < 2 or n_new < max(_FEWEST_NEW, _SHARE_NEW * len(self._learnt)):
             return
-        X = self._project.X
-        base = clone(self._project.learner.estimator).set_params(random_state=0)
-        model = base.fit(X[list(given)], list(given.values()))
-        probabilities = model.predict_proba(X[self._sample])
-        second, best = np.sort(probabilities, axis=1)[:, -2:].T
-        predicted = model.classes_[probabilities.argmax(axis=1)]
-        if self._predicted is not None:
-            point = [len(given), round(float(np.mean(predicted == self._predicted)), 4)]
-            self.chart = [*(each for each in self.chart if each[0] < len(given)), point]
-            self._project.notes.update(chart=self.chart)
-        self._model, self._predicted, self._learnt = model, predicted, given
-        self.doubtful = self._sample[np.argsort(best - second)]
+        model = self._fitted(np.array(list(given)), np.array(list(given.values())))
+        scores = _scores(model, take(self._project.X, self.sample))
+        if self._model is not None and set(self._model.classes_) <= set(model.classes_):
+            before = self._model.classes_[self._scores.argmax(axis=1)]
+            held = np.mean(model.classes_[scores.argmax(axis=1)] == before)
+            self._project.record.remember(
+                "chart", job="page", points=[[len(given), round(float(held), 4)]]
+            )
+        self._model, self._scores, self._learnt = model, scores, given
+
+    def doubts(self) -> dict[int, Any]:
+        """Return the rows for which a model fitted without them has another label, surest first."""
+        given = self._given()
+        if given != self._doubts[0]:
+            self._doubts = given, self._cross_validate(given)
+        return self._doubts[1]
+
+    def _cross_validate(self, given: dict[int, Any]) -> dict[int, Any]:
+        if len(given) < 2 * _N_FOLDS:
+            return {}
+        rows, labels, found = np.array(list(given)), np.array(list(given.values())), []
+        for train, test in KFold(_N_FOLDS, shuffle=True, random_state=0).split(rows):
+            seen = Counter(labels[train].tolist())
+            if len(seen) < 2:
+                continue
+            model = self._fitted(rows[train], labels[train])
+            classes = model.classes_.tolist()
+            scores = _scores(model, take(self._project.X, rows[test]))
+            for row, each in zip(rows[test].tolist(), scores, strict=True):
+                # A model cannot be expected to name a class that it has hardly seen.
+                if seen[given[row]] > 1 and classes[each.argmax()] != given[row]:
+                    lead = each.max() - each[classes.index(given[row])]
+                    found.append((-lead, row, classes[each.argmax()]))
+        return {row: label for _, row, label in sorted(found)}
+
+    def _given(self) -> dict[int, Any]:
+        return {row: label for row, label in self._project.labels().items() if label is not None}
+
+    def _fitted(self, rows: np.ndarray, labels: np.ndarray) -> Any:
+        base = clone(self._project.learner.estimator)
+        if "random_state" in base.get_params():
+            base.set_params(random_state=0)
+        return base.fit(take(self._project.X, rows), labels)
+
+
+def _scores(model: Any, X: Any) -> np.ndarray:
+    """Return a score for each row and class, by the best means that the model has."""
+    if hasattr(model, "predict_proba"):
+        return model.predict_proba(X)
+    if hasattr(model, "decision_function"):
+        scores = model.decision_function(X)
+        return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+    return (model.predict(X)[:, None] == model.classes_).astype(float)

@@ -2,17 +2,13 @@
 
 import sys
 import time
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from skactive.app import _options
 from skactive.app._terminal import counted, say
-
-if TYPE_CHECKING:
-    from skactive.app._labeling import Labeling
 
 _SAMPLE = "sample-tickets.csv"
 _SAMPLE_CLASSES = ["Account", "Billing", "Delivery", "Returns", "Technical"]
@@ -30,37 +26,39 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--port", type=int, help="default: 8765, or any free one if that is taken")
     parser.add_argument("--no-browser", action="store_true", help="only print the link")
     _options.add_store_option(parser)
+    group = parser.add_argument_group("the goal (default: label everything)")
+    goal = group.add_mutually_exclusive_group()
+    goal.add_argument("--find", metavar="CLASS", help="find the rows of this rare class")
+    goal.add_argument("--suggested-column", metavar="NAME", help="check the labels in this column")
+    group.add_argument("--confidence-column", metavar="NAME", help="how sure each suggestion is")
+    group.add_argument(
+        "--overlap", type=_share, metavar="SHARE", help="send this share to a second person too"
+    )
     _options.add_data_options(parser)
     _options.add_reading_options(parser)
 
 
-def label(options: Namespace) -> None:
-    from filelock import FileLock, Timeout
+def _share(text: str) -> float:
+    share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    if not 0 <= share <= 1:
+        raise ArgumentTypeError(f"{text} is not a share from 0 to 1, such as 0.1 or 10%")
+    return share
 
-    from skactive.app._labeling import Labeling
-    from skactive.app._project import Project, beside
+
+def label(options: Namespace) -> None:
+    from skactive._page.server import Server
+    from skactive.app._project import store_path
+    from skactive.app._start import FileSite
 
     if options.sample:
         options.file, options.classes = _copy_sample(), options.classes or _SAMPLE_CLASSES
-    project = Project(options, creates_store=True)
-    lock = FileLock(beside(project.store.path, ".lock"), timeout=0)
-    try:
-        with lock, closing(Labeling(project)) as job:
-            _serve(job, project.store.path, options)
-    except Timeout as error:
-        raise ValueError(
-            f"Another `skactive label` has {project.store.path} open. Use the link that it "
-            "printed: several people can share one page."
-        ) from error
-
-
-def _serve(job: "Labeling", store: Path, options: Namespace) -> None:
-    from skactive._page.server import Server
-
     # A request waits this long for the learning thread each time it has touched the disk.
     sys.setswitchinterval(0.0005)
-    with closing(Server(job.desk, options.host, options.port)) as server:
-        say(f"Answers are saved in {store}. Ctrl-C ends; the same command resumes.")
+    with (
+        closing(FileSite(options)) as site,
+        closing(Server(site, options.host, options.port)) as server,
+    ):
+        say(f"Answers are saved in {store_path(options)}. Ctrl-C ends; the same command resumes.")
         if server.is_shared:
             say("Anyone on this network who has the link can read and label, without encryption.")
         say(f"Open {server.url}")
@@ -68,9 +66,10 @@ def _serve(job: "Labeling", store: Path, options: Namespace) -> None:
             server.open_browser()
         try:
             while True:
-                time.sleep(1)  # unlike waiting on a lock, Windows lets Ctrl-C interrupt this
+                time.sleep(1)  # Windows lets Ctrl-C interrupt this, but not a wait for a lock.
         except KeyboardInterrupt:
-            say(f"{counted(len(job.desk.answers), 'answer')} saved.")
+            n_answers = len(site.views.desk.record.answers) if site.is_open else 0
+            say(f"{counted(n_answers, 'answer')} saved.")
 
 
 def _copy_sample() -> Path:

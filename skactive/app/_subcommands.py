@@ -6,6 +6,8 @@ from functools import partial
 
 from skactive.app import _simulation
 from skactive.app._data import FROM_PEOPLE, Data
+from skactive.app._downloads import exported_table
+from skactive.app._findings import Findings
 from skactive.app._project import Project, store_path
 from skactive.app._terminal import say
 from skactive.app._writing import WRITERS, check_output, replace_file
@@ -19,17 +21,15 @@ def export(options: Namespace) -> None:
             f"There is no store {store}, so there are no answers to export. Label the file "
             "first, or pass --store or --label-column."
         )
-    project = Project(options, creates_store=False)
-    answers = project.stored_answers()
-    table = project.labelled_table(answers)
+    findings = Findings(Project(options))
+    table = exported_table(findings)
     replace_file(output, partial(WRITERS[output.suffix.lower()], table))
     sources = Counter(table.cells["skactive_source"])
     n_given = sum(sources[name] for name in FROM_PEOPLE)
     n_predicted = sources.total() - n_given
     say(f"Wrote {output}: {n_given:,} labels from people, {n_predicted:,} from the model.")
-    if (bound := project.bound(answers)) is not None:
-        counting = ", counting equal rows once" if project.has_copies else ""
-        say(f"They passed a check: with 95% confidence, at most {bound:.2%} are wrong{counting}.")
+    for sentence in findings.sentences():
+        say(sentence)
 
 
 def simulate(options: Namespace) -> None:

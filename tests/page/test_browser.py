@@ -1,19 +1,33 @@
 """The page, in a real browser."""
 
 import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
 import pytest
-from app_support import PATIENCE, chromium, messages, read_csv, serving, write_csv
+from app_support import (
+    PATIENCE,
+    Visitor,
+    chromium,
+    messages,
+    read_csv,
+    serving,
+    skip_outside_ci,
+    store_of,
+    write_csv,
+)
 from axe_playwright_python.sync_playwright import Axe
 from PIL import Image
 from playwright.sync_api import expect
 
-from skactive.oracles import BrowserOracle, LabelStore
+from skactive._labels import store_file
+from skactive.oracles import BrowserOracle
 
 CLASSES = ["--classes", "ham,spam"]
+# A row takes an answer only once it has been on the screen for a moment.
+READY = "#row[data-seen]:visible, #rest-actions:visible"
 PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
 
 
@@ -29,7 +43,7 @@ def visit(browser):
     faults = []
     with ExitStack() as stack:
 
-        def visit(url, *, has_clock=False, **device):
+        def visit(url, *, has_clock=False, start=None, **device):
             page = stack.enter_context(closing(browser.new_context(**device))).new_page()
             page.set_default_timeout(1000 * PATIENCE)
             hosts = ("", urlsplit(url).netloc)
@@ -40,9 +54,11 @@ def visit(browser):
             if has_clock:
                 page.clock.install()
             page.goto(url)
+            if start:
+                start(page)
             expect(page.get_by_label("Your name")).to_be_focused()
             page.keyboard.type("Ana\n")
-            expect(page.locator("#work")).to_be_visible()
+            page.wait_for_selector(READY)
             return page
 
         yield visit
@@ -55,25 +71,43 @@ def path(tmp_path):
 
 
 def stored(path):
-    return list(LabelStore(f"{path}.labels.db").to_dict().values())
+    return list(store_of(path).to_dict().values())
 
 
 def shown(page):
     return page.locator(".texts dd").inner_text()
 
 
-def press(page, key):
-    """Press a key that leads to another row, or to none."""
+def then(page, action):
+    """Do something that leads to another row, or to none, and wait until that can be answered."""
     before = page.locator("#row").get_attribute("data-key")
-    page.keyboard.press(key)
-    page.wait_for_selector(f'#row:not([data-key="{before}"]):visible, #rest:visible')
+    action()
+    changed = "(key) => row.dataset.key !== key || work.hidden"
+    while not page.evaluate(changed, before):
+        page.wait_for_timeout(10)
+    page.wait_for_selector("#row[data-seen]:visible, #rest:visible")
 
 
-def label_to_the_end(page, truth):
-    while (
-        page.wait_for_selector("#work:visible, #rest-actions:visible").get_attribute("id") == "work"
-    ):
-        press(page, "1" if truth[shown(page)] == "ham" else "2")
+def press(page, key):
+    then(page, lambda: page.keyboard.press(key))
+
+
+def label_to_the_end(page, url, truth):
+    """Answer the rest as the page's person, but faster than the page lets anyone."""
+    Visitor(url, browser=page.evaluate("localStorage['skactive-browser']")).label(truth)
+    expect(page.locator("#rest-actions")).to_be_visible()
+
+
+def click(page, name):
+    page.get_by_role("button", name=name, exact=True).locator("visible=true").first.click()
+
+
+def downloaded(page, what):
+    click(page, "Download")
+    page.get_by_label("What to save").select_option(what)
+    with page.expect_download() as download:
+        click(page, "Save the file")
+    return download.value
 
 
 def assert_accessible(page):
@@ -104,14 +138,18 @@ def test_by_keyboard_one_labels_skips_puts_off_undoes_and_changes(visit, path):
         page.get_by_role("button", name="History").press("Enter")
         expect(page.locator("#history .badge")).to_have_text(["Put off", "Skipped", "ham"])
         assert_accessible(page)
-        page.get_by_label("Search the history").fill("ham")
+        page.get_by_label("Filter by class").select_option("ham")
         expect(page.locator("#history li")).to_have_count(1)
-        page.get_by_role("button", name=f"Change: {first}").press("Enter")
-        expect(page.locator("#row-note")).to_have_text("Now: ham")
+        then(page, page.get_by_role("button", name=f"Change: {first}").click)
+        expect(page.locator("#row-badge")).to_have_text("Now: ham")
+        press(page, "ArrowLeft")  # That closes the old row, and withdraws nothing.
+        assert (shown(page), stored(path)) == (current, ["ham", None])
+        click(page, "History")
+        then(page, page.get_by_role("button", name=f"Change: {first}").click)
         press(page, "2")
         assert (shown(page), stored(path)) == (current, ["spam", None])
         page.keyboard.press("Control+z")
-        expect(page.locator("#saved")).to_have_text("Undone")
+        expect(page.locator("#saved")).to_contain_text("is ham again")
         assert stored(path) == ["ham", None]
 
 
@@ -128,6 +166,10 @@ def test_with_many_classes_the_likeliest_come_first_and_typing_finds_the_rest(vi
         expect(page.get_by_role("option")).to_have_text(["Café 2", "Add the class “cafe 2”"])
         assert_accessible(page)
         press(page, "Enter")
+        for typed in ("prdue", "carteperdue"):
+            page.fill("#search", typed)
+            expect(page.get_by_role("option")).to_contain_text(["carte_perdue", typed])
+        page.keyboard.press("Escape")
         page.keyboard.type("brand new\n")
         expect(page.get_by_label("Name of the class")).to_have_value("brand new")
         press(page, "Enter")
@@ -136,52 +178,232 @@ def test_with_many_classes_the_likeliest_come_first_and_typing_finds_the_rest(vi
         expect(page.locator("#choices button")).to_have_count(31)
 
 
-def test_at_the_end_it_says_why_then_checks_and_downloads(visit, path):
-    truth = messages(path, 200)
-    with serving(path, *CLASSES) as url:
-        page = visit(url, color_scheme="dark")
-        label_to_the_end(page, truth)
-        expect(page.get_by_role("heading", name="You can stop here")).to_be_focused()
-        expect(page.get_by_role("img", name="How settled the model is")).to_be_visible()
+def test_label_everything_from_the_start_screen_to_the_report(visit, path):
+    def start(page):
+        expect(page.locator("#preview td")).to_have_count(5)
         assert_accessible(page)
-        page.get_by_role("button", name="Check the result").click()
-        page.get_by_label("Share of wrong labels").fill("20")
+        page.get_by_label("Classes, one a line").fill("ham\nspam")
+        click(page, "Start labeling")
+
+    truth = messages(path, 200)
+    with serving(path, starts=False) as url:
+        page = visit(url, start=start, color_scheme="dark")
+        press(page, "1" if truth[shown(page)] == "ham" else "2")
+        label_to_the_end(page, url, truth)
+        expect(page.get_by_role("heading", name="You can stop here")).to_be_focused()
+        assert_accessible(page)
+        click(page, "Check the result")
+        page.get_by_label("Share of wrong labels").fill("10")
         page.keyboard.press("Enter")
         expect(page.locator("#checking-left")).to_contain_text("to go")
-        label_to_the_end(page, truth)
-        expect(page.locator("#rest-text")).to_contain_text("at most 20% of all labels are wrong")
-        page.get_by_role("button", name="Download").click()
-        with page.expect_download() as download:
-            page.get_by_role("button", name="Save the file").click()
-        assert download.value.suggested_filename == "messages-labelled.csv"
-        assert {r["text"]: r["skactive_label"] for r in read_csv(download.value.path())} == truth
-        page.get_by_role("button", name="Label 50 more").click()
-        expect(page.locator("#work")).to_be_visible()
+    with serving(path) as url:
+        page = visit(url)
+        label_to_the_end(page, url, truth)
+        expect(page.locator("#rest-text")).to_contain_text("at most 10% of all labels are wrong")
+        click(page, "How good is it?")
+        page.get_by_label("Rows to label").fill("10")
+        page.keyboard.press("Enter")
+        expect(page.locator("#rest-actions")).to_be_hidden()
+        label_to_the_end(page, url, truth)
+        click(page, "How good is it?")
+        expect(page.locator("#quality tr").first).to_contain_text("Precision")
+        assert_accessible(page)
+        click(page, "Close")
+        table = downloaded(page, ".csv")
+        assert table.suggested_filename == "messages-labelled.csv"
+        assert {row["text"]: row["skactive_label"] for row in read_csv(table.path())} == truth
+        page.set_content(downloaded(page, "report").path().read_text())
+        expect(page.locator("section").first).to_contain_text("at most 10%")
 
 
-def test_a_failed_save_is_shown_and_the_row_stays(visit, path, monkeypatch):
+def test_find_the_rare_ones_from_a_search(visit, path):
+    truth = messages(path, 150)
+    with serving(path, *CLASSES, "--find", "spam") as url:
+        page = visit(url)
+        click(page, "Search for examples")
+        page.keyboard.type("priz")
+        expect(page.locator("#find mark").first).to_have_text("priz")
+        assert_accessible(page)
+        page.locator("#find button").first.click()
+        page.wait_for_selector("#close-row:visible")
+        page.wait_for_selector(READY)
+        press(page, "2")
+        expect(page.locator(".total")).to_contain_text("1 found in 1 read")
+        click(page, "Leave it for now")
+        expect(page.locator("#rest-text")).to_contain_text("not yet certain")
+    with serving(path) as url:
+        page = visit(url)
+        click(page, "Go on to a recall")
+        page.get_by_label("Share of it to find").fill("80")
+        then(page, lambda: page.keyboard.press("Enter"))
+        page.wait_for_selector("#work:visible")
+        label_to_the_end(page, url, truth)
+        expect(page.get_by_role("heading", name="You have found enough")).to_be_visible()
+
+
+def test_check_these_labels_with_one_key_to_agree_and_one_to_correct(visit, path):
+    truth = messages(path, 100)
+    write_csv(path, [["text", "guess"], *truth.items()])
+    with serving(path, *CLASSES, "--suggested-column", "guess") as url:
+        page = visit(url)
+        agreed = shown(page)
+        expect(page.locator("#agree")).to_contain_text(f"Yes, it is {truth[agreed]}")
+        assert_accessible(page)
+        press(page, "Enter")
+        page.wait_for_selector(READY)
+        corrected = shown(page)
+        press(page, "2" if truth[corrected] == "ham" else "1")
+    with serving(path) as url:
+        page = visit(url)
+        label_to_the_end(page, url, truth)
+        expect(page.locator("#rest-text")).to_contain_text("at most 5% of all labels are wrong")
+        checks = {
+            it["text"]: it["skactive_check"] for it in read_csv(downloaded(page, ".csv").path())
+        }
+    assert (checks[agreed], checks[corrected]) == ("confirmed", "corrected")
+
+
+def test_a_double_click_or_a_bouncing_key_acts_once(visit, path):
+    messages(path)
+    with serving(path, *CLASSES) as url:
+        page = visit(url, has_clock=True)
+
+        def double_click(selector):
+            # The second click comes when the next row would take an answer.
+            page.locator(selector).first.hover()
+            page.mouse.down()
+            then(page, page.mouse.up)
+            page.mouse.down(click_count=2)
+            page.mouse.up(click_count=2)
+            page.wait_for_timeout(100)
+
+        page.keyboard.type("spa")
+        for selector in ("#matches .choice", "#skip", "#later", "#choices button", "#undo"):
+            double_click(selector)
+        assert stored(path) == ["spam", None]
+        expect(page.locator("#tally")).to_have_text("1 skipped · 1 put off")
+        page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 1)
+        page.keyboard.press("1")
+        expect(page.locator("#saved")).to_have_text("Saved as ham")
+        page.keyboard.press("1")
+        expect(page.locator("#saved")).to_contain_text("before the row could be read")
+        assert stored(path) == ["spam", None, "ham"]
+
+
+def test_no_key_gives_an_answer_that_was_not_meant(visit, path):
+    messages(path)
+    with serving(path, "--classes", "Not urgent", *(2 * it for it in "bcdefgh")) as url:
+        page = visit(url)
+        page.keyboard.type("Urgent\n")
+        expect(page.get_by_role("option", selected=True)).to_have_text("Not urgent")
+        page.keyboard.press("ArrowDown")
+        page.keyboard.press("Enter")
+        press(page, "Enter")
+        french_six = {"key": "-", "code": "Digit6", "bubbles": True}
+        page.locator("#row").dispatch_event("keydown", french_six)
+        expect(page.locator("#saved")).to_contain_text("Hold Shift")
+        page.keyboard.type("2FA")
+        expect(page.locator("#saved")).to_contain_text("taken back")
+        expect(page.locator("#search")).to_have_value("2FA")
+        assert stored(path) == ["Urgent"]
+        page.keyboard.press("Escape")
+        click(page, "Add a class")
+        page.keyboard.type("Tenth\n")
+        expect(page.locator("#picker-note")).to_contain_text("The keys have changed")
+
+
+def test_what_is_typed_during_a_slow_save_is_kept_or_visibly_held(visit, path, monkeypatch):
+    messages(path)
+    may_save, write = threading.Event(), store_file.write_entries
+    with serving(path, *CLASSES) as url:
+        page = visit(url)
+        monkeypatch.setattr(store_file, "write_entries", lambda *it: may_save.wait() and write(*it))
+        try:
+            page.keyboard.press("1")
+            expect(page.locator("#picker")).to_have_attribute("aria-busy", "true")
+            page.keyboard.press("2")
+            expect(page.locator("#saved")).to_contain_text("Still saving")
+            page.wait_for_timeout(600)  # Sooner, the letters would continue a name.
+            page.keyboard.type("spam\n")
+        finally:
+            may_save.set()
+        expect(page.locator("#saved")).to_contain_text("meanwhile did nothing")
+        expect(page.locator("#search")).to_have_value("spam")
+        assert stored(path) == ["ham"]
+
+
+def test_a_failed_save_is_shown_truthfully_and_the_row_stays(visit, path, monkeypatch):
     def fail(*args, **kwargs):
         raise sqlite3.OperationalError("disk is full")
 
     messages(path)
     with serving(path, *CLASSES) as url:
         page = visit(url)
-        first = shown(page)
+        first, alert = shown(page), page.locator("#alert")
         with monkeypatch.context() as patch:
-            patch.setattr(LabelStore, "update", fail)
+            patch.setattr(store_file, "write_entries", fail)
             page.keyboard.press("1")
-            expect(page.get_by_role("alert")).to_have_text("Not saved. disk is full")
+            expect(alert).to_contain_text("disk is full")
         assert (shown(page), stored(path)) == (first, [])
-        page.get_by_role("button", name="Try again").click()
-        expect(page.locator("#given")).to_have_text("1")
+        then(page, page.get_by_role("button", name="Try again").click)
 
         page.context.set_offline(True)
         page.keyboard.press("2")
-        expect(page.get_by_role("alert")).to_contain_text("Not saved. The server cannot be reached")
-        page.context.set_offline(False)
-        expect(page.locator("#given")).to_have_text("2")
-        expect(page.get_by_role("alert")).to_be_hidden()
+        expect(alert).to_contain_text("The server cannot be reached")
+        then(page, lambda: page.context.set_offline(False))
+        expect(alert).to_be_hidden()
         assert stored(path) == ["ham", "spam"]
+    page.keyboard.press("1")
+    expect(alert).to_contain_text("The server cannot be reached")
+    with serving(path, port=urlsplit(url).port):
+        expect(alert).to_contain_text("open the new link")
+        click(page, "Dismiss")
+        expect(alert).to_be_visible()
+        expect(alert).to_contain_text("Your last answer, “ham”, may not have been saved")
+
+
+def test_classes_notes_and_disputes_are_a_step_away_and_tabs_keep_their_names(visit, path):
+    messages(path)
+    with serving(path, *CLASSES, "--overlap", "1") as url:
+        page = visit(url)
+        click(page, "Note")
+        page.keyboard.type("Unsure")
+        click(page, "Save the note")
+        expect(page.locator("#row-note")).to_have_text("Note: Unsure")
+        press(page, "2")
+        click(page, "Classes")
+        click(page, "Edit spam")
+        assert_accessible(page)
+        page.get_by_label("Name", exact=True).fill("junk")
+        page.get_by_label("Description").fill("Anything unasked for")
+        click(page, "Save")
+        page.get_by_label("Guidelines").fill("Read it all.")
+        click(page, "Save the guidelines")
+        assert_accessible(page)
+        click(page, "Close")
+        expect(page.locator("#choices button").last).to_contain_text("junkAnything unasked for")
+        expect(page.locator("#guidelines")).to_have_text("Read it all.")
+
+        tab = page.context.new_page()
+        tab.goto(url)
+        click(tab, "Change name: Ana")
+        tab.get_by_label("Your name").fill("Ben")
+        then(tab, lambda: tab.keyboard.press("Enter"))
+        press(tab, "1")
+        page.reload()
+        expect(page.locator("#my-name")).to_have_text("Ana")
+        click(page, "Second opinions: 1 dispute")
+        expect(page.locator("#disputes .badge")).to_have_text(["Ana: junk", "Ben: ham"])
+        assert_accessible(page)
+        then(page, page.locator("#disputes button").click)
+        press(page, "1")
+        assert stored(path) == ["ham"]
+
+
+def test_a_text_is_laid_out_by_most_of_its_letters(visit, path):
+    write_csv(path, [["text"], *([f"iPhone {at} לא עובד אחרי העדכון האחרון"] for at in range(9))])
+    with serving(path, *CLASSES) as url:
+        expect(visit(url).locator(".texts dd")).to_have_css("direction", "rtl")
 
 
 def test_typing_a_number_that_is_a_class_gives_that_class(visit, path):
@@ -216,6 +438,17 @@ def test_on_a_phone_long_rows_pictures_and_markup_fit_and_stay_text(visit, path)
         page = visit(url, **PHONE)
         expect(page.locator("#row img")).to_have_js_property("naturalWidth", 900)
         expect(page.locator(".texts dd").last).to_contain_text(markup)
+        for size in [(360, 700), (700, 360)]:
+            page.set_viewport_size(dict(zip(["width", "height"], size, strict=True)))
+            for part in ("#row", "#choices button >> nth=0", "#skip"):
+                expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+            picker, bar = (page.locator(it).bounding_box() for it in ("#picker", ".actions"))
+            assert picker["y"] + picker["height"] <= bar["y"]
+        page.set_viewport_size(PHONE["viewport"])
+        page.get_by_role("button", name="Enlarge").tap()
+        page.get_by_role("button", name="Zoom").tap()
+        assert page.locator("#enlarged img").bounding_box()["width"] > 2 * 360
+        click(page, "Close")
         page.get_by_role("button", name=markup).tap()
         expect(page.locator("#given")).to_have_text("1")
         assert stored(path) == [markup]
@@ -223,6 +456,7 @@ def test_on_a_phone_long_rows_pictures_and_markup_fit_and_stay_text(visit, path)
         assert_accessible(page)
         page.get_by_role("button", name="History").tap()
         expect(page.locator("#history .badge")).to_have_text(markup)
+        expect(page.locator("#history img")).to_have_js_property("naturalWidth", 900)
         assert page.locator("b, img[src=x]").count() == 0
 
 
@@ -238,3 +472,31 @@ def test_the_oracle_shows_the_same_page_and_digits_are_their_own_keys(visit):
         expect(page.get_by_role("heading", name="Waiting for the program")).to_be_visible()
         oracle.close()
         expect(page.get_by_role("heading", name="All done")).to_be_visible()
+
+
+def test_the_oracle_answers_a_fit_in_a_jupyter_kernel(visit):
+    try:
+        from jupyter_client.manager import run_kernel
+    except ImportError:
+        skip_outside_ci("jupyter_client is not installed.")
+    cell = """
+from skactive import SplittingIndexLearner
+from skactive.oracles import BrowserOracle
+oracle = BrowserOracle([0, 1], port=0, open_browser=False, display=lambda row: str(row[0]))
+model = SplittingIndexLearner(oracle=oracle, max_queries=2, random_state=0)
+print(model.fit([[0], [1], [8], [9]]).n_queries_)
+"""
+
+    def printed():
+        messages = iter(lambda: kernel.get_iopub_msg(timeout=PATIENCE), None)
+        found = next(it for it in messages if it["msg_type"] in ("stream", "error"))
+        return found["content"]["text"].strip() or printed()
+
+    with run_kernel() as kernel:
+        kernel.execute(cell)
+        page = visit(printed().split()[-1])
+        for _ in range(2):
+            page.wait_for_selector(READY)
+            press(page, str(int(int(shown(page)) > 5)))
+        assert printed() == "2"
+        expect(page.get_by_role("heading", name="No more questions")).to_be_visible()

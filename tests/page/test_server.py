@@ -1,18 +1,15 @@
-"""`skactive label` and `BrowserOracle`, through the requests that the page makes."""
+"""`skactive label`, through the requests that the page makes."""
 
-import csv
 import io
-import pickle
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
+from urllib.parse import urlencode
 
-import numpy as np
 import pytest
 from app_support import (
-    PATIENCE,
     Refused,
     Visitor,
     export,
@@ -20,18 +17,16 @@ from app_support import (
     refusal,
     request,
     serving,
+    store_of,
     text_of,
     write_csv,
 )
 from PIL import Image
-from support import blobs
 
-from skactive import SplittingIndexLearner, StopLabeling
 from skactive._page import desk
 from skactive._page.routes import make_app
+from skactive._page.site import Site
 from skactive.app import _guide
-from skactive.audit import certify_labels
-from skactive.oracles import BrowserOracle, LabelStore
 
 CLASSES = ["--classes", "ham,spam"]
 
@@ -47,7 +42,7 @@ def truth(path):
 
 
 def stored(path):
-    return LabelStore(f"{path}.labels.db").to_dict()
+    return store_of(path).to_dict()
 
 
 @pytest.mark.parametrize("learner", ["splitting", "sampler"])
@@ -56,54 +51,14 @@ def test_a_job_stops_by_itself_stays_stopped_and_can_go_on(path, truth, learner)
         asked = Visitor(url).label(truth)
     assert len(set(asked)) == len(asked) < len(truth) - 20
     assert all(row["skactive_label"] == truth[row["text"]] for row in export(path))
-    with serving(path, "--learner", learner) as url:
+    with serving(path) as url:
         ana = Visitor(url)
         state = ana.call("state")
         assert (state["stage"], state["row"], state["given"]) == ("stopped", None, len(asked))
-        assert state["chart"][-1][1] > 0.9
-        ana.call("act", action="more", value=None)
+        assert state["chart"]["points"][-1][1] > 0.9
+        ana.act("more")
         more = ana.label(truth, 20)
     assert len(set(more) - set(asked)) == 20
-
-
-def test_a_check_outlasts_the_server_and_holds_until_an_answer_changes(path, truth, capsys):
-    with serving(path, *CLASSES) as url:
-        ana = Visitor(url)
-        with pytest.raises(Refused, match="two classes"):
-            ana.call("act", action="check", value=0.05)
-        ana.label(truth, 20)
-        ana.call("act", action="check", value=0.05)
-        ana.label(truth, 1)  # the row that was on the screen
-        n_left = ana.until(lambda state: state["left"])["left"]
-        ana.label(truth, 10)
-    with serving(path) as url:
-        ana = Visitor(url)
-        state = ana.until(lambda state: state["left"])
-        assert state["stage"] == "checking" and state["left"] <= n_left - 10
-        wrong, right = ana.row(), ana.call("history", search="", start=0)["entries"][0]
-        ana.answer(wrong, None)
-        ana.call("undo", key=wrong["key"])
-        ana.label(truth)
-        assert ana.call("state")["bound"] <= 0.05
-        downloaded = ana.call("download", extension=".csv").decode()
-        assert list(csv.DictReader(io.StringIO(downloaded))) == export(path)
-        assert "passed a check" in capsys.readouterr().out
-        ana.answer(right, None, replacing=right["answer"]["time"])
-        ana.until(lambda state: state["bound"] is None)
-    export(path)
-    assert "passed a check" not in capsys.readouterr().out
-
-
-def test_a_check_that_cannot_pass_says_why_and_one_can_be_left(path, truth):
-    with serving(path, *CLASSES) as url:
-        ana = Visitor(url)
-        ana.label(truth, 10)
-        ana.call("act", action="check", value=0.05)
-        assert ana.call("act", action="leave", value=None)["stage"] != "checking"
-        ana.label(truth, 3)
-        ana.answer(ana.row(), None)
-        ana.call("act", action="check", value=0.001)
-        assert "skipped" in ana.until(lambda state: state["problem"])["problem"]
 
 
 def test_people_never_get_the_same_row(path, truth):
@@ -128,15 +83,18 @@ def test_a_row_left_open_returns_and_nobody_overwrites_another(path, truth, monk
             ben.answer(row, "ham")
         with pytest.raises(Refused, match="Ben answered"):
             ana.answer(row, "spam")
-        assert ana.call("undo", key=row["key"])["given"] == 1
-    assert [e["label"] for e in LabelStore(f"{path}.labels.db").history()] == ["ham"]
+        assert ana.call("undo", step=ben.call("state")["undo"])["given"] == 1
+    assert [e["label"] for e in store_of(path).history()] == ["ham"]
 
 
 def test_rows_put_off_come_last_and_are_remembered_with_new_classes(path):
     truth = messages(path, 8)
     with serving(path) as url:
         ana = Visitor(url)
-        added = [ana.call("class", label=name)["added"] for name in ("ham", " HAM ", "spam", "odd")]
+        added = [
+            ana.call("class", action="add", label=name)["added"]
+            for name in ("ham", " HAM ", "spam", "odd")
+        ]
         assert added == ["ham", "ham", "spam", "odd"]
         row = ana.row()
         ana.call("later", key=row["key"])
@@ -158,7 +116,7 @@ def test_rows_keep_coming_while_a_fit_is_stuck_or_fails(path, truth, monkeypatch
     with serving(path, *CLASSES) as url:
         ana = Visitor(url)
 
-        def update(self, labels):
+        def update(self):
             ana.until(lambda state: state["given"] >= 40)
             raise MemoryError("out of memory")
 
@@ -195,7 +153,7 @@ def test_only_the_link_from_its_own_origin_and_host_gets_in(path, truth):
 
 
 def test_a_shared_server_answers_to_addresses_and_its_own_name_only():
-    client = make_app(None, "secret", {"laptop"}, is_shared=True).test_client()
+    client = make_app(Site(), "secret", {"laptop"}, is_shared=True).test_client()
     statuses = {"192.0.2.1:8765": 200, "[fe80::1]": 200, "laptop:8765": 200, "other.example": 403}
     for host, status in statuses.items():
         with client.get("/?token=secret", headers={"Host": host}) as response:
@@ -212,14 +170,17 @@ def test_only_the_pools_pictures_are_served_and_upright(tmp_path):
     with serving(write_csv(tmp_path / "a.csv", rows), "--id-column", "name") as url:
 
         def picture(key, field=0):
-            return request(url.replace("/?", f"/picture?key={key}&field={field}&"))
+            return request(
+                url.replace("/?", f"/picture?{urlencode({'key': key, 'field': field})}&")
+            )
 
-        assert Visitor(url).row()["fields"][0]["is_picture"]
-        with Image.open(io.BytesIO(picture("a")[1])) as image:
+        ana = Visitor(url)
+        assert ana.row()["fields"][0]["is_picture"]
+        (good,), (bad,) = ana.find("0.jpg"), ana.find("notes")
+        with Image.open(io.BytesIO(picture(good["key"], good["picture"])[1])) as image:
             assert image.size == (20, 40)
-        assert {picture(*each)[0] for each in [("2.jpg",), ("../a.csv",), ("a", 1), ("a", -1)]} == {
-            404
-        }
+        for wrong in [(bad["key"],), ("../a.csv",), (good["key"], 1), (good["key"], -1)]:
+            assert picture(*wrong)[0] in (404, 409)
 
 
 @contextmanager
@@ -245,70 +206,15 @@ def test_a_killed_server_loses_nothing_and_a_second_one_is_refused(tmp_path):
     with process(tmp_path) as (server, url):
         ana = Visitor(url)
         assert "Another `skactive label`" in refusal("label", tmp_path / "sample-tickets.csv")
-        keys = []
+        rows = []
         for label in ["Billing", None, "Returns"]:
-            keys.append(ana.row()["key"])
-            ana.answer({"key": keys[-1]}, label)
+            rows.append(ana.row())
+            ana.answer(rows[-1], label)
     with process(tmp_path) as (server, url):
         state = Visitor(url).call("state")
-        assert (state["given"], state["skipped"], state["undo"]) == (2, 1, keys[-1])
-        assert state["row"]["key"] not in keys
+        assert (state["given"], state["skipped"]) == (2, 1)
+        assert state["row"]["fields"] not in [row["fields"] for row in rows]
+        assert Visitor(url).undo()["row"]["fields"] == rows[-1]["fields"]
         if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # a child inherits that
             server.send_signal(signal.SIGINT)
-            assert (server.stdout.read(), server.wait()) == ("3 answers saved.\n", 0)
-
-
-@contextmanager
-def asking(classes, **options):
-    oracle = BrowserOracle(classes, port=0, open_browser=False, **options)
-    with ThreadPoolExecutor(1) as program, closing(oracle):
-        yield oracle, Visitor(oracle.url), program.submit
-
-
-def answer_all(person, job, y):
-    """Returns the stages that the page was in."""
-    stages = set()
-    while row := person.until(lambda state: state["row"] or job.done())["row"]:
-        stages.add(person.call("state")["stage"])
-        person.answer(row, str(y[int(row["fields"][0]["text"])]))
-    return stages
-
-
-def test_the_oracle_answers_a_fit_and_an_audit_and_names_who_did(tmp_path):
-    X, y = blobs(200, gap=8)
-    ids = np.arange(len(y))
-    with asking([0, 1]) as (oracle, ana, submit):
-        store = LabelStore(tmp_path / "labels.db", oracle)
-        model = SplittingIndexLearner(oracle=store, max_queries=12, random_state=0)
-        job = submit(model.fit, X, sample_id=ids)
-        assert answer_all(ana, job, y) == {"asking"}
-        assert (job.result().transduction_ == y).all()
-        job = submit(certify_labels, model, X, max_error=0.2, sample_id=ids, random_state=0)
-        assert answer_all(ana, job, y) == {"checking"}
-        assert (job.result().labels == y).all()
-        assert {(e["event"], e["labeler"]) for e in store.history()} == {("answer", "Ana")}
-
-        first = ana.call("history", search="", start=0)["entries"][-1]
-        ana.answer(first, None, replacing=first["answer"]["time"])
-        assert store.history()[-1]["event"] == "correction"
-        with pytest.raises(Refused, match="numbers"):
-            ana.call("class", label="two")
-        assert pickle.loads(pickle.dumps(model)).oracle.oracle.classes == [0, 1]
-
-
-def test_stop_keeps_the_answers_and_without_a_store_they_are_then_final():
-    with asking(["a", "b"], display=lambda row: {"upper": row.upper()}) as (oracle, ana, submit):
-        job = submit(oracle, ["one", "two", "three"])
-        ana.call("later", key=ana.row()["key"])
-        row = ana.row()
-        assert row["fields"] == [{"name": "upper", "text": "TWO", "is_picture": False}]
-        ana.answer(row, ana.call("class", label="c")["added"])
-        assert ana.call("act", action="stop", value=None)["row"] is None
-        with pytest.raises(StopLabeling) as stop:
-            job.result(PATIENCE)
-        assert stop.value.labels == [None, "c"]
-        assert ana.call("state")["undo"] is None
-
-        job = submit(oracle, ["four"])
-        ana.answer(ana.row(), "a")
-        assert job.result(PATIENCE) == ["a"]
+            assert (server.stdout.read(), server.wait()) == ("2 answers saved.\n", 0)

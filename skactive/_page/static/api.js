@@ -5,12 +5,16 @@ const TIMEOUT_MS = 15000;
 
 export const link = (path, query = {}) => `${path}?${new URLSearchParams({ ...query, token })}`;
 
+// A tab keeps its own value through a reload. A new tab starts from the one that was set last.
 export function remembered(key, value) {
+  const name = `skactive-${key}`;
   try {
-    if (value !== undefined) localStorage.setItem(`skactive-${key}`, value);
-    return localStorage.getItem(`skactive-${key}`);
+    if (value !== undefined) localStorage.setItem(name, value);
+    const found = value ?? sessionStorage.getItem(name) ?? localStorage.getItem(name);
+    if (found !== null) sessionStorage.setItem(name, found);
+    return found;
   } catch {
-    return value; // storage is switched off
+    return value; // Storage is switched off.
   }
 }
 

@@ -37,6 +37,44 @@ export function hasChanged(part, content) {
   return before !== drawn.get(part);
 }
 
+export function onClick(handlers) {
+  for (const [selector, handler] of Object.entries(handlers)) {
+    for (const button of document.querySelectorAll(selector))
+      button.addEventListener("click", handler);
+  }
+}
+
+// Close the dialog when its form is sent, and then call the handler.
+export function onSubmit(id, handler) {
+  $(id).addEventListener("submit", (event) => {
+    event.preventDefault();
+    $(id).close();
+    handler();
+  });
+}
+
+export const options = (names) => names.map((name) => make("option", { value: name }, name));
+export const paragraphs = (texts) => texts.map((text) => make("p", {}, text));
+
+export const table = (headings, rows) =>
+  make(
+    "table",
+    {},
+    make("tr", {}, ...headings.map((text) => make("th", { scope: "col" }, text))),
+    ...rows.map((row) =>
+      make("tr", {}, ...row.map((cell) => make("td", {}, make("bdi", {}, String(cell))))),
+    ),
+  );
+
+const RIGHT_TO_LEFT = /[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}\p{sc=Adlam}]/u;
+
+// The direction of most letters. The browser's own "auto" goes by the first, often a brand's name.
+export function direction(text) {
+  const letters = text.slice(0, 2000).match(/\p{L}/gu) ?? [];
+  const nRightToLeft = letters.filter((letter) => RIGHT_TO_LEFT.test(letter)).length;
+  return 2 * nRightToLeft > letters.length ? "rtl" : "ltr";
+}
+
 export const number = (value) => value.toLocaleString("en");
 export const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (share) => `${+(100 * share).toFixed(2)}%`;

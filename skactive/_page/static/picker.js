@@ -1,32 +1,35 @@
 // The classes: a key for each of the first few, and a search for the rest.
 
+import { give } from "./answers.js";
 import { $, className, hasChanged, make, write } from "./dom.js";
+import { byName, matching, plain } from "./matching.js";
+import { SURPRISE_MS, awaitReading } from "./seen.js";
 
 const N_KEYS = 9;
 const N_LIKELIEST = 6;
 const MOST_MATCHES = 8;
-const DOUBLE_CLICK_MS = 300;
 
 export class Picker {
   #names = [];
+  #descriptions = new Map();
   #canAdd = false;
   #keys = new Map();
   #options = [];
-  #active = 0;
+  #marked = -1;
   #showsAll = false;
-  #last;
-  #clickedAt = 0;
   #likeliest = [];
   #isMany = false;
+  #notice = "";
 
-  constructor(give, add) {
-    this.give = give;
+  // `add(name)` is called when the person wants a class that does not exist.
+  constructor(add) {
     this.add = add;
     $("search").addEventListener("input", () => this.#search());
     $("search").addEventListener("keydown", (event) => this.#steer(event));
+    $("search").addEventListener("leave", () => this.#leaveSearch());
     $("show-all").addEventListener("click", () => {
       this.#showsAll = !this.#showsAll;
-      this.draw(...this.#last);
+      this.#drawChoices();
     });
   }
 
@@ -35,15 +38,28 @@ export class Picker {
   }
 
   draw(state, row) {
-    this.#last = [state, row];
+    const [keysBefore, wasMany] = [this.#keys, this.#isMany];
     this.#names = state.classes.map((each) => each.name);
+    this.#descriptions = new Map(state.classes.map((each) => [each.name, each.description]));
     this.#canAdd = state.canAddClasses;
     $("open-add").hidden = !this.#canAdd;
     const isNewRow = hasChanged("picker row", row.key);
-    if (isNewRow) $("search").value = "";
+    const areNewClasses = hasChanged("picker classes", [...this.#descriptions]);
     // A model that arrives while someone is reading must not move the classes under their fingers.
-    if (isNewRow) this.#likeliest = row.likeliest;
-    if (hasChanged("picker", [row.key, this.#names, this.#showsAll])) this.#drawChoices();
+    if (isNewRow) [this.#likeliest, this.#notice] = [row.likeliest, ""];
+    if (!isNewRow && !areNewClasses) return;
+    this.#drawChoices();
+    const hasMoved = [...keysBefore].some(([key, name]) => this.#keys.get(key) !== name);
+    if (areNewClasses && hasMoved) this.#announceKeys(wasMany);
+  }
+
+  #announceKeys(wasMany) {
+    this.#notice =
+      this.#isMany && !wasMany
+        ? "The keys have changed. With so many classes, they go to each row’s six likeliest."
+        : "The keys have changed, because the classes have.";
+    write("picker-note", this.#notice);
+    awaitReading(SURPRISE_MS);
   }
 
   #drawChoices() {
@@ -69,9 +85,7 @@ export class Picker {
     );
     $("choices").children[focused]?.focus();
     $("search").placeholder = names.length
-      ? isMany
-        ? `Type to search ${names.length} classes`
-        : "Type to search"
+      ? `Type to search${isMany ? ` ${names.length} classes` : ""}`
       : "Type the name of a class";
     this.#isMany = isMany;
     write("keyed", isMany ? keyed.map((name, at) => `${keys[at]}: ${name}`).join(", ") : "");
@@ -79,113 +93,76 @@ export class Picker {
     this.#search();
   }
 
+  #described(name) {
+    const description = this.#descriptions.get(name);
+    return make("span", {}, className(name), description ? make("small", {}, description) : null);
+  }
+
   #button(name, key) {
-    const click = (event) => {
-      // The second half of a double click would land on a row that nobody has read.
-      if (event.detail < 2 || event.timeStamp - this.#clickedAt > DOUBLE_CLICK_MS) this.give(name);
-      this.#clickedAt = event.timeStamp;
-    };
-    const attributes = { class: "choice", "aria-keyshortcuts": key, click };
     return make(
       "button",
-      attributes,
+      { class: "choice", "aria-keyshortcuts": key, click: () => give(name) },
       key && make("kbd", { "aria-hidden": true }, key),
-      className(name),
+      this.#described(name),
     );
   }
 
   #search() {
     const query = $("search").value.trim();
     const found = query ? matching(this.#names, query, this.#likeliest) : [];
+    const isExact = found.length > 0 && plain(found[0]) === plain(query);
     this.#options = found
       .slice(0, MOST_MATCHES)
-      .map((name) => ({ text: name, act: () => this.give(name) }));
-    if (
-      query &&
-      this.#canAdd &&
-      !found.some((name) => name.toLowerCase() === query.toLowerCase())
-    ) {
-      this.#options.push({
-        text: `Add the class “${query}”`,
-        act: () => this.add(query),
-        isNew: true,
-      });
-    }
+      .map((name) => ({ content: this.#described(name), click: () => give(name) }));
+    if (query && this.#canAdd && !found.some((name) => name.toLowerCase() === query.toLowerCase()))
+      this.#options.push({ content: `Add the class “${query}”`, click: () => this.add(query) });
     $("matches").replaceChildren(
-      ...this.#options.map(({ text, act, isNew }, at) =>
-        make(
-          "div",
-          { id: `match-${at}`, role: "option", class: isNew ? "choice new" : "choice", click: act },
-          className(text),
-        ),
-      ),
+      ...this.#options.map(({ content, click }, at) => {
+        const kind = typeof content === "string" ? "choice new" : "choice";
+        return make("div", { id: `match-${at}`, role: "option", class: kind, click }, content);
+      }),
     );
     $("choices").hidden = Boolean(query);
     $("matches").hidden = !this.#options.length;
     $("show-all").hidden = Boolean(query) || !this.#isMany;
     $("search").setAttribute("aria-expanded", this.#options.length > 0);
-    write("picker-note", this.#note(query, found.length));
-    this.#activate(0);
+    write("picker-note", this.#note(query, found.length, isExact));
+    // Typing alone marks only the very name: "Urgent" may be a new class beside "Not urgent".
+    this.#mark(isExact || !found.length ? 0 : -1);
   }
 
-  #note(query, nFound) {
+  #note(query, nFound, isExact) {
     if (!this.#names.length) return "There are no classes yet. Type the one that fits this row.";
-    if (!query) return "";
-    return nFound > MOST_MATCHES
-      ? `${nFound} classes match. Keep typing.`
-      : nFound
-        ? ""
-        : "No class matches.";
+    if (!query) return this.#notice;
+    if (!nFound) return "No class matches.";
+    if (nFound > MOST_MATCHES) return `${nFound} classes match. Keep typing.`;
+    return isExact ? "" : "Enter marks the first match, and Enter again gives it.";
   }
 
-  #activate(at) {
+  #mark(at) {
     const options = [...$("matches").children];
-    this.#active = (at + options.length) % options.length;
-    options.forEach((option, each) => option.setAttribute("aria-selected", each === this.#active));
-    if (options.length) $("search").setAttribute("aria-activedescendant", options[this.#active].id);
+    this.#marked = at;
+    options.forEach((option, each) => option.setAttribute("aria-selected", each === at));
+    if (options[at]) $("search").setAttribute("aria-activedescendant", options[at].id);
     else $("search").removeAttribute("aria-activedescendant");
-    options[this.#active]?.scrollIntoView({ block: "nearest" });
+    options[at]?.scrollIntoView({ block: "nearest" });
   }
 
   #steer(event) {
-    if (event.isComposing) return;
-    if (event.key === "Enter" && !event.repeat) this.#options[this.#active]?.act();
-    else if (event.key === "ArrowDown") this.#activate(this.#active + 1);
-    else if (event.key === "ArrowUp") this.#activate(this.#active - 1);
-    else if (event.key === "Escape") this.leaveSearch();
+    if (event.isComposing || (event.key === "Enter" && event.repeat)) return;
+    const [marked, n] = [this.#marked, this.#options.length || 1];
+    if (event.key === "Enter" && marked >= 0) this.#options[marked]?.click();
+    else if (event.key === "Enter" || event.key === "ArrowDown") this.#mark((marked + 1) % n);
+    else if (event.key === "ArrowUp") this.#mark((Math.max(marked, 0) + n - 1) % n);
+    else if (event.key === "Escape") this.#leaveSearch();
     else return;
     event.preventDefault();
     event.stopPropagation();
   }
 
-  leaveSearch() {
+  #leaveSearch() {
     $("search").value = "";
     this.#search();
     if (document.activeElement === $("search")) $("row").focus({ preventScroll: true });
   }
-}
-
-const byName = (a, b) => a.localeCompare(b, undefined, { numeric: true });
-const plain = (text) =>
-  text
-    .normalize("NFKD")
-    .replace(/\p{M}/gu, "")
-    .toLowerCase()
-    .replace(/[\s_-]+/g, " ");
-
-// Those that hold every word: the exact name first, then by where the match is, then by likelihood.
-function matching(names, query, likeliest) {
-  const wanted = plain(query);
-  const words = wanted.split(" ");
-  const fit = (name) =>
-    [
-      name === query,
-      plain(name) === wanted,
-      words.every((word) => ` ${plain(name)}`.includes(` ${word}`)),
-      true,
-    ].indexOf(true);
-  const rank = (name) => likeliest.indexOf(name) + 1 || Infinity;
-  return names
-    .filter((name) => words.every((word) => plain(name).includes(word)))
-    .sort((a, b) => fit(a) - fit(b) || rank(a) - rank(b) || byName(a, b));
 }

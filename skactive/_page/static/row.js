@@ -1,12 +1,16 @@
 // One row: short values in a grid, then pictures and long texts.
 
 import { link } from "./api.js";
-import { $, hasChanged, make } from "./dom.js";
+import { $, direction, hasChanged, make, write } from "./dom.js";
 
 const SHORT = 32;
 
+export const said = (answer) => answer.label ?? "Skipped";
+
+// Return whether this is another row than the one that was on the screen.
 export function drawRow(row) {
-  if (!hasChanged("row", row && [row.key, row.fields]) || !row) return;
+  if (row) drawAround(row);
+  if (!hasChanged("row", row && [row.key, row.fields]) || !row) return false;
   const fields = row.fields.map((field, index) => ({ ...field, index }));
   const isLong = (field) =>
     field.is_picture || field.text.length > SHORT || field.text.includes("\n");
@@ -16,7 +20,7 @@ export function drawRow(row) {
     members.length
       ? [make("dl", { class: kind }, ...members.map((field) => entry(row.key, field)))]
       : [];
-  $("row").scrollTop = 0; // later, it would force an extra layout
+  $("row").scrollTop = 0; // Done later, this would force an extra layout.
   $("row").replaceChildren(
     ...list(
       "facts",
@@ -25,21 +29,47 @@ export function drawRow(row) {
     ...list("texts", fields.filter(isMain)),
   );
   $("row").dataset.key = row.key;
+  return true;
+}
+
+// The heading, and what is known about the row.
+function drawAround(row) {
+  const isSuggested = row.suggestion != null;
+  const question = isSuggested ? "Is the suggested label right?" : "Which class is this?";
+  const change = row.opinions.length ? "Settle this dispute" : "Change this answer";
+  write("row-heading", row.answer ? change : question);
+  const badge = row.answer ? `Now: ${said(row.answer)}` : row.later ? "Put off earlier" : "";
+  const opinions = row.opinions.map((each) => `${each.labeler ?? "Someone"}: ${said(each)}`);
+  const note = row.note ? `Note: ${row.note}` : "";
+  for (const [id, text] of [
+    ["row-badge", opinions.join(" · ") || badge],
+    ["row-note", note],
+  ]) {
+    write(id, text);
+    $(id).hidden = !text;
+  }
+  $("close-row").hidden = !row.isOpened;
+  write("close-row", row.answer ? "Keep it as it is" : "Leave it");
+  $("agree").hidden = !isSuggested;
+  write("suggestion", row.suggestion ?? "");
 }
 
 function entry(key, field) {
   const value = make(
     "dd",
-    { dir: "auto" },
+    { dir: direction(field.text) },
     field.text.trim() ? field.text : make("i", {}, "empty"),
   );
   if (field.is_picture) {
-    const picture = make("img", {
-      src: link("picture", { key, field: field.index }),
-      alt: field.text,
-      error: () => value.replaceChildren(make("i", {}, `Cannot show the picture ${field.text}`)),
-    });
-    value.replaceChildren(picture);
+    const src = link("picture", { key, field: field.index });
+    const error = () =>
+      value.replaceChildren(make("i", {}, `Cannot show the picture ${field.text}`));
+    const click = () => {
+      $("enlarged").replaceChildren(make("img", { src, alt: field.text }));
+      $("picture-dialog").showModal();
+    };
+    const attributes = { class: "picture", "aria-label": `Enlarge ${field.text}`, click };
+    value.replaceChildren(make("button", attributes, make("img", { src, alt: field.text, error })));
   }
   return make(
     "div",

@@ -1,0 +1,90 @@
+"""Changing a job's classes on the page. The page knows a class by its label as text."""
+
+from typing import Any
+
+from skactive._labels.spelling import label_key
+from skactive._page.job import Job, Refusal, read_name
+
+
+def label_named(job: Job, name: str) -> Any:
+    for label in job.classes():
+        if str(label) == name:
+            return label
+    raise Refusal(f"There is no class “{name}”. Someone may have renamed it.")
+
+
+def as_label(name: str, classes: list) -> Any:
+    """Return the class that `name` spells, or else a new label of the same type as the classes."""
+    for label in classes:
+        if label_key(name) in (label_key(label), label_key(str(label))):
+            return label
+    if all(isinstance(label, str) for label in classes):
+        return name
+    try:
+        return int(label_key(name))
+    except ValueError:
+        raise Refusal(f"The classes of this job are whole numbers, and “{name}” is not.") from None
+
+
+def add(job: Job, name: str, labeler: str) -> dict[str, str]:
+    if not job.can_add_classes:
+        raise Refusal("The program has fixed the classes.")
+    classes = job.classes()
+    label = as_label(read_name(name), classes)
+    if label in classes:
+        return {"added": str(label), "said": f"There is already a class “{label}”"}
+    job.record.describe_classes({label: ""}, labeler)
+    return {"added": str(label), "said": f"Added the class “{label}”"}
+
+
+def edit(job: Job, name: str, new_name: str, description: str, labeler: str) -> str:
+    """Rename and describe a class. Like the functions below, it returns what it has done."""
+    record = job.record
+    label = new = label_named(job, name)
+    if new_name != name:
+        others = [each for each in job.classes() if each != label]
+        new = as_label(read_name(new_name), others)
+        if new in others:
+            raise Refusal(f"There is already a class “{new}”. To join the two, merge them.")
+        _rename(job, label, new, labeler)
+    record.describe_classes({new: " ".join(description.split())}, labeler)
+    return f"Saved “{new}”" if new == label else f"Renamed “{label}” to “{new}”"
+
+
+def merge(job: Job, name: str, into: str, labeler: str) -> str:
+    _rename(job, label_named(job, name), label_named(job, into), labeler)
+    return f"Merged “{name}” into “{into}”"
+
+
+def remove(job: Job, name: str, labeler: str) -> str:
+    _rename(job, label_named(job, name), None, labeler)
+    return f"Removed “{name}”. Its rows are open again"
+
+
+def _rename(job: Job, old: Any, new: Any, labeler: str) -> None:
+    if not job.can_rename_classes:
+        raise Refusal("The program has fixed the classes.")
+    job.record.rename_class(old, new, labeler)
+
+
+def last_change(job: Job) -> dict[str, Any] | None:
+    """Describe the change that `undo` would take back."""
+    if not (job.can_rename_classes and job.record.class_changes):
+        return None
+    entry = job.record.class_changes[-1].entry
+    old, new = entry.label, entry.details["to"]
+    if new is None:
+        text = f"removing “{old}”"
+    elif entry.details["is lossless"]:
+        text = f"renaming “{old}” to “{new}”"
+    else:
+        text = f"merging “{old}” into “{new}”"
+    return {"step": entry.number, "text": text}
+
+
+def undo(job: Job, step: int, labeler: str) -> str:
+    change = last_change(job)
+    if change is None or change["step"] != step:
+        raise Refusal("The classes have changed since. Nothing was undone.")
+    job.record.undo_class_change(labeler)
+    return f"Undone: {change['text']}"

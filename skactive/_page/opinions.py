@@ -1,0 +1,101 @@
+"""Second opinions: which rows get one, how well people agree, and what is in dispute.
+
+A row's first answer stands, so that learning need not wait. The second opinion is saved as a vote,
+beside a vote that copies the first. If they differ, the row is in dispute until someone settles it.
+"""
+
+from collections import Counter
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+
+from skactive._labels.record import Record
+from skactive._page.job import Job
+
+# With fewer, the panel's model mostly repeats its prior.
+_FEWEST_FOR_MODEL = 20
+
+
+def is_drawn(job: Job, row_id: Any) -> bool:
+    """Return whether the row is in the share that overlaps. The draw is the same at every start."""
+    digest = blake2b(ascii((job.record.seed, row_id)).encode(), digest_size=4).digest()
+    return int.from_bytes(digest) < job.overlap * 2**32
+
+
+def opinions(record: Record, row_id: Any) -> dict[str, Any]:
+    """Return each person's label for a row. A skip is no opinion."""
+    return {name: each for name, each in record.votes.get(row_id, {}).items() if each is not None}
+
+
+def lacks_second(record: Record, row_id: Any) -> bool:
+    answer = record.answers.get(row_id)
+    if answer is None or answer.label is None or answer.labeler is None:
+        return False
+    return not opinions(record, row_id).keys() - {answer.labeler} and not _is_settled(answer)
+
+
+def is_disputed(record: Record, row_id: Any) -> bool:
+    """Return whether a row has different opinions, its answer among them, and is not settled."""
+    answer = record.answers.get(row_id)
+    if answer is None or _is_settled(answer):
+        return False
+    said = opinions(record, row_id)
+    return len(said) > 1 and len({answer.label, *said.values()}) > 1
+
+
+def _is_settled(answer: Any) -> bool:
+    return bool(answer.details and answer.details.get("settles"))
+
+
+def disputes(job: Job) -> list:
+    return [each for each in job.record.votes if each in job.ids and is_disputed(job.record, each)]
+
+
+def ballots(job: Job) -> dict[Any, dict[str, Any]]:
+    """Return the opinions on each row that has several."""
+    found = {each: opinions(job.record, each) for each in job.record.votes if each in job.ids}
+    return {each: said for each, said in found.items() if len(said) > 1}
+
+
+def agreement(ballots: dict[Any, dict[str, Any]]) -> tuple[list[str], dict[str, list], dict]:
+    """Return sentences on the agreement, a table of the people, and each row's likeliest label."""
+    if not ballots:
+        return ["No row has a second opinion yet."], {"headings": [], "rows": []}, {}
+    agreed = {each for each, said in ballots.items() if len(set(said.values())) == 1}
+    share = len(agreed) / len(ballots)
+    summary = [f"People agreed on {len(agreed):,} of {len(ballots):,} rows ({share:.0%})."]
+    counts = Counter(label for said in ballots.values() for label in said.values())
+    by_chance = sum((count / counts.total()) ** 2 for count in counts.values())
+    if by_chance < 1:
+        kappa = (share - by_chance) / (1 - by_chance)
+        summary.append(f"By chance they would on {by_chance:.0%}, so kappa is {kappa:.2f}.")
+
+    names = sorted({name for said in ballots.values() for name in said})
+    headings, rows = ["Person", "Rows shared", "Agreed"], []
+    for name in names:
+        shared = {each for each, said in ballots.items() if name in said}
+        rows.append([name, f"{len(shared):,}", f"{len(shared & agreed) / len(shared):.0%}"])
+    likeliest = {}
+    # Between two people, nothing tells who is the one that errs.
+    if len(names) > 2 and len(counts) > 1 and len(ballots) >= _FEWEST_FOR_MODEL:
+        accuracies, likeliest = _panel(ballots, names, list(counts))
+        headings.append("Estimated to be right")
+        rows = [[*row, f"{each:.0%}"] for row, each in zip(rows, accuracies, strict=True)]
+    return summary, {"headings": headings, "rows": rows}, likeliest
+
+
+def _panel(ballots: dict, names: list[str], classes: list) -> tuple[np.ndarray, dict]:
+    """Fit the panel's model. Return each person's accuracy, and each row's likeliest label."""
+    # Imported here because the package `oracles` imports the page.
+    from skactive.oracles._panel_model import Reliabilities, infer_classes
+
+    codes = {label: code for code, label in enumerate(classes)}
+    votes = np.array(
+        [[codes.get(said.get(name), -1) for name in names] for said in ballots.values()]
+    )
+    posterior = infer_classes(votes, len(classes))
+    likeliest = dict(
+        zip(ballots, (classes[code] for code in posterior.argmax(axis=1)), strict=True)
+    )
+    return Reliabilities.of(votes, posterior).accuracy(), likeliest

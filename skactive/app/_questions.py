@@ -1,0 +1,321 @@
+"""The thread that gets a job's questions, from the learner's run or from an audit.
+
+Requests from the page only save and look up. This thread does all the fitting, and follows the
+record: the audit that is wanted is the preference "task", so it outlasts the server.
+"""
+
+import threading
+import traceback
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from skactive import StopLabeling
+from skactive._labels.pool_record import PoolRecord
+from skactive._labels.record import Author
+from skactive._labels.request import BuiltInOracle, Request
+from skactive._page.desk import Desk
+from skactive._page.job import as_renamed
+from skactive._run.jobs import job_name
+from skactive._utils.labels import read_labels
+from skactive.app._findings import Findings
+from skactive.app._guide import Guide
+from skactive.audit import certify_labels, certify_recall, evaluate, verify_labels
+from skactive.audit._reader import TooManySkips
+
+GO_ON_FOR = 50
+# Rows kept ready for each person: few, since each was chosen without the answers before it.
+_AHEAD = 2
+# An audit with fewer questions left may be about to end, and then a spare row is wasted.
+_FEWEST_LEFT_FOR_SPARES = 10
+_FEWEST_TO_START_AFRESH = 20
+_FOR_LEARNER = Author(purpose="fit")
+
+
+class Questions(BuiltInOracle):
+    """Keeps the desk supplied with rows. To an audit it is the oracle.
+
+    Attributes
+    ----------
+    stop : str or None
+        Why the learner has no more questions.
+    request : Request or None
+        The running audit's latest request, and `asked_at` the record's length at that time.
+    problem : str or None
+        What went wrong last, in words for the page.
+    """
+
+    def __init__(self, findings: Findings, desk: Desk) -> None:
+        self._findings, self._project, self._desk = findings, findings.project, desk
+        self._record, self.guide = desk.record, Guide(findings.project)
+        self._project.store.oracle = self
+        self.stop: str | None = None
+        self.request: Request | None = None
+        self.asked_at = 0
+        self.problem: str | None = None
+        self._run: Any = None
+        self._run_classes: tuple = ()
+        self._wanted: tuple = ()
+        self._is_ending = self._is_closed = False
+        self._thread = threading.Thread(target=self._work, daemon=True)
+
+    def start(self) -> None:
+        self.guide.update()
+        if not self.task:
+            self._step()  # The first rows, or an error, come before the page opens.
+        self._thread.start()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._desk.wake()
+        self._thread.join(timeout=5)
+
+    @property
+    def task(self) -> dict[str, Any] | None:
+        return self._record.preferences.get("task")
+
+    def begin(self, kind: str, **parameters: Any) -> None:
+        """Set the task. If it was begun before, it goes on with the same model, and so sample.
+
+        It starts afresh only once the learner has had so many more answers that this pays.
+        """
+        record = self._record
+        name = f"start of {kind} {parameters.get('max_error', parameters.get('label'))}"
+        since = record.preferences.get(name, record.length)
+        answers = self._project.answers().values()
+        n_before = sum(answer.number <= since for answer in answers)
+        n_new = sum(answer.number > since and answer.purpose != "check" for answer in answers)
+        if n_new > max(_FEWEST_TO_START_AFRESH, n_before / 4):
+            since = record.length
+        task = {"kind": kind, **parameters, "since": since}
+        record.set_options("preferences", {"task": task, name: since})
+
+    def n_more_wanted(self) -> int:
+        """Return how many of the answers that "Label 50 more" called for are still to come."""
+        since = self._record.preferences.get("more since")
+        if since is None:
+            return 0
+        answers = self._project.answers().values()
+        return max(GO_ON_FOR - sum(answer.number > since for answer in answers), 0)
+
+    def is_resting(self) -> bool:
+        """Return whether there is nothing to ask until someone presses a button."""
+        if self.task or self.n_more_wanted():
+            return False
+        has_other_goal = self._findings.sought is not None or self._project.suggestions is not None
+        return has_other_goal or self._findings.statement() is not None
+
+    def _state(self) -> tuple:
+        """Return what an audit is run for. If it changes, the audit starts over, or ends."""
+        return self.task, self._classes(), self._is_closed
+
+    def _classes(self) -> tuple:
+        with self._record.lock:
+            changes = [change.entry.number for change in self._record.class_changes]
+            return set(self._record.labels_in_use()), changes
+
+    def _work(self) -> None:
+        failure = None
+        while not self._is_closed:
+            seen, self._wanted = self._desk.revision, self._state()
+            try:
+                self._step()
+                if self.problem == failure:
+                    self.problem = failure = None
+            except Exception as error:
+                # A class that is renamed during a fit can trip it up, and the next one mends that.
+                if self._wanted == self._state():
+                    if not isinstance(error, OSError):
+                        traceback.print_exc()
+                    self.problem = failure = f"Learning failed. {error}"
+            with self._desk.changed:
+                while self._desk.revision == seen and not self._is_closed:
+                    self._desk.changed.wait()
+
+    def _step(self) -> None:
+        task = self.task
+        if task and task["kind"] == "recall" and task["since"] is None:
+            self._look_for_examples(task)
+        elif task:
+            self._audit(task)
+        elif self.is_resting():
+            self._desk.clear()
+        else:
+            self._ask_learner()
+        self.guide.update()
+
+    # The learner's questions.
+
+    def _current_run(self) -> Any:
+        """Return the run, which resumes from the record anew whenever the classes have changed."""
+        project, record, classes = self._project, self._record, self._classes()
+        if self._run is not None and classes == self._run_classes:
+            return self._run
+        y = project.as_y(project.known())
+        learner = clone(project.learner).set_params(oracle=project.store, classes=self._declared())
+        # To the run, other classes make another job. But only a further class reopens this one.
+        has_no_new_class = self._run_classes and len(classes[0]) <= len(self._run_classes[0])
+        stop = record.preferences.get("earlier stop") or (has_no_new_class and self.stop)
+        if stop:
+            view = PoolRecord.open(project.X, project.ids, read_labels(y), project.store, "fit")
+            record.remember("stop", job=job_name(view, learner), reason=stop, rows=view.content)
+            record.set_options("preferences", {"earlier stop": None})
+        self._run, self._run_classes = learner.start(project.X, y, sample_id=project.ids), classes
+        return self._run
+
+    def _declared(self) -> list | None:
+        with self._record.lock:
+            classes = list({*self._record.labels_in_use(), *self._project.known().values()})
+        return sorted(classes) if len(classes) > 1 else None
+
+    def _ask_learner(self) -> None:
+        run, project, desk, task = self._current_run(), self._project, self._desk, self.task
+        n_short = max(_AHEAD * max(len(desk.people()), 1) - desk.n_free(), 0)
+        new = run.ask(n_short)
+        if run.termination and self.n_more_wanted() and len(project.labels()) < len(project.ids):
+            run.extend(self.n_more_wanted())
+            new = run.ask(n_short)
+        labels = project.labels()
+        with desk.changed:
+            if self.task != task:  # It was begun during that fit.
+                return
+            # With one class seen so far, it is too soon to stop.
+            is_over = run.termination and len(set(labels.values()) - {None}) > 1 and not task
+            if is_over or len(labels) == len(project.ids):
+                return self._stop(run, run.termination or "exhausted")
+            self.stop = None
+            desk.offer(project.ids[run.outstanding], _FOR_LEARNER)
+            taken = labels.keys() | set(run.outstanding.tolist())
+            if len(new) or run.termination:
+                self._is_ending = False
+                self._set_spares(self.guide.doubtful(), taken, None, _FOR_LEARNER)
+            elif n_short and not self._is_ending:
+                # The learner only awaits answers. A few spare rows bridge its last fit; more
+                # would keep people busy for nothing while a row is put off or left open.
+                self._is_ending = True
+                self._set_spares(self.guide.doubtful(), taken, _AHEAD, _FOR_LEARNER)
+
+    def _stop(self, run: Any, reason: str) -> None:
+        self._desk.clear()
+        sample = getattr(run, "random_check", None)
+        if sample is not None:
+            figures = {
+                "n_tested": sample.n_tested,
+                "n_wrong": sample.n_wrong,
+                "share": sample.share,
+            }
+            self._record.set_options("preferences", {"random sample": figures})
+        self.stop = reason
+
+    def _set_spares(self, rows: np.ndarray, taken: Any, most: int | None, author: Author) -> None:
+        spare = [row for row in rows.tolist() if row not in taken][:most]
+        self._desk.keep_in_reserve(self._project.ids[spare], author)
+
+    def _look_for_examples(self, task: dict[str, Any]) -> None:
+        """Ask until the sought class and another have an example each, and then start the audit."""
+        project, sought = self._project, self._findings.sought
+        labels = project.labels()
+        classes = set(labels.values()) - {None}
+        if (sought in classes and len(classes) > 1) or len(labels) == len(project.ids):
+            with self._desk.changed:
+                if self.task == task:
+                    self.begin(task["kind"], label=sought, min_recall=task["min_recall"])
+                    self._desk.clear()
+                    self._desk.wake()
+            return
+        likeliest = None if sought in classes else project.likeliest_by_description(sought)
+        if likeliest is None:
+            self._ask_learner()
+        else:
+            self._desk.clear()
+            self._set_spares(likeliest[: len(labels) + GO_ON_FOR], labels, None, _FOR_LEARNER)
+
+    # An audit's questions.
+
+    def _audit(self, task: dict[str, Any]) -> None:
+        is_over, n_changes = False, len(self._record.changes)
+        try:
+            self._call_audit(task)
+            # A spare row's answer may have come too late for it. Retracing costs no question.
+            is_stale = task["kind"] != "evaluate" and self._findings.statement() is None
+            may_mend = is_stale and len(self._record.changes) > n_changes
+            is_over = not may_mend and self._wanted == self._state()
+        except StopLabeling:
+            pass
+        except TooManySkips:
+            is_over, self.problem = True, self._too_many_skips()
+        finally:
+            self.request = self._run = None
+        with self._desk.changed:
+            if is_over and self.task == task:
+                self._record.set_options("preferences", {"task": None, "more since": None})
+            if is_over or self.task != task:
+                self._desk.call_in()
+            self._desk.wake()
+
+    def _too_many_skips(self) -> str:
+        n_skipped = sum(label is None for label in self._project.labels().values())
+        return (
+            f"The check cannot pass: a skipped row counts against it, and {n_skipped:,} are "
+            "skipped. Ask for less, or label those rows in the history and check again."
+        )
+
+    def _call_audit(self, task: dict[str, Any]) -> None:
+        project, suggestions = self._project, self._project.suggestions
+        X, y, ids = project.X, project.as_y(project.known()), project.ids
+        if task["kind"] == "check" and suggestions is not None:
+            verify_labels(
+                suggestions.labels(),
+                y,
+                X=X,
+                oracle=project.store,
+                confidence=suggestions.confidence,
+                estimator=project.learner.estimator,
+                max_error=task["max_error"],
+                sample_id=ids,
+            )
+            return
+        labels = self._labels_as_of(task["since"])
+        model = project.fitted(labels).set_params(oracle=project.store, classes=self._declared())
+        if task["kind"] == "check":
+            certify_labels(model, X, y, max_error=task["max_error"], sample_id=ids)
+        elif task["kind"] == "recall":
+            sought, recall = self._findings.sought, task["min_recall"]
+            certify_recall(model, X, y, pos_label=sought, min_recall=recall, sample_id=ids)
+        else:
+            result = evaluate(model, X, y, n_samples=task["n_samples"], sample_id=ids)
+            self._findings.keep_evaluation(result, len(labels))
+
+    def _labels_as_of(self, number: int) -> dict[int, Any]:
+        """Return the labels at an audit's start. With later ones it would draw a new sample."""
+        project, record = self._project, self._record
+        then = {
+            project.position[key]: as_renamed(record, answer.label, since=number)
+            for key, answer in record.as_of(number).answers.items()
+            if key in project.position and key in record.answers
+        }
+        return project.known() | then
+
+    def __call__(self, X: Any, sample_id: Any) -> list:
+        raise TypeError("The page's oracle takes requests only.")
+
+    def _answer(self, request: Request) -> None:
+        desk = self._desk
+        with desk.changed:
+            self.request, self.asked_at = request, self._record.length
+            if self._wanted == self._state():
+                desk.offer(request.keys, request.author)
+        self.guide.update()
+        if not desk.ask(request.keys, request.author, lambda: self._wanted == self._state()):
+            raise StopLabeling
+        self._bridge(request.progress, len(request.keys), request.author)
+
+    def _bridge(self, progress: Mapping[str, Any], n_asked: int, author: Author) -> None:
+        """Keep people busy while the audit fits. It takes any answer off the rows in doubt."""
+        if (progress.get("questions_left") or 0) - n_asked < _FEWEST_LEFT_FOR_SPARES:
+            return
+        sought, n_people = self._findings.sought, len(self._desk.people())
+        rows = self.guide.doubtful() if sought is None else self.guide.likeliest_to_be(sought)
+        self._set_spares(rows, self._project.labels(), _AHEAD * n_people, author)

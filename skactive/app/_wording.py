@@ -1,0 +1,80 @@
+"""Statements in plain words. The page, the report and `export` all say them as they are here."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from skactive.app._terminal import counted
+
+_MOST_NAMED = 3
+_CAUSES = {
+    "rows": "the file's rows have changed",
+    "settings": "the job's settings have changed",
+    "answers": "a label has changed, or contradicts it",
+}
+
+
+def at_most(share: float) -> str:
+    """Return a percentage that is rounded up, so that an upper bound stays true."""
+    return f"{math.ceil(round(1000 * share, 6)) / 10:g}%"
+
+
+def at_least(share: float) -> str:
+    return f"{math.floor(round(1000 * share, 6)) / 10:g}%"
+
+
+def interval(figure: Sequence[float | None]) -> str:
+    estimate, low, high = figure
+    if estimate is None or math.isnan(estimate):
+        return "not known"
+    return f"{round(100 * estimate, 1):g}% ({at_least(low or 0)} to {at_most(high or 0)})"
+
+
+def named(classes: Sequence) -> str:
+    names = [f"“{label}”" for label in classes[:_MOST_NAMED]]
+    if len(classes) > _MOST_NAMED:
+        names.append(f"{len(classes) - _MOST_NAMED} more")
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def error_bound(bound: float, n_trusted: int, has_copies: bool) -> str:
+    counting = ", counting equal rows once" if has_copies else ""
+    claim = f"with 95% confidence, at most {at_most(bound)} of all labels are wrong{counting}"
+    if not n_trusted:
+        return f"The labels passed a check: {claim}." if bound else "Every label is from a person."
+    trust = f"The {counted(n_trusted, 'label')} in the file went unchecked, on trust."
+    return f"{trust} If they are right, then {claim}." if bound else f"{trust} You gave the rest."
+
+
+def too_rare_to_check(classes: Sequence, n_wrong: int) -> str:
+    return (
+        f"That says little about {named(classes)}: a class with no more rows than the "
+        f"{n_wrong:,} that may be wrong can be mostly missed."
+    )
+
+
+def too_rare_to_stop(classes: Sequence) -> str:
+    verb = "is" if len(classes) == 1 else "are"
+    return f"{named(classes)} {verb} rare, and a model can settle with a rare class mostly missed."
+
+
+def random_sample(n_tested: int, n_wrong: int, share: float) -> str:
+    """Say what the learner's last rows, which it drew at random, have shown."""
+    return (
+        f"It then asked about {counted(n_tested, 'row')} drawn at random, and had "
+        f"{n_wrong:,} of them wrong. A kind of row that makes up {at_most(share)} of "
+        "the file would very likely have turned up in its random sample."
+    )
+
+
+def recall_bound(label: Any, n_found: int, n_read: int, bound: float | None) -> str:
+    found = f"You found {counted(n_found, 'row')} of “{label}” in {n_read:,} read."
+    if not (bound and n_found):
+        return f"{found} It is not yet certain what share of all that is."
+    if bound == 1:
+        return f"{found} With 95% confidence, there are no more."
+    return f"{found} With 95% confidence, that is at least {at_least(bound)} of all there are."
+
+
+def withdrawn(cause: str) -> str:
+    return f"An earlier check no longer holds, because {_CAUSES[cause]}."

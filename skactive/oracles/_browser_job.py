@@ -1,0 +1,157 @@
+"""The job behind `BrowserOracle`: a program's requests, as the page shows them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skactive._labels.ids import read_ids
+from skactive._labels.oracle import StopLabeling, sample_id_parameter
+from skactive._labels.record import Record
+from skactive._labels.request import Request
+from skactive._page.desk import Desk
+from skactive._page.job import Field, Job, Refusal, rest
+from skactive._utils.rows import take
+from skactive.oracles._display import describe, each_row
+
+_WAITING = rest("busy", "Waiting for the program", "If it has more questions, they appear here.")
+_STOPPED = rest(
+    "paused", "Stopped", "The program has your answers. If it asks again, the rows appear here."
+)
+_FINISHED = rest(
+    "done",
+    "No more questions",
+    "The program has what it asked for. If it asks again, the rows appear here.",
+)
+_CLOSED = rest(
+    "done", "All done", "The program has ended, and has your answers. You can close this tab."
+)
+
+
+class _Row(NamedTuple):
+    fields: list[Field]
+    fingerprint: str | None
+
+
+class ProgramJob(Job):
+    """The requests that go to one record. `ids` holds the rows that they have brought so far."""
+
+    can_rename_classes = False
+    ids: dict[Any, _Row]
+
+    def __init__(self, record: Record | None, classes: list) -> None:
+        self.record, self.ids, self.given_classes = record or Record(), {}, classes
+        self.can_add_classes = isinstance(classes[0], str)
+        self.desk = Desk(self)
+        self._request: Request | None = None
+        self._run: int | None = None
+        self._rest, self._is_closed = _WAITING, False
+
+    def offered_classes(self) -> list:
+        """Return the program's classes, and those that people have added."""
+        return list(dict.fromkeys([*self.given_classes, *self.record.classes]))
+
+    def ask(self, request: Request, display: Callable | None) -> None:
+        self._take_rows(request, request.positions, request.keys, display)
+        if (
+            self.record.is_store
+            and request.pool_ids is not None
+            and request.author.run != self._run
+        ):
+            self._take_earlier_rows(request, display)
+        with self.desk.changed:
+            self._request, self._run, self._rest = request, request.author.run, _WAITING
+            try:
+                is_complete = self.desk.ask(request.keys, request.author, self._is_asking)
+            except BaseException as error:
+                self.end(error)
+                raise
+            finally:
+                self._request = None
+        if not is_complete:
+            raise StopLabeling("Stopped on the labeling page.")
+
+    def _is_asking(self) -> bool:
+        return self._rest is _WAITING and not self._is_closed
+
+    def _take_earlier_rows(self, request: Request, display: Callable | None) -> None:
+        """Make the store's earlier answers for this pool part of the history."""
+        with self.record.lock:
+            wanted = self.record.answers.keys() - self.ids.keys()
+        places = {key: at for at, key in enumerate(read_ids(request.pool_ids)) if key in wanted}
+        if places:
+            self._take_rows(request, np.array(list(places.values())), list(places), display)
+
+    def _take_rows(
+        self, request: Request, positions: np.ndarray, keys: list, display: Callable | None
+    ) -> None:
+        rows = take(request.pool, positions)
+        nothing = [None] * len(keys)
+        ids = nothing if request.pool_ids is None else request.pool_ids[positions].tolist()
+        marks = self.record.fingerprints(rows, keys) if self.record.is_store else nothing
+        self.ids |= {
+            key: _Row(_fields(row, row_id, display), mark)
+            for key, row, row_id, mark in zip(keys, each_row(rows), ids, marks, strict=True)
+        }
+
+    def end(self, error: BaseException | None) -> None:
+        """Say that the fit or audit that was asking has ended, and how."""
+        if isinstance(error, KeyboardInterrupt | StopLabeling) or self._rest is _STOPPED:
+            self._rest = _STOPPED
+        elif error is not None:
+            kept = "Your answers are saved." if self.record.is_store else "It had no label store."
+            self._rest = rest("warning", "The program failed", f"{type(error).__name__}. {kept}")
+        else:
+            self._rest = _FINISHED
+        self.desk.call_in()
+
+    def close(self, error: BaseException | None) -> None:
+        if error is not None:
+            self._rest = _WAITING
+            self.end(error)
+        if self._rest["mark"] != "warning":
+            self._rest = _CLOSED
+        self._is_closed = True
+        self.desk.call_in()
+
+    def show(self, row_id: Any) -> list[Field]:
+        return self.ids[row_id].fields
+
+    def fingerprint(self, row_id: Any) -> str | None:
+        return self.ids[row_id].fingerprint
+
+    def is_final(self, row_id: Any) -> bool:
+        is_asked = self._request is not None and row_id in self._request.keys
+        return self._is_closed or not (self.record.is_store or is_asked)
+
+    def status(self) -> dict[str, Any]:
+        request = self._request if self._is_asking() else None
+        status = {"title": "Labeling", "stage": "asking", "rest": self._rest}
+        status |= {"isClosed": self._is_closed, "offers": ["stop"] if request else []}
+        if request is None or request.progress.get("questions_left") is None:
+            return status
+        answers = self.record.answers
+        n_answered = sum(key in answers for key in request.keys)
+        check = {
+            "heading": "Checking the result",
+            "done": sum(answer.run == request.author.run for answer in answers.values()),
+            "left": max(request.progress["questions_left"], len(request.keys)) - n_answered,
+        }
+        return status | {"stage": "checking", "check": check}
+
+    def act(self, action: str, value: Any) -> None:
+        if action != "stop":
+            raise Refusal("That is for the program to decide.")
+        self.end(StopLabeling())
+
+
+def _fields(row: Any, row_id: Any, display: Callable | None) -> list[Field]:
+    if display is not None:
+        row = display(row, **({"sample_id": row_id} if sample_id_parameter(display) else {}))
+        if row is None:
+            raise TypeError("display must return what the page is to show; it returned None.")
+    if hasattr(row, "items"):
+        fields = [Field(str(name), str(value)) for name, value in row.items()]
+    else:
+        fields = [Field("", row if isinstance(row, str) else "\n".join(describe(row)))]
+    return fields if row_id is None else [Field("id", str(row_id)), *fields]

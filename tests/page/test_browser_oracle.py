@@ -1,0 +1,123 @@
+"""`BrowserOracle`, through the requests that the page makes."""
+
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import numpy as np
+import pytest
+from app_support import PATIENCE, Refused, Visitor
+from support import blobs
+
+from skactive import SplittingIndexLearner, StopLabeling
+from skactive.audit import certify_labels
+from skactive.oracles import BrowserOracle, LabelStore, PanelOracle
+
+
+@contextmanager
+def asking(classes, **options):
+    oracle = BrowserOracle(classes, port=0, open_browser=False, **options)
+    with ThreadPoolExecutor(1) as program, closing(oracle):
+        yield oracle, Visitor(oracle.url), program.submit
+
+
+def answer_all(person, job, y):
+    """Returns the stage that the page was in at each question."""
+    stages = []
+    while True:
+        state = person.until(lambda state: state["row"] or job.done())
+        if not state["row"]:
+            job.result()
+            return stages
+        stages.append(state["stage"])
+        person.answer(state["row"], str(y[int(state["row"]["fields"][0]["text"])]))
+
+
+def test_a_store_works_with_it_as_with_any_other_oracle(tmp_path):
+    X, y = blobs(220, gap=8)
+    ids = np.arange(len(y))
+
+    def script(oracle, rows=slice(200), max_queries=12):
+        store = LabelStore(tmp_path / "labels.db", oracle)
+        model = SplittingIndexLearner(oracle=store, max_queries=max_queries, random_state=0)
+        model.fit(X[rows], sample_id=ids[: len(X[rows])])
+        if max_queries == 12:
+            certify_labels(model, X[rows], max_error=0.2, sample_id=ids[rows], random_state=0)
+        return model
+
+    with asking([1, 0]) as (oracle, ana, submit):
+        job = submit(script, oracle)
+        stages = answer_all(ana, job, y)
+        assert stages.count("asking") == 12 < len(stages)
+        assert (job.result().transduction_ == y[:200]).all()
+        assert pickle.loads(pickle.dumps(job.result())).oracle.oracle.classes == [1, 0]
+        state = ana.call("state")
+        assert state["rest"]["heading"] == "No more questions"
+        assert [each["name"] for each in state["classes"]] == ["1", "0"]
+        with pytest.raises(Refused, match="fixed"):
+            ana.call("class", action="add", label="2")
+    store = LabelStore(tmp_path / "labels.db")
+    assert {(it["labeler"], it["purpose"]) for it in store.history() if it["fingerprint"]} == {
+        ("Ana", "fit"),
+        ("Ana", "check"),
+    }
+
+    with asking([1, 0]) as (oracle, ana, submit):
+        assert answer_all(ana, submit(script, oracle), y) == []
+        with pytest.raises(ValueError, match="now has the id"):
+            submit(script, oracle, slice(199, None, -1)).result(PATIENCE)
+        job = submit(script, oracle, slice(220), 15)
+        assert ana.until(lambda state: state["row"])["given"] == len(ana.history()) == len(stages)
+        assert len(answer_all(ana, job, y)) == 3
+        ana.answer(ana.history()[-1], None)
+    assert store.history()[-1]["event"] == "correction"
+
+
+def test_stop_keeps_the_answers_and_without_a_store_they_are_then_final():
+    with asking(["a", "b"], display=lambda row: {"upper": row.upper()}) as (oracle, ana, submit):
+        job = submit(oracle, ["one", "two", "three"])
+        first = ana.row()
+        ana.call("later", key=first["key"])
+        row = ana.row()
+        assert row["fields"] == [{"name": "upper", "text": "TWO", "is_picture": False}]
+        ana.answer(row, ana.call("class", action="add", label="c")["added"])
+        assert ana.act("stop")["row"] is None
+        with pytest.raises(StopLabeling) as stop:
+            job.result(PATIENCE)
+        assert stop.value.labels == [None, "c"]
+        assert ana.call("state")["undo"] is None
+
+        job = submit(oracle, ["four"])
+        row = ana.row()
+        with pytest.raises(Refused, match="no longer"):  # It too was the first of its batch.
+            ana.answer(first, "b")
+        ana.answer(row, "c")
+        assert job.result(PATIENCE) == ["c"]
+
+
+def test_as_a_panels_member_it_gives_votes(tmp_path):
+    with asking([0, 1]) as (oracle, ana, submit):
+        panel = PanelOracle({"page": oracle, "rule": lambda rows: [1] * len(rows)})
+        job = submit(LabelStore(tmp_path / "labels.db", panel), ["a", "b"], sample_id=[0, 1])
+        assert len(answer_all(ana, job, [1, 1])) == 2
+        assert job.result() == [1, 1]
+
+
+def test_the_page_says_that_a_script_has_crashed():
+    script = """
+from skactive.oracles import BrowserOracle
+oracle = BrowserOracle(["a", "b"], port=0, open_browser=False)
+oracle(["row"])
+1 / 0
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as program:
+        try:
+            ana = Visitor(program.stdout.readline().split()[-1])
+            ana.answer(ana.row(), "a")
+            card = ana.until(lambda state: state["isClosed"])["rest"]
+        finally:
+            program.kill()
+    assert card["heading"] == "The program failed" and "ZeroDivisionError" in card["text"][0]

@@ -1,0 +1,166 @@
+"""The start screen, the three goals and their results, through the page's requests."""
+
+import re
+
+import numpy as np
+import pytest
+from app_support import (
+    Refused,
+    Visitor,
+    export,
+    messages,
+    refusal,
+    request,
+    serving,
+    store_of,
+    text_of,
+    write_csv,
+)
+from support import sentences
+
+CLASSES = ["--classes", "ham,spam"]
+OTHER = {"ham": "spam", "spam": "ham"}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "messages.csv"
+
+
+@pytest.fixture
+def rare(path):
+    """A file in which 12 of 300 rows are spam, and each text's true label."""
+    truth = dict(zip(*sentences(900), strict=True))
+    ham, spam = ([text for text in truth if truth[text] == label] for label in OTHER)
+    write_csv(path, [["text"], *([text] for text in [*ham[:288], *spam[:12]])])
+    return {text: str(label) for text, label in truth.items()}
+
+
+def test_the_start_screen_shows_the_file_takes_choices_and_is_not_shown_again(path):
+    write_csv(path, [["id", "text", "more"], *([at, f"word{at % 7} x", "y"] for at in range(30))])
+    with serving(path, starts=False) as url:
+        ana = Visitor(url)
+        assert b"start.js" in request(url)[1]
+        preview = ana.call("preview")
+        assert "30 rows" in preview["reading"] and preview["rows"][1] == ["1", "word1 x", "y"]
+        for wrong, reason in [({"columns": []}, "one column"), ({"columns": ["x"]}, "no column")]:
+            with pytest.raises(Refused, match=reason):
+                ana.call("start", choices=wrong)
+        assert not path.with_name(f"{path.name}.labels.db").exists()
+        choices = {"columns": ["text"], "id_column": "id", "classes": ["Yes, sure", " "]}
+        ana.call("start", choices=choices)
+        ana.answer(ana.row(), "Yes, sure")
+        with pytest.raises(Refused, match="already"):
+            ana.call("start", choices=choices)
+    with serving(path, starts=False) as url:
+        assert b"page.js" in request(url)[1]
+        assert [field["name"] for field in Visitor(url).row()["fields"]] == ["text"]
+    assert [type(row_id) for row_id in store_of(path).to_dict()] == [int]
+
+
+def test_with_a_rare_class_neither_the_stop_nor_the_check_says_yes(path, rare):
+    with serving(path, *CLASSES) as url:
+        ana = Visitor(url)
+        for begin in (lambda: None, lambda: ana.act("check", 0.05)):
+            begin()
+            ana.label(rare)
+            assert "“spam”" in ana.ending() and "mostly missed" in ana.ending()
+            state = ana.call("state")
+            assert state["verdict"].startswith("Not if") and state["rest"]["mark"] == "warning"
+            assert "find" in state["offers"] and state["sought"] == "spam"
+        ana.act("find", {"label": "spam", "recall": 0.9})
+        ana.label(rare)
+        assert "You found 12 rows of “spam”" in ana.ending()
+
+
+def test_finding_can_stop_at_any_time_and_go_on_after_a_restart(path, rare, capsys):
+    assert "none of the classes" in refusal("label", path, *CLASSES, "--find", "spma")
+    rare = {text: label.replace("ham", "Not spam") for text, label in rare.items()}
+    with serving(path, "--find", "spam") as url:
+        ana = Visitor(url)
+        example = ana.find("prize")[0]
+        ana.answer(ana.call("open", key=example["key"])["row"], "spam")
+        asked = [text_of(example), *ana.label(rare, 30)]
+        n_found = sum(rare[text] == "spam" for text in asked)
+        assert n_found >= 8 and ana.call("state")["headline"][0] == n_found
+        ana.act("leave")
+        assert f"certain. You found {n_found} rows of “spam” in 31 read" in ana.ending()
+    with serving(path) as url:
+        ana = Visitor(url)
+        assert ana.ending().startswith("Stopped before 95%")
+        ana.act("find", {"label": "spam", "recall": 0.7})
+        asked += ana.label(rare)
+        certain = float(re.search(r"at least ([\d.]+)%", ana.ending())[1])
+    assert len(set(asked)) == len(asked) < 250
+    assert 70 <= certain <= 100 * sum(rare[text] == "spam" for text in asked) / 12
+    export(path)
+    assert f"at least {certain:g}% of all" in capsys.readouterr().out
+
+
+def test_suggestions_are_confirmed_corrected_or_left_unchecked(path):
+    truth = messages(path, 300)
+    wrong = list(truth)[:30]
+    guesses = {text: OTHER[label] if text in wrong else label for text, label in truth.items()}
+    rows = [[text, guess, "55%" if text in wrong else "90%"] for text, guess in guesses.items()]
+    write_csv(path, [["text", "guess", "sure"], *rows])
+    assert "is a number" in refusal(
+        "label", path, "--suggested-column", "guess", "--confidence-column", "text"
+    )
+    with serving(path, "--suggested-column", "guess", "--confidence-column", "sure") as url:
+        row = Visitor(url).row()
+        assert len(row["fields"]) == 1 and row["suggestion"] == guesses[text_of(row)]
+        asked = Visitor(url).label(truth, 10)
+    with serving(path) as url:
+        asked += Visitor(url).label(truth)
+        assert "at most 5% of all labels are wrong" in Visitor(url).ending()
+    exported = export(path)
+    assert len(set(asked)) == len(asked) < 200
+    assert np.mean([row["skactive_label"] != truth[row["text"]] for row in exported]) <= 0.05
+    for row in exported:
+        checked = "corrected" if row["text"] in wrong else "confirmed"
+        assert row["skactive_check"] == (checked if row["text"] in asked else "unchecked")
+
+
+def test_labels_from_the_file_are_said_to_be_on_trust_and_can_be_checked(path):
+    truth = messages(path, 200)
+    labels = [OTHER[label] if at % 4 == 0 else label for at, label in enumerate(truth.values())]
+    labels[:5] = [""] * 5
+    write_csv(path, [["text", "label"], *zip(truth, labels, strict=True)])
+    with serving(path, "--label-column", "label") as url:
+        ana = Visitor(url)
+        ana.act("check", 0.1)
+        ana.label(truth)
+        assert f"The {len(truth) - 5} labels in the file went unchecked" in ana.ending()
+        assert "distrust" in ana.call("state")["offers"]
+        ana.act("distrust", 0.1)
+        ana.label(truth, 5)
+    with serving(path) as url:
+        Visitor(url).label(truth)
+        assert "unchecked" not in Visitor(url).ending() and "10%" in Visitor(url).ending()
+    assert np.mean([row["skactive_label"] != truth[row["text"]] for row in export(path)]) <= 0.1
+
+
+def test_the_model_is_measured_and_the_report_keeps_text_as_text(path):
+    markup = "<script>alert(1)</script>"
+    truth = {text: label.replace("spam", markup) for text, label in messages(path, 200).items()}
+    with serving(path, "--classes", "ham", markup) as url:
+        ana = Visitor(url, "<b>Ana</b>")
+        ana.label(truth, 12)
+        assert "nothing is guaranteed" in ana.download("report")
+        ana.act("evaluate", 40)
+        ana.label(truth, 15)
+    with serving(path) as url:
+        ana = Visitor(url, "<b>Ana</b>")
+        ana.label(truth, 25)
+        ana.until(lambda state: state["stage"] != "checking")
+        quality = ana.call("quality")
+        assert "after 12 labels, measured on 40 rows" in quality["text"][1]
+        shares = {row[0]: re.findall(r"[\d.]+", row[1]) for row in quality["tables"][0]["rows"]}
+        _, low, high = map(float, shares["ham"])
+        assert low <= 100 * np.mean([label == "ham" for label in truth.values()]) <= high
+        ana.call("class", action="guidelines", text="<img src=x>")
+        report = ana.download("report")
+        assert "&lt;script&gt;" in report and "&lt;b&gt;Ana" in report and "Precision" in report
+        assert not re.search("<(script|b|img|link)[ >]", report)
+        ana.answer(ana.history()[0], None)
+        assert ana.call("quality")["tables"] == []

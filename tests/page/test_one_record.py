@@ -1,0 +1,305 @@
+"""The command and the page keep one record: no false statement, and no answer on another row."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from app_support import (
+    Refused,
+    Visitor,
+    export,
+    messages,
+    read_csv,
+    refusal,
+    serving,
+    store_of,
+    text_of,
+    write_csv,
+)
+
+from skactive.app import _start
+
+CLASSES = ["--classes", "ham,spam"]
+OTHER = {"ham": "spam", "spam": "ham"}
+DATA = Path(__file__).parents[1] / "data"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "messages.csv"
+
+
+@pytest.fixture
+def truth(path):
+    return messages(path, 300)
+
+
+def with_ids(path, texts):
+    return write_csv(path, [["id", "text"], *enumerate(texts)])
+
+
+def pass_check(person, truth, max_error=0.1):
+    person.label(truth, 15)
+    person.act("check", max_error)
+    asked = person.label(truth)
+    assert f"at most {max_error:.0%} of all labels are wrong" in person.ending()
+    return asked
+
+
+def said_by_export(path, capsys, *options):
+    capsys.readouterr()
+    export(path, *options)
+    return capsys.readouterr().out
+
+
+def test_a_check_outlasts_the_server_and_holds_until_an_answer_changes(path, truth, capsys):
+    with serving(path, *CLASSES) as url:
+        ana = Visitor(url)
+        with pytest.raises(Refused, match="two classes"):
+            ana.act("check", 0.05)
+        ana.label(truth, 20)
+        ana.act("check", 0.05)
+        ana.label(truth, 10)
+    with serving(path) as url:
+        ana = Visitor(url)
+        state = ana.until(lambda state: state["row"])
+        assert (state["stage"], state["check"]["done"]) == ("checking", 10)
+        assert len(ana.download()) == len(truth)
+        ana.answer(state["row"], None)
+        ana.undo()
+        ana.label(truth)
+        assert "at most 5% of all labels are wrong" in ana.ending()
+        assert ana.download() == export(path)
+        assert "passed a check" in capsys.readouterr().out
+        state = ana.answer(ana.history()[0], None)
+        assert "passed a check" not in str(state) and "no longer holds" in str(state)
+    assert "passed a check" not in said_by_export(path, capsys)
+    assert not list(path.parent.glob("*.json"))
+
+
+def test_an_early_check_that_is_voided_lets_labeling_go_on(path, truth):
+    with serving(path, *CLASSES) as url:
+        ana = Visitor(url)
+        pass_check(ana, truth, 0.3)
+        entry = ana.history()[0]
+        state = ana.answer(entry, OTHER[entry["answer"]["label"]])
+        assert state["stage"] == "asking" and state["verdict"].startswith("Not yet")
+        assert ana.row()
+
+
+def test_rewriting_rows_under_their_ids_withdraws_the_statement(path, truth, capsys):
+    texts = list(truth)
+    with serving(with_ids(path, texts), *CLASSES, "--id-column", "id") as url:
+        pass_check(Visitor(url), truth)
+    assert "passed a check" in said_by_export(path, capsys)
+    row = next(row for row in range(len(texts)) if row not in store_of(path).to_dict())
+    with_ids(path, [*texts[:row], "something else", *texts[row + 1 :]])
+    said = said_by_export(path, capsys)
+    assert "passed a check" not in said and "rows have changed" in said
+    with serving(path) as url:
+        assert "passed a check" not in str(Visitor(url).call("state"))
+
+
+def test_an_answer_that_contradicts_the_certified_labels_withdraws_it(path, truth, capsys):
+    with serving(with_ids(path, truth), *CLASSES, "--id-column", "id") as url:
+        ana = Visitor(url)
+        pass_check(ana, truth)
+        agreed, denied = [row for row in export(path) if row["skactive_source"] != "queried"][:2]
+        store_of(path).update({int(agreed["id"]): agreed["skactive_label"]})
+        assert "passed a check" in str(ana.call("state"))
+        store_of(path).update({int(denied["id"]): OTHER[denied["skactive_label"]]})
+        assert "passed a check" not in str(ana.call("state"))
+    assert "passed a check" not in said_by_export(path, capsys)
+
+
+def test_renumbered_rows_are_refused(path, truth):
+    texts = list(truth)[:40]
+    with serving(with_ids(path, texts), *CLASSES, "--id-column", "id") as url:
+        Visitor(url).label(truth, 10)
+    with_ids(path, reversed(texts))
+    assert "now has the id" in refusal("export", path, "-o", path.with_name("out.csv"))
+    assert "now has the id" in refusal("label", path)
+
+
+@pytest.mark.parametrize("as_id", [int, str])
+def test_a_scripts_ids_and_labels_keep_their_types(path, truth, as_id):
+    truth = {text: str(int(label == "spam")) for text, label in truth.items()}
+    given = {as_id(at): int(label) for at, label in enumerate(list(truth.values())[:6])}
+    store_of(with_ids(path, truth)).update(given, labeler="Ana")
+    with serving(path, "--id-column", "id") as url:
+        ana = Visitor(url)
+        assert text_of(ana.undo()["row"]) == list(truth)[5]
+        ana.label(truth, 4)
+        assert ana.call("class", action="add", label="2")["added"] == "2"
+        ana.answer(ana.row(), "2")
+        with pytest.raises(Refused, match="whole numbers"):
+            ana.call("class", action="add", label="other")
+    stored = store_of(path).to_dict()
+    assert len(stored) == 10
+    assert {(type(key), type(label)) for key, label in stored.items()} == {(as_id, int)}
+
+
+def test_the_job_remembers_its_settings_and_others_withdraw_its_statement(path, truth, capsys):
+    # Only the vectors tell the classes, so any other model shows in the labels.
+    truth = dict(zip(truth, np.random.default_rng(0).choice(list(OTHER), len(truth)), strict=True))
+    vectors = path.with_name("vectors.npy")
+    np.save(vectors, [[label == "ham", at / 1000] for at, label in enumerate(truth.values())])
+    with serving(path, *CLASSES, "--vectors", vectors) as url:
+        Visitor(url).label(truth, 10)
+    moved = Path(shutil.move(path.parent, f"{path.parent}-moved")) / path.name
+    assert {row["text"]: row["skactive_label"] for row in export(moved)} == truth
+    with serving(moved) as url:
+        pass_check(Visitor(url), truth)
+    assert "settings have changed" in said_by_export(moved, capsys, "--vectors", "")
+    assert "passed a check" in said_by_export(moved, capsys)
+
+
+def test_a_check_that_is_left_goes_on_and_the_best_bound_is_kept(path, truth):
+    with serving(path, *CLASSES) as url:
+        ana = Visitor(url)
+        ana.label(truth, 15)
+        ana.act("check", 0.05)
+        ana.label(truth, 5)
+        waiting = text_of(ana.row())
+        assert ana.act("leave")["stage"] != "checking"
+        ana.label(truth, 3)
+        ana.act("check", 0.05)
+        assert waiting in ana.label(truth)
+        ana.act("check", 0.2)
+        ana.label(truth)
+        assert "at most 5%" in ana.ending()
+
+
+def test_a_check_with_skips_warns_early_fails_in_plain_words_and_then_samples_anew(path, truth):
+    def skip_until_refused(ana):
+        skipped, problems = [], []
+        while True:
+            state = ana.call("state")
+            problems.append(state["problem"] or "")
+            if state["stage"] != "checking":
+                return skipped, problems
+            if state["row"]:
+                skipped.append(state["row"])
+                ana.answer(state["row"], None)
+
+    with serving(path, *CLASSES) as url:
+        ana = Visitor(url)
+        ana.label(truth, 15)
+        ana.act("check", 0.05)
+        skipped, problems = skip_until_refused(ana)
+        assert "You have skipped 3 of" in " ".join(problems)
+        assert "cannot pass" in problems[-1] and "random_state" not in problems[-1]
+        with pytest.raises(Refused, match="cannot pass"):
+            ana.act("check", 0.05)
+        for entry in ana.history(only="skipped"):
+            ana.answer(entry, truth[text_of(entry)])
+        # Had it gone on with the same sample, whose skips are now hidden, it would need few more.
+        ana.act("check", 0.05)
+        assert len(skipped) > 15 and len(ana.label(truth)) > 35
+
+
+def test_label_50_more_asks_about_50_also_after_a_check_and_a_restart(path, truth):
+    with serving(path, *CLASSES) as url:
+        pass_check(Visitor(url), truth, 0.2)
+    with serving(path) as url:
+        ana = Visitor(url)
+        ana.act("more")
+        asked = ana.label(truth, 20)
+    with serving(path) as url:
+        asked += Visitor(url).label(truth)
+    assert 50 <= len(set(asked)) == len(asked) <= 55
+
+
+def test_a_label_in_the_file_that_differs_from_the_answer_is_named(path, truth, capsys):
+    write_csv(path, [["text", "label"], *([text, ""] for text in truth)])
+    with serving(path, *CLASSES, "--label-column", "label") as url:
+        changed = Visitor(url).label(truth, 5)[0]
+    wrong = OTHER[truth[changed]]
+    write_csv(path, [["text", "label"], *([text, wrong * (text == changed)] for text in truth)])
+    conflict = f"row {list(truth).index(changed) + 2}: {wrong!r} in the file"
+    assert f"{conflict}, {truth[changed]!r} from Ana" in said_by_export(path, capsys)
+
+
+@pytest.mark.parametrize("damage", [lambda store: store.write_bytes(b""), Path.unlink])
+def test_a_store_that_is_emptied_or_gone_is_named_and_not_overwritten(path, truth, damage):
+    store = Path(f"{path}.labels.db")
+    with serving(path, *CLASSES) as url:
+        ana = Visitor(url)
+        pass_check(ana, truth, 0.3)
+        entry = ana.history()[0]
+        damage(store)
+        state = ana.call("state")
+        assert state["stage"] == "failed" and str(store) in state["rest"]["text"][0]
+        assert "passed a check" not in str(state)
+        with pytest.raises(Refused, match="label store"):
+            ana.answer(entry, None)
+    assert str(store) in refusal("export", path, "-o", path.with_name("out.csv"))
+    assert not store.exists() or store.read_bytes() == b""
+
+
+def test_a_store_that_cannot_be_created_is_one_line(path, truth, monkeypatch):
+    def read_only(*arguments, **options):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(_start, "FileLock", read_only)
+    assert "cannot be saved in" in refusal("label", path, *CLASSES)
+
+
+def released_job(name, tmp_path):
+    """A job with a side file, as version 0.1.0 left it. The spam is what mentions a spam word."""
+    path = shutil.copytree(DATA / name, tmp_path / name) / "messages.csv"
+    texts = [row["text"] for row in read_csv(path)]
+    is_spam = {"win", "prize", "cash", "pill"}.intersection
+    return path, {text: "spam" if is_spam(text.split()) else "ham" for text in texts}
+
+
+def test_a_checked_job_with_a_side_file_migrates_whole(tmp_path, capsys):
+    path, _ = released_job("side_file_checked", tmp_path)
+    then = read_csv(path.with_name("exported.csv"))
+    for _ in range(2):  # The first export comes before the page has opened the job.
+        capsys.readouterr()
+        for old, new in zip(then, export(path), strict=True):
+            assert all(new[name] == old[name] for name in ("skactive_label", "skactive_labeler"))
+        assert "at most 20% of all labels are wrong" in capsys.readouterr().out
+        with serving(path) as url:
+            ana = Visitor(url)
+            assert "at most 20% of all labels are wrong" in ana.ending()
+            state = ana.call("state")
+    counts = [(each["name"], each["count"]) for each in state["classes"]]
+    assert counts == [("spam", 17), ("ham", 10), ("Unused", 0)]
+    assert state["chart"]["points"] == [[10, 1.0], [27, 1.0]] and state["undo"]
+    assert not list(path.parent.glob("*.json"))
+
+
+def test_a_migrated_certificate_is_withdrawn_like_any_other(tmp_path, capsys):
+    path, _ = released_job("side_file_checked", tmp_path)
+    store = store_of(path)
+    store.remove(next(iter(store.to_dict())))
+    assert "no longer holds" in said_by_export(path, capsys)
+    with serving(path) as url:
+        assert "passed a check" not in str(Visitor(url).call("state"))
+
+
+@pytest.mark.parametrize("is_rewritten", [False, True])
+def test_an_old_certificate_for_ids_says_what_it_cannot_know(tmp_path, is_rewritten):
+    path, truth = released_job("side_file_ids", tmp_path)
+    if is_rewritten:
+        texts, answered = list(truth), store_of(path).to_dict()
+        other = {OTHER[label]: text for text, label in truth.items()}
+        with_ids(path, [it if at in answered else other[truth[it]] for at, it in enumerate(texts)])
+    with serving(path, "--id-column", "id") as url:
+        ending = Visitor(url).ending()  # Either way the learner stays stopped.
+    assert ("at most 20%" in ending and "earlier version" in ending) != is_rewritten
+
+
+def test_a_job_in_the_middle_of_a_check_migrates_whole(tmp_path):
+    path, truth = released_job("side_file_checking", tmp_path)
+    with serving(path) as url:
+        ana = Visitor(url)
+        state = ana.until(lambda state: state["row"])
+        assert [state[name] for name in ("given", "skipped", "later")] == [14, 1, 1]
+        assert state["check"]["heading"] == "Checking for at most 10% wrong"
+        answered = {text_of(entry) for entry in ana.history() if entry["answer"]}
+        assert not answered.intersection(ana.label(truth))
+        assert "at most 10%" in ana.ending()
