@@ -141,7 +141,7 @@ class Labeling(Job):
                 self._find(label_named(self, str(value.get("label"))), recall)
             case "everything":
                 self._prefer(find=None, task=None)
-            case "leave":
+            case "leave" | "pause":
                 self._prefer(task=None)
             case "more":
                 self._prefer(**{"more since": self.record.length, "random sample": None})

@@ -37,7 +37,8 @@ class Progress:
             status |= self._labeling(task)
         if task and task["since"] is not None:
             status |= {"stage": "checking", "check": self._check(task)}
-            status["offers"] = ["leave", "download"]
+            if task["kind"] != "recall":
+                status["offers"] = ["leave", "download"]
             status["problem"] = status["problem"] or self._skip_warning(task)
         return status
 
@@ -147,7 +148,7 @@ class Progress:
         if task:
             if task["since"] is None and not n_found:
                 status["verdict"] += " An example or two speed up the start."
-            return status | {"offers": ["examples", "leave", "download"]}
+            return status | {"offers": ["pause", "examples", "download"]}
         wanted = self._record.preferences["find"]["min_recall"]
         sentences = findings.sentences() if statement else [sentence, *findings.sentences()]
         if bounds[0] >= wanted:

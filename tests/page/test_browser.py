@@ -212,8 +212,9 @@ def test_label_everything_from_the_start_screen_to_the_report(visit, path):
         table = downloaded(page, ".csv")
         assert table.suggested_filename == "messages-labelled.csv"
         assert {row["text"]: row["skactive_label"] for row in read_csv(table.path())} == truth
-        page.set_content(downloaded(page, "report").path().read_text())
-        expect(page.locator("section").first).to_contain_text("at most 10%")
+        report = page.context.new_page()
+        report.set_content(downloaded(page, "report").path().read_text())
+        expect(report.locator("section").first).to_contain_text("at most 10%")
 
 
 def test_find_the_rare_ones_from_a_search(visit, path):
@@ -229,7 +230,7 @@ def test_find_the_rare_ones_from_a_search(visit, path):
         page.wait_for_selector(READY)
         press(page, "2")
         expect(page.locator(".total")).to_contain_text("1 found in 1 read")
-        click(page, "Leave it for now")
+        click(page, "Stop here")
         expect(page.locator("#rest-text")).to_contain_text("not yet certain")
     with serving(path) as url:
         page = visit(url)
@@ -440,7 +441,7 @@ def test_on_a_phone_long_rows_pictures_and_markup_fit_and_stay_text(visit, path)
         expect(page.locator(".texts dd").last).to_contain_text(markup)
         for size in [(360, 700), (700, 360)]:
             page.set_viewport_size(dict(zip(["width", "height"], size, strict=True)))
-            for part in ("#row", "#choices button >> nth=0", "#skip"):
+            for part in ("#row", "#picker", "#skip"):
                 expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
             picker, bar = (page.locator(it).bounding_box() for it in ("#picker", ".actions"))
             assert picker["y"] + picker["height"] <= bar["y"]
@@ -489,8 +490,9 @@ print(model.fit([[0], [1], [8], [9]]).n_queries_)
 
     def printed():
         messages = iter(lambda: kernel.get_iopub_msg(timeout=PATIENCE), None)
-        found = next(it for it in messages if it["msg_type"] in ("stream", "error"))
-        return found["content"]["text"].strip() or printed()
+        contents = (each["content"] for each in messages)
+        found = next(it for it in contents if it.get("name") == "stdout" or "traceback" in it)
+        return found["text"].strip() or printed()
 
     with run_kernel() as kernel:
         kernel.execute(cell)
