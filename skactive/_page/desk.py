@@ -91,6 +91,10 @@ class Desk:
             taken = self._held() | self.record.postponed.keys()
             return sum(each not in self.record.answers for each in self._queue.keys() - taken)
 
+    def n_lacking_second(self) -> int:
+        with self.changed:
+            return sum(opinions.lacks_second(self.record, each) for each in self._overlapping)
+
     def people(self) -> list[str]:
         with self.changed:
             return sorted({person.name for person in self._live_holds()})

@@ -177,6 +177,9 @@ class Views:
         with self._record.lock:
             disputed, ballots = opinions.disputes(self._job), opinions.ballots(self._job)
         summary, people, likeliest = opinions.agreement(ballots)
+        summary.append(
+            f"Rows that still wait for a second person: {self.desk.n_lacking_second():,}."
+        )
         if disputed:
             summary.append("Until a dispute is settled, the first answer stands.")
         page = self._page(disputed, start, Query(""), likeliest)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skactive._page import opinions
+from skactive.app import _wording
 from skactive.app._findings import Findings
 from skactive.app._reading import Table
 from skactive.app._terminal import counted
@@ -34,7 +35,9 @@ def exported_table(findings: Findings) -> Table:
 def report_sections(findings: Findings, ballots: dict, n_disputes: int) -> list[dict[str, Any]]:
     project, statement = findings.project, findings.statement()
     result = findings.sentences()
-    if statement is None:
+    if statement is None and findings.sought is not None:
+        result.insert(0, _wording.recall_bound(findings.sought, *findings.n_found_and_read(), None))
+    elif statement is None:
         result.insert(0, "No check stands, so nothing is guaranteed about these labels.")
     quality = findings.quality()
     sections = [
@@ -63,11 +66,13 @@ def _grounds(findings: Findings) -> list[str]:
     answers = project.answers().values()
     n_skipped = sum(answer.label is None for answer in answers)
     settings = {name: value for name, value in project.record.settings.items() if value is not None}
+    copies = f", {len(project.ids):,} of them different" if project.has_copies else ""
+    n_known = len(project.known())
     grounds = [
-        f"The file has {counted(len(project.pool_rows), 'row')}, {len(project.ids):,} of them "
-        f"different. Their content has the hash {findings.view.content}.",
-        f"People gave {counted(len(answers) - n_skipped, 'label')} and skipped {n_skipped:,}. The "
-        f"file brought {len(project.known()):,} that were taken on trust.",
+        f"The file has {counted(len(project.pool_rows), 'row')}{copies}. Their content has the "
+        f"hash {findings.view.content}.",
+        f"People gave {counted(len(answers) - n_skipped, 'label')} and skipped {n_skipped:,}."
+        + (f" The file brought {n_known:,} that were taken on trust." if n_known else ""),
         f"The model is {project.learner.estimator}, on the columns "
         f"{', '.join(project.data.columns)}. Settings: "
         f"{'; '.join(f'{name} = {value}' for name, value in settings.items()) or 'the defaults'}.",

@@ -8,6 +8,7 @@ import numpy as np
 from skactive._labels.pool_record import PoolRecord
 from skactive._labels.statements import Statement, make_statement, statements
 from skactive._page.job import as_renamed
+from skactive._page.opinions import is_disputed
 from skactive._utils.labels import read_labels
 from skactive.app import _side_file, _wording
 from skactive.app._project import Project
@@ -74,6 +75,14 @@ class Findings:
 
     def sentences(self) -> list[str]:
         """Return the statement and its limits, or else why an earlier one was withdrawn."""
+        record = self._record
+        with record.lock:
+            voted = record.votes if record.preferences.get("overlap") else ()
+            n_disputes = sum(is_disputed(record, row_id) for row_id in voted)
+        disputes = f"In {counted(n_disputes, 'dispute')} not yet settled, the first answer stands."
+        return self._about_statement() + ([disputes] if n_disputes else [])
+
+    def _about_statement(self) -> list[str]:
         statement = self.statement()
         if statement is None:
             earlier = self._all(FEW_ERRORS if self.sought is None else "recall")

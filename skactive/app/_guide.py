@@ -14,6 +14,7 @@ _SAMPLE = 3000
 _FEWEST_NEW = 5
 _SHARE_NEW = 0.05
 _N_FOLDS = 5
+_MOST_FROM_FILE = 1000
 
 
 class Guide:
@@ -85,7 +86,11 @@ class Guide:
 
     def doubts(self) -> dict[int, Any]:
         """Return the rows for which a model fitted without them has another label, surest first."""
-        given = self._given()
+        given, answers = self._given(), self._project.answers()
+        # Someone is waiting for these fits, so only some of the file's labels join the answers.
+        in_file = [row for row in given if row not in answers]
+        kept = {*answers, *in_file[:: len(in_file) // _MOST_FROM_FILE + 1]}
+        given = {row: label for row, label in given.items() if row in kept}
         if given != self._doubts[0]:
             self._doubts = given, self._cross_validate(given)
         return self._doubts[1]

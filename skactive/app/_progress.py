@@ -168,8 +168,7 @@ class Progress:
         for entry in reversed(self._record.entries):
             if entry.number <= self._questions.asked_at:
                 break
-            is_skip = entry.event == "answer" and entry.label is None
-            if is_skip or entry.event in ("correction", "removal", "rename", "undo"):
+            if entry.event in ("correction", "removal", "rename", "undo"):
                 return 0
         return request.progress.get("recall_bound") or 0
 

@@ -35,6 +35,7 @@ function draw({ isAsked }) {
     if (isSurprise) say("That row is no longer open to you. Here is another.", true);
     awaitReading(isSurprise ? SURPRISE_MS : SEEN_MS);
   }
+  if (!row && hadRow && !isAsked) say("");
   if (row) picker.draw(state, row);
   else drawRest(state, page.isIdle);
   drawClasses(state);
