@@ -17,9 +17,10 @@ from tqdm.auto import tqdm
 
 from skactive._classifier import WrappingClassifier
 from skactive._labels import inputs
+from skactive._labels.identity import is_index
 from skactive._labels.ids import moved_rows
 from skactive._labels.inputs import Inputs
-from skactive._labels.oracle import StopLabeling, check_sample_id, needs_ids
+from skactive._labels.oracle import StopLabeling, warn_if_scorer_needs_ids
 from skactive._labels.pool_record import PoolRecord
 from skactive._labels.request import announcing_the_end
 from skactive._labels.texts import explained
@@ -180,12 +181,12 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
             view = PoolRecord.open(X, ids, labels, self.oracle, purpose)
             view.is_chunk = method == "partial_fit"
         else:
-            if hasattr(self, "estimator_"):  # its search is over
-                self._lineage = lineage = lineage._replace(in_search=False)
-            will_score = lineage.in_search and y is None and needs_ids(self.oracle)
-            if will_score and not (get_config()["enable_metadata_routing"] or _is_index(ids, X)):
-                check_sample_id(None, X, self.oracle, "the scorer")
-            view, preferred = lineage.open_for_fit(self, X, ids, labels)
+            if lineage.job is not None:  # it was fitted before, so no search is fitting it now
+                lineage = lineage._replace(depth=1)
+            has_routing = get_config()["enable_metadata_routing"]
+            if lineage.in_search and y is None and not (has_routing or is_index(ids, X)):
+                warn_if_scorer_needs_ids(self.oracle)
+            self._lineage, view, preferred = lineage.open_for_fit(self, X, ids, labels)
             inputs.check_same_question(view)
         return Inputs(X, labels, ids, is_simulation, view, preferred)
 
@@ -275,7 +276,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
     def _ending_search_on_error(self, but: Any = ()) -> Iterator[None]:
         try:
             yield
-        except Exception as error:
+        except BaseException as error:
             lineage = self._as_clone()
             if lineage is not None and not isinstance(error, but):
                 lineage.note_failure(error)
@@ -306,7 +307,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
             self.transduction_[rows] = list(result.unlearnt.values())
             self.label_source_[rows] = "known"
         self._marks = _marks(result.pool)
-        self._ids_are_index = _is_index(result.ids, result.pool.X)
+        self._ids_are_index = is_index(result.ids, result.pool.X)
         self.classes_ = result.classes
         self.queried_indices_ = result.asked
         self.n_queries_ = result.pool.n_asked_earlier + len(result.asked)
@@ -348,11 +349,6 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         if self._own_lineage() is None:  # it would bring back an oracle that was dropped
             state.pop("_lineage", None)
         return state
-
-
-def _is_index(ids: np.ndarray | None, X: Rows) -> bool:
-    """Whether the ids are the frame's index, which then brings them to the scorer too."""
-    return ids is not None and library(X) == "pandas" and np.array_equal(ids, X.index)
 
 
 def _marks(pool: Pool) -> dict[int, str | None]:

@@ -1,6 +1,7 @@
 """The contract with the user's labeling function."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Sequence
 from copy import copy
 from typing import Any
@@ -63,6 +64,15 @@ def sample_id_parameter(oracle: Callable) -> inspect.Parameter | None:
 def needs_ids(oracle: Callable | None) -> bool:
     parameter = None if oracle is None else sample_id_parameter(oracle)
     return parameter is not None and parameter.default is parameter.empty
+
+
+def warn_if_scorer_needs_ids(oracle: Callable | None) -> None:
+    """Warn and do not refuse: a fit cannot see the scorer, which may have labels of its own."""
+    if needs_ids(oracle):
+        warnings.warn(
+            "If this search's scorer asks the oracle, it will lack the ids." + _ROUTES["score"],
+            stacklevel=2,
+        )
 
 
 def check_sample_id(sample_id: Any, X: Rows, oracle: Callable | None, method: str) -> Any:

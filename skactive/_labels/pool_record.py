@@ -2,7 +2,7 @@
 
 import secrets
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -19,7 +19,7 @@ from skactive._labels.ids import (
 )
 from skactive._labels.oracle import answer_column
 from skactive._labels.record import Author, Record
-from skactive._labels.request import Request, Store, complete, row_name
+from skactive._labels.request import Request, Store, ask, complete, is_built_in, row_name
 from skactive._labels.store_file import Entry
 from skactive._labels.vetting import Doubt, Vocabulary
 from skactive._utils.chunks import CHUNK_ROWS
@@ -28,6 +28,7 @@ from skactive._utils.labels import Labels, plain, with_gaps
 from skactive._utils.rows import Rows, n_rows, take
 
 _MOST_NAMED = 10
+_MOST_EDITED = 0.9
 
 
 class PoolRecord:
@@ -75,6 +76,36 @@ class PoolRecord:
             warn_if_retyped(view.record.answers, view._first or {})
         view._add_fingerprints([row for row, mark in before.items() if mark is None])
         return view
+
+    @classmethod
+    def open_for_audit(cls, *arguments: Any) -> "PoolRecord":
+        """Refuse answers to rows that were edited since: an audit would take them as checked."""
+        view = cls.open(*arguments)
+        edited = view.keys_of(view.edited_rows())
+        if edited:
+            raise ValueError(
+                f"{len(edited)} rows have changed since they were answered, so an audit cannot "
+                "rest on those answers. Confirm them with store.update(), or have them asked for "
+                f"again with store.remove(). Their ids are {edited}."
+            )
+        return view
+
+    def edited_rows(self) -> list[int]:
+        """Return the rows whose values have changed since they were answered.
+
+        If nearly all that one run saw have changed, it was rather the way of encoding them.
+        """
+        rows = [row for row in self.answered() if self.entry(row).fingerprint is not None]
+        has_changed: dict[int | None, dict[int, bool]] = defaultdict(dict)
+        for row, mark in zip(rows, self.fingerprints(np.array(rows, dtype=np.intp)), strict=True):
+            has_changed[self.entry(row).run][row] = mark != self.entry(row).fingerprint
+        return [
+            row
+            for of_run in has_changed.values()
+            if sum(of_run.values()) <= _MOST_EDITED * len(of_run)
+            for row in of_run
+            if of_run[row]
+        ]
 
     def _add_fingerprints(self, rows: list[int]) -> None:
         """Tie to their rows the answers that came without them, as through `update`."""
@@ -162,11 +193,14 @@ class PoolRecord:
 
     def ask(self, oracle: Callable, rows: np.ndarray, progress: Mapping | None = None) -> None:
         """Get an answer into the record for each of these rows that has none."""
-        inner = oracle.oracle if isinstance(oracle, Store) and self.record.is_store else oracle
         keys = self.keys_of(rows.tolist())
-        complete(
-            inner, Request(self.X, self.ids, rows, self.record, keys, self.author, progress or {})
-        )
+        request = Request(self.X, self.ids, rows, self.record, keys, self.author, progress or {})
+        if not (isinstance(oracle, Store) and self.record.is_store):
+            complete(oracle, request)
+        elif is_built_in(oracle):
+            oracle._answer(request)
+        else:  # a subclass has a call of its own, in which the store makes the claims
+            ask(oracle, request)
 
     def save(self, labels: dict[int, Any], labeler: str | None) -> None:
         keys, rows = self.keys_of(labels), np.array(list(labels), dtype=np.intp)

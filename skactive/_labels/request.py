@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice, takewhile
 from typing import Any
 
@@ -122,29 +123,39 @@ def is_built_in(oracle: Any) -> bool:
     if not isinstance(oracle, BuiltInOracle):
         return False
     owner = next(kind for kind in type(oracle).__mro__ if "__call__" in vars(kind))
-    return "_answer" in vars(owner)
+    return owner.__module__.startswith("skactive.")
 
 
-class Store:
+class Store(BuiltInOracle):
     """What the layers below `oracles` know of a label store."""
 
     _record: Record
     oracle: Callable | None
     labeler: str | None
 
+    def _answer(self, request: Request) -> None:
+        if request.record.path == self._record.path:
+            return complete(self.oracle, request)
+        # Inside another store, it is asked as any function is.
+        return ask(partial(self), request)  # type: ignore[arg-type]
+
+    def _ended(self, error: BaseException | None) -> None:
+        if isinstance(self.oracle, BuiltInOracle):
+            self.oracle._ended(error)
+
 
 @contextmanager
 def announcing_the_end(oracle: Any) -> Iterator[None]:
     """Tell a built-in oracle, also one inside a store, how the block has ended."""
-    inner, failure = oracle.oracle if isinstance(oracle, Store) else oracle, None
+    failure = None
     try:
         yield
     except BaseException as error:
         failure = error
         raise
     finally:
-        if isinstance(inner, BuiltInOracle):
-            inner._ended(failure)
+        if isinstance(oracle, BuiltInOracle):
+            oracle._ended(failure)
 
 
 def complete(oracle: Callable | None, request: Request) -> None:

@@ -202,4 +202,7 @@ def _renamed(label: Any, old: Any, new: Any) -> Any:
 
 def _with_renamed_class(statement: Entry, old: Any, new: Any) -> Entry:
     classes = [_renamed(each, old, new) for each in statement.details["classes"]]
-    return statement._replace(details=statement.details | {"classes": classes})
+    values = statement.details["values"]
+    if "pos_label" in values:
+        values = values | {"pos_label": _renamed(values["pos_label"], old, new)}
+    return statement._replace(details=statement.details | {"classes": classes, "values": values})

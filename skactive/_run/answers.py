@@ -19,15 +19,24 @@ _AUTO_BATCH = 100
 
 
 class _KnownLabels(np.ndarray):
-    """An audit's labels. `origin` has them unedited, and the rows of the y that it began with."""
+    """An audit's labels. `origin` has them unedited, its first y's rows, and its skips."""
 
-    origin: tuple[np.ndarray, list[int]] | None = None
+    origin: tuple[np.ndarray, list[int], np.ndarray] | None = None
 
     def __array_wrap__(self, array: np.ndarray, context: Any = None, scalar: bool = False) -> Any:
         return np.asarray(array)[()]  # what is computed from it is a plain array
 
+    def __reduce__(self) -> tuple:
+        return _with_origin, (np.asarray(self), self.origin)
+
     def __repr__(self) -> str:
         return repr(np.asarray(self))
+
+
+def _with_origin(array: np.ndarray, origin: Any) -> _KnownLabels:
+    labels = array.view(_KnownLabels)
+    labels.origin = origin
+    return labels
 
 
 class Answers:
@@ -51,7 +60,7 @@ class Answers:
         declared: Any = None,
         missing_label: Any = None,
         batch_size: Any = "auto",
-        open_view: Callable[..., PoolRecord] = PoolRecord.open,
+        open_view: Callable[..., PoolRecord] = PoolRecord.open_for_audit,
     ) -> None:
         classes, declared = union(classes), read_classes(declared, missing_label)
         self._vocabulary = Vocabulary(union(classes, declared), declared, missing_label)
@@ -75,7 +84,7 @@ class Answers:
         self._oracle, self._hidden = oracle, values
         self._first_y = [] if oracle is None else np.flatnonzero(present).tolist()
         if isinstance(y, _KnownLabels) and y.origin and np.array_equal(y, y.origin[0]):
-            self._first_y = y.origin[1]
+            self._first_y, self.is_skipped[:] = y.origin[1:]
         self._meet(values)
         self.view = view = open_view(X, ids, known, oracle, "check")
         self.seed = view.record.seed
@@ -97,7 +106,7 @@ class Answers:
         """Return the rows that an earlier sample may have skipped, and that have labels now.
 
         A store knows which they are. Without one, any row of y may be such a row, unless y is the
-        `known_labels` of an audit that met no skip, and has not been edited.
+        `known_labels` of an audit, unedited.
         """
         if not self.view.record.is_store:
             return self._first_y
@@ -106,10 +115,8 @@ class Answers:
 
     def known_labels(self) -> np.ndarray:
         """Return the labels so far as a y, with which the same audit goes on where it was."""
-        labels = self.labels.copy().view(_KnownLabels)
-        if not self.is_skipped.any():
-            labels.origin = self.labels.copy(), self._first_y
-        return labels
+        origin = self.labels.copy(), self._first_y, self.is_skipped.copy()
+        return _with_origin(self.labels.copy(), origin)
 
     def know(self, positions: np.ndarray, values: np.ndarray) -> None:
         self.labels[positions] = values
@@ -133,7 +140,7 @@ class Answers:
                 self.view.ask(self._oracle, batch, progress)
             finally:
                 self.view.read_new(batch, self._vocabulary, self._enter_new)
-            self._take_corrections()
+                self._take_corrections()
 
     def _enter_new(self, labels: dict[int, Any]) -> None:
         self._enter(labels)

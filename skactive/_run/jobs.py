@@ -23,13 +23,13 @@ def job_name(view: PoolRecord, learner: Any) -> str:
     is_only_in_y[view.answered()] = False
     keys = list(map(repr, view.keys_of(view.order)))
     marks = view.fingerprints(view.order[:_N_HASHED_ROWS])
-    parts = type(learner).__name__, settings_of(learner), keys, marks, int(is_only_in_y.sum())
+    parts = type(learner).__name__, _settings(learner), keys, marks, int(is_only_in_y.sum())
     return digest(ascii(parts).encode())
 
 
-def settings_of(learner: Any) -> list[tuple[str, Any]]:
+def _settings(learner: Any) -> list[tuple[str, Any]]:
     return [
-        (name, _describe(value))
+        (name, describe(value))
         for name, value in sorted(learner.get_params().items())
         if name.partition("__")[0] not in _NO_PART_OF_JOB
         and name.rpartition("__")[2] not in _NO_PART_OF_ANY
@@ -44,12 +44,12 @@ def last_stop(view: PoolRecord, job: str) -> Entry | None:
     return max(standing, key=lambda each: each.number, default=None)
 
 
-def _describe(value: Any) -> Any:
+def describe(value: Any) -> Any:
     """Describe a value alike in every process, as the `repr` of a function or a set does not."""
     if isinstance(value, dict):
         value = list(value.items())
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if isinstance(value, list | tuple | set):
-        return sorted(repr(_describe(each)) for each in value)
+        return sorted(repr(describe(each)) for each in value)
     return str(value) if np.isscalar(value) else type(value).__name__

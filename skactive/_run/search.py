@@ -11,6 +11,7 @@ import tempfile
 import warnings
 import weakref
 from collections.abc import Callable
+from copy import deepcopy
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,10 +23,14 @@ from skactive._labels.pool_record import PoolRecord
 from skactive._labels.record import Record
 from skactive._labels.request import Store
 from skactive._labels.store_file import Entry
-from skactive._run.jobs import settings_of
+from skactive._run.jobs import describe
 from skactive._utils.fingerprints import digest
 from skactive._utils.labels import Labels
-from skactive._utils.rows import Rows
+from skactive._utils.rows import NO_ROWS, Rows
+
+# A fold lacks more than this share of a store's answers. A job that has lost a few rows does not.
+_MOST_LOST_ANSWERS = 0.05
+_FOLD_SIZES_DIFFER_BY = 0.1
 
 
 class Family:
@@ -35,6 +40,9 @@ class Family:
         self.oracle = oracle
         self._folder = Path(tempfile.mkdtemp(prefix="skactive-"))
         weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+
+    def __deepcopy__(self, memo: dict) -> "Family":
+        return Family(deepcopy(self.oracle, memo))  # the copied oracle may be changed
 
     def record(self) -> Record:
         """Return the shared record. A worker on another machine, or a saved model, has its own."""
@@ -49,141 +57,193 @@ def _open(path: Path) -> Record:
 class Lineage(NamedTuple):
     """A learner's place in its family. `parent` is the `token` of the one that it is a clone of.
 
-    A search clones the learner once, and then clones that clone for each fit: those are
-    `in_search`. `cross_validate` and users clone the learner itself.
+    `cross_validate` and users clone the learner itself, which gives a `depth` of 1. A search clones
+    it once, and then clones that clone for each fit. A search inside a cross-validation is deeper.
+    `job` names the fits that share their answers with this one, once it has been fitted.
     """
 
     family: Family
     token: int
     parent: int | None = None
-    in_search: bool = False
+    depth: int = 0
+    job: str | None = None
 
     @classmethod
     def first(cls, oracle: Callable) -> "Lineage":
         return cls(Family(oracle), secrets.randbits(63))
 
     def child(self, is_fitted: bool) -> "Lineage":
-        in_search = self.parent is not None and not is_fitted
-        return Lineage(self.family, secrets.randbits(63), self.token, in_search)
+        depth = 1 if is_fitted else self.depth + 1
+        return Lineage(self.family, secrets.randbits(63), self.token, depth)
+
+    @property
+    def in_search(self) -> bool:
+        return self.depth > 1
 
     def open_for_scoring(
         self, X: Rows, ids: np.ndarray | None, known: Labels, oracle: Any, purpose: str
     ) -> PoolRecord:
-        if isinstance(oracle, Store):
+        if isinstance(oracle, Store) or self.job is None:
             return PoolRecord.open(X, ids, known, oracle, purpose)
-        return self._open_shared(X, ids, known, Identity(X, ids), purpose)
+        return self._open_shared(X, ids, known, Identity(X, ids), purpose, secrets.randbits(63))
 
     def _open_shared(
-        self, X: Rows, ids: np.ndarray | None, known: Labels, identity: Identity, purpose: str
+        self, X: Rows, ids: Any, known: Labels, identity: Identity, purpose: str, run: int
     ) -> PoolRecord:
-        record, run = self.family.record(), secrets.randbits(63)
-        keys = identity.keys(record, self.parent if self.in_search else None, run)
+        record, is_fit = self.family.record(), purpose != "check"
+        keys = identity.keys(record, str(self.job), run, in_search=self.in_search, is_fit=is_fit)
         # This fit's y is all there is to say about its rows: it may ask another question of them.
         for row in np.flatnonzero(known.present).tolist():
-            keys[row] = f"{run}/y/{row}"
+            keys[row] = f"{run}/{row}"
         view = PoolRecord(X, ids, known, purpose, record, keys)
         view.author = view.author._replace(run=run)
         return view
 
     def open_for_fit(
         self, learner: Any, X: Rows, ids: np.ndarray | None, known: Labels
-    ) -> tuple[PoolRecord, np.ndarray]:
-        """Return the view for a clone's fit, and the rows that earlier folds have paid for."""
-        identity, has_store = Identity(X, ids), isinstance(learner.oracle, Store)
-        if has_store:
+    ) -> tuple["Lineage", PoolRecord, np.ndarray]:
+        """Return the clone's new lineage, its view, and the rows that earlier folds paid for."""
+        identity, shared = Identity(X, ids), self.family.record()
+        view = None
+        if isinstance(learner.oracle, Store):
             view = PoolRecord.open(X, ids, known, learner.oracle, "candidate")
-        else:
-            view = self._open_shared(X, ids, known, identity, "candidate")
-        shared = self.family.record()
+        parameters = sorted(learner.get_params().items())
         own = {
             "parent": self.parent,
-            "run": view.author.run,
+            "run": secrets.randbits(63) if view is None else view.author.run,
             "rows": identity.rows,
+            "content": identity.content,
             "n_rows": len(identity.names),
             "sample": identity.sample,
-            "task": digest(
-                ascii((identity.content, settings_of(learner), learner.max_queries)).encode()
-            ),
+            "parameters": digest(ascii([describe(value) for _, value in parameters]).encode()),
         }
         with shared.writing() as transaction:
-            siblings = [
-                it.details for it in shared.logged("fit") if it.details["parent"] == self.parent
-            ]
-            self._check_no_failure(shared, siblings, own)
+            job, siblings = self._find_job(shared, own, transaction.entries)
             resumes = learner.resume
             if resumes == "auto":
                 resumes = self._is_whole_job(view, identity, siblings)
-            transaction.entries.append(Entry("fit", details=own | {"resumes": bool(resumes)}))
-        if not has_store and identity.names is identity.prints:
-            self._warn_if_rows_change(shared, X, identity, siblings)
+            transaction.entries.append(Entry("fit", details=own | {"job": job}))
+        fitted = self._replace(job=job)
+        if view is None:
+            view = fitted._open_shared(X, ids, known, identity, "candidate", own["run"])
+            fitted._warn_if_rows_change(view, identity, siblings)
         if resumes:
             view.author = view.author._replace(purpose="fit")
-            return view, np.empty(0, dtype=np.intp)
-        return view, _paid_before_this_fold(view, identity, siblings)
+            # After its refit a search is over, and what its model meets later may be other data.
+            return fitted._replace(depth=1), view, NO_ROWS
+        return fitted, view, _paid_before_this_fold(view, own, siblings)
 
-    def _is_whole_job(self, view: PoolRecord, identity: Identity, siblings: list[dict]) -> bool:
+    def _find_job(self, shared: Record, own: dict, log: list[Entry]) -> tuple[str, list[dict]]:
+        """Return the job that this fit belongs to, and its siblings' fits in the present try.
+
+        Answers are shared within one search or cross-validation, and no further: the oracle or the
+        data may have changed by the next. Only the next try after a failure goes on with them.
+        """
+        starts = shared.logged("start")
+        mine = [it for it in starts if self.depth != 2 or it.details["parent"] == self.parent]
+        start = mine[-1] if mine else None
+        if start is not None:
+            job = start.details["name"]
+            fits = [it.details for it in shared.logged("fit", job) if it.number > start.number]
+            siblings = [fit for fit in fits if fit["parent"] == self.parent]
+            failure = _failure_since(shared, start)
+            if not self._starts_again(own, siblings, has_failed=failure is not None):
+                if failure is not None and failure.details["parent"] == self.parent:
+                    self._fail_with_search(failure)
+                return job, siblings
+        start = start or (starts[-1] if starts else None)
+        goes_on = start is not None and _failure_since(shared, start) is not None
+        job = start.details["name"] if start and goes_on else secrets.token_hex(4)
+        log.append(Entry("start", details={"name": job, "parent": self.parent}))
+        return job, []
+
+    def _starts_again(self, own: dict, siblings: list[dict], *, has_failed: bool) -> bool:
+        """Whether this fit repeats one, which the folds of one cross-validation never do."""
+        on_same_rows = [fit for fit in siblings if fit["rows"] == own["rows"]]
+        is_repeat = any(
+            (fit["content"], fit["parameters"]) == (own["content"], own["parameters"])
+            for fit in on_same_rows
+        )
+        if self.in_search:  # its candidates may differ in other steps only, or be drawn twice
+            return is_repeat and has_failed
+        return is_repeat or any(fit["content"] != own["content"] for fit in on_same_rows)
+
+    def _is_whole_job(self, view: PoolRecord | None, identity: Identity, siblings: list) -> bool:
         """Whether this fit is no fold, but a search's refit or the job of a clone made by hand."""
         names = set(identity.names)
-        if not self.in_search:
-            if not view.record.is_store or any(not names >= set(it["sample"]) for it in siblings):
-                return False
-            with view.record.lock:
-                return set(view.keys) >= view.record.answers.keys()
-        sizes = [sibling["n_rows"] for sibling in siblings if not sibling["resumes"]]
-        # The folds of a time series also grow, but then each is larger than all before it.
-        only_grow = sizes == sorted(set(sizes))
         holds_all = all(names >= set(sibling["sample"]) for sibling in siblings)
-        return not only_grow and len(identity.names) > max(sizes) and holds_all
+        if self.in_search:
+            sizes = [sibling["n_rows"] for sibling in siblings]
+            # The folds of a time series also grow, but then each is larger than all before it.
+            only_grow = sizes == sorted(set(sizes))
+            return holds_all and not only_grow and len(identity.names) > max(sizes)
+        if view is None or not holds_all:
+            return False
+        with view.record.lock:
+            n_answers, n_lost = (
+                len(view.record.answers),
+                len(view.record.answers.keys() - set(view.keys)),
+            )
+        return n_lost <= max(1, _MOST_LOST_ANSWERS * n_answers)
 
-    def _check_no_failure(self, shared: Record, siblings: list[dict], own: dict) -> None:
+    def note_failure(self, error: BaseException) -> None:
+        if self.job is not None:
+            details = {"job": self.job, "parent": self.parent, "error": repr(error)}
+            self.family.record().remember("failure", **details)
+
+    def _fail_with_search(self, failure: Entry) -> None:
         """A search hides a failed fit behind a NaN, and goes on paying. Fail its later fits too."""
-        failures = shared.logged("failure", str(self.parent))
-        tasks = [sibling["task"] for sibling in siblings]
-        is_new_try = own["task"] in tasks or len(set(tasks)) < len(tasks)
-        if failures and not is_new_try:
+        if self.in_search:
             raise RuntimeError(
-                f"The oracle failed earlier in this search ({failures[0].details['error']}), so "
-                "its candidates cannot be compared. Run it again: the answers so far are kept for "
-                "as long as the learner lives, or in its label store."
+                f"Labeling failed earlier in this search ({failure.details['error']}), so its "
+                "candidates cannot be compared. Run it again: the answers so far are kept for as "
+                "long as the learner lives, or in its label store."
             )
 
-    def note_failure(self, error: Exception) -> None:
-        if self.in_search:
-            self.family.record().remember("failure", job=str(self.parent), error=repr(error))
-
-    def _warn_if_rows_change(
-        self, shared: Record, X: Rows, identity: Identity, siblings: list[dict]
-    ) -> None:
-        if shared.logged("advice", str(self.parent)) or identity.has_met(shared):
+    def _warn_if_rows_change(self, view: PoolRecord, identity: Identity, siblings: list) -> None:
+        shared = view.record
+        if view.answered() or shared.logged("advice", self.job):
             return
-        was_scored = any(entry.purpose == "check" for entry in list(shared.answers.values()))
-        if looks_fitted_to_these_rows(X) or (self.in_search and siblings and was_scored):
-            shared.remember("advice", job=str(self.parent))
+        with shared.lock:
+            scored = [key for key, entry in shared.answers.items() if entry.purpose == "check"]
+        is_later_fold = siblings and any(key.startswith(f"{self.job}/") for key in scored)
+        if is_later_fold or (identity.kind == "values" and looks_fitted_to_these_rows(view.X)):
+            shared.remember("advice", job=self.job)
             warnings.warn(
                 "These rows seem to come from a step that is fitted anew in each fold, such as a "
-                "scaler, and have no ids. If this fit is part of a search, each fold will pay for "
-                "its own labels. To pay once, pass a data frame and call set_output(transform="
-                '"pandas") on the Pipeline, pass sample_id with metadata routing, or move the '
-                "step into the learner's estimator.",
+                "scaler, and cannot be recognised in other folds. If this fit is part of a search, "
+                "each fold will pay for its own labels. To pay once, pass sample_id with metadata "
+                'routing, pass a data frame and call set_output(transform="pandas") on the '
+                "Pipeline, or move the step into the learner's estimator.",
                 stacklevel=2,
             )
 
 
-def _paid_before_this_fold(
-    view: PoolRecord, identity: Identity, siblings: list[dict]
-) -> np.ndarray:
+def _failure_since(shared: Record, start: Entry) -> Entry | None:
+    failures = shared.logged("failure", start.details["name"])
+    return next((entry for entry in failures if entry.number > start.number), None)
+
+
+def _paid_before_this_fold(view: PoolRecord, own: dict, siblings: list[dict]) -> np.ndarray:
     """Return the rows that had answers when the first candidate came to this fold.
 
     All candidates prefer the same rows on one fold, so none gains from running later.
     """
     record = view.record
     if not record.is_writable:
-        return np.empty(0, dtype=np.intp)
+        return NO_ROWS
+    rows = digest(ascii(sorted(map(ascii, view.keys))).encode())
     with record.writing() as transaction:
-        folds = [it for it in record.logged("fold") if it.details["rows"] == identity.rows]
+        folds = [entry for entry in record.logged("fold") if entry.details["rows"] == rows]
         first = folds[0].number if folds else record.length
         if not folds:
-            runs = [it["run"] for it in siblings if it["rows"] != identity.rows]
-            transaction.entries.append(Entry("fold", details={"rows": identity.rows, "runs": runs}))
-    rows = [row for row in view.answered() if view.entry(row).number <= first]
-    return np.array(rows, dtype=np.intp)
+            # A cross-validation's first fold could not know that it was one.
+            runs = [
+                fit["run"]
+                for fit in siblings[:1]
+                if fit["rows"] != own["rows"]
+                if abs(fit["n_rows"] / own["n_rows"] - 1) < _FOLD_SIZES_DIFFER_BY
+            ]
+            transaction.entries.append(Entry("fold", details={"rows": rows, "runs": runs}))
+    paid = [row for row in view.answered() if view.entry(row).number <= first]
+    return np.array(paid, dtype=np.intp)

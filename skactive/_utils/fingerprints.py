@@ -45,6 +45,11 @@ def _fingerprint(row: Any) -> str | None:
 def _as_bytes(value: Any) -> bytes:
     if isinstance(value, str):
         return b"%d:%b" % (len(value), value.encode(errors="surrogatepass"))
+    is_whole = isinstance(value, numbers.Integral) or (
+        isinstance(value, np.ndarray) and value.dtype.kind in "iu"
+    )
+    if is_whole and np.any(abs(value) > 2**53):  # floats would round these together
+        return ascii(np.asarray(value).tolist()).encode()
     if isinstance(value, numbers.Real | np.bool_):
         value = np.array(float(value))
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":

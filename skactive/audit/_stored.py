@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from skactive._labels.pool_record import PoolRecord
 from skactive._run.answers import Answers
 from skactive._utils.rows import as_rows
 from skactive.audit._few_errors import Certificate, standing_certificate
@@ -28,7 +29,8 @@ def stored_certificate(store: Any, X: Any, y: Any = None, *, sample_id: Any) -> 
     certificate : Certificate or None
         None if there is none, or if all are withdrawn.
     """
-    answers = Answers(as_rows(X), y, sample_id, "stored_certificate", oracle=store)
+    rows, caller = as_rows(X), "stored_certificate"
+    answers = Answers(rows, y, sample_id, caller, oracle=store, open_view=PoolRecord.open)
     if not answers.view.record.is_store:
         raise TypeError(f"store must be a LabelStore; got {type(store).__name__}.")
     return standing_certificate(answers, max_error=1, delta=1)

@@ -111,7 +111,7 @@ class PanelOracle(BuiltInOracle):
         return self._in_store
 
     def report(self, store: LabelStore | None = None) -> PanelReport:
-        """Aggregator the members and the rows by all the answers so far. Nobody is asked.
+        """Judge the members and the rows by all the answers so far. Nobody is asked.
 
         Parameters
         ----------

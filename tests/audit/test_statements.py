@@ -1,11 +1,13 @@
 """A certificate stands only while its rows and answers do, and covers every attempt at it."""
 
+import pickle
+
 import numpy as np
 import pytest
 from support import Expert, blobs
 
 from skactive import AgnosticSelectiveSampler, StopLabeling
-from skactive.audit import certify_labels, stored_certificate, verify_labels
+from skactive.audit import certify_labels, certify_recall, stored_certificate, verify_labels
 from skactive.oracles import LabelStore
 
 X, Y = blobs(1000, n_classes=3, gap=6)
@@ -133,3 +135,44 @@ def test_a_sample_that_later_answers_refute_does_not_pass_again(store):
     store.oracle.y = np.where(np.isin(IDS, wrong), (Y + 1) % 3, Y)
     store.update(dict(zip(wrong[:100].tolist(), store.oracle.y[wrong].tolist(), strict=False)))
     assert np.mean(verify(store).labels != store.oracle.y) <= 0.05
+
+
+def test_no_new_certificate_rests_on_answers_to_rows_that_were_rewritten(store):
+    asked, rewritten = verify(store).queried_indices[:20], X.copy()
+    rewritten[asked] *= -1
+    options = {"oracle": store, "max_error": 0.05, "sample_id": IDS}
+    with pytest.raises(ValueError, match="20 rows have changed since they were answered"):
+        verify_labels(Y, X=rewritten, **options)
+    store.remove(asked)
+    assert verify_labels(Y, X=rewritten, **options).error_bound == 0.05
+    assert verify_labels(Y, X=2 * rewritten + 1, **options).error_bound == 0.05
+
+
+def test_an_audit_without_a_store_goes_on_with_its_sample_after_a_skip():
+    truth = np.where(IDS % 50, Y, None)
+    options = {"max_error": 0.05, "sample_id": IDS, "random_state": 0}
+    unbroken, expert = Expert(truth), Expert(truth)
+    verify_labels(Y, oracle=unbroken, **options)
+
+    def until_a_skip(rows, sample_id):
+        for row in sample_id:
+            yield expert(None, row[None])[0]
+            if truth[row] is None:
+                raise StopLabeling
+
+    with pytest.raises(StopLabeling) as stop:
+        verify_labels(Y, oracle=until_a_skip, **options)
+    verify_labels(Y, pickle.loads(pickle.dumps(stop.value.known_labels)), oracle=expert, **options)
+    assert sorted(expert.asked) == sorted(unbroken.asked)
+
+
+def test_a_bound_on_recall_follows_its_class_through_renames(store):
+    def certify():
+        model = AgnosticSelectiveSampler(oracle=store, max_queries=30).fit(X, sample_id=IDS)
+        return certify_recall(model, X, pos_label=0, min_recall=0.8, sample_id=IDS)
+
+    certify()
+    for old, new in [(0, 9), (1, 0), (9, 1)]:
+        store.rename(old, new)
+    store.oracle.y = np.array([1, 0, 2])[Y]
+    assert certify().n_positives >= 0.8 * np.sum(Y == 1)
