@@ -65,7 +65,8 @@ class ErrorModel:
         sizes = [2, 2 + len(cross_fitted), 1 + len(self._counts)]
         prior = np.repeat([0, _PRIOR_WEIGHT, 0], sizes)
         spread = np.repeat([_PRIOR_SPREAD, _PRIOR_SPREAD, _CLASS_SPREAD], sizes)
-        self._weights = _fit(sparse.vstack(features), np.concatenate(is_right), prior, spread)
+        stacked = sparse.csr_array(sparse.vstack(features))  # SciPy 1.11 stacks them into a matrix
+        self._weights = _fit(stacked, np.concatenate(is_right), prior, spread)
 
     def chances_of_error(self, labels: np.ndarray) -> np.ndarray:
         shared, by_class = self._features(labels)
@@ -112,7 +113,7 @@ def _fit(
     """Return the likeliest weights. LogisticRegression would centre their prior on zero."""
     transposed = features.T
     # Steps in proportion to each weight's uncertainty speed up the optimiser.
-    step = (transposed.power(2).sum(axis=1) / 5 + spread**-2) ** -0.5
+    step = (np.ravel(transposed.power(2).sum(axis=1)) / 5 + spread**-2) ** -0.5
 
     def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
         log_odds, surprise = features @ (prior + step * steps), step * steps / spread

@@ -51,7 +51,7 @@ class LabelProcedure(Procedure):
             self._update_queue()
             likely = self._forecast(1)
             plan = first_plan(likely, risk)
-            self._reader.expect(plan.cost)
+            self._expect(plan.cost, first_plan(self._forecast(OPTIMISTIC_SCALE), risk).cost)
             patience = self._patience(likely.allowance, risk)
             if n_in_vain >= patience and not is_search_first(likely, plan):
                 break

@@ -124,7 +124,7 @@ class Procedure(ABC):
             anew = first_plan(Forecast(chances[:0], np.sort(chances), likely.allowance), risk_left)
             if anew.cost < _COST_SHARE_TO_RESTART * cost:
                 return False
-        self._reader.expect(cost)
+        self._expect(min(cautious_plan.cost, cost_of_searching(likely, self._tally)), cost)
         if search_cost < plan.cost:
             self._search(search_cost)
         elif is_search_first(likely, cautious_plan):
@@ -132,6 +132,10 @@ class Procedure(ABC):
         else:
             self._note_drawn(self._sample(plan, len(optimistic.covered)))
         return True
+
+    def _expect(self, likely_cost: float, optimistic_cost: float) -> None:
+        """Tell the oracle the geometric mean. The first is mostly too high, the second too low."""
+        self._reader.expect(np.sqrt(likely_cost * optimistic_cost))
 
     def _chances_in_new_tally(self) -> np.ndarray:
         return self._chances
