@@ -16,6 +16,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from benchmarks.harness import save
 from skactive import AgnosticSelectiveSampler
+from skactive._labels.request import user_call
 from skactive.audit import certify_labels, certify_recall, estimate_error, verify_labels
 
 N, MAX_ERROR, MIN_RECALL = 1000, 0.05, 0.8
@@ -64,12 +65,20 @@ def labels_outcome(audit: Callable, truth: np.ndarray, seed: int) -> tuple[bool,
 
 
 def recalled(truth: np.ndarray) -> Callable:
+    """A run is false if any bound is, also one that a stop on the way would have returned."""
     model, n_bad = learner_of(truth), np.sum(truth != 0)
 
     def outcome(seed: int) -> tuple[bool, int]:
+        told = []
+
+        def oracle(rows: np.ndarray, sample_id: np.ndarray) -> np.ndarray:
+            told.append((user_call.progress["n_found"], user_call.progress["recall_bound"]))
+            return truth[sample_id]
+
         options = {"min_recall": MIN_RECALL, "sample_id": ROWS, "random_state": seed}
-        result = certify_recall(model, X, pos_label=1, **options)
-        return n_bad > 0 and result.n_positives / n_bad < result.recall_bound, result.n_queries
+        result = certify_recall(model.set_params(oracle=oracle), X, pos_label=1, **options)
+        n_found, bounds = np.transpose([*told, (result.n_positives, result.recall_bound)])
+        return n_bad > 0 and (n_found / n_bad < bounds).any(), result.n_queries
 
     return outcome
 
