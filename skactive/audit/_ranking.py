@@ -1,6 +1,6 @@
 """Which rows are likeliest to be of the class that is sought. It affects the cost only."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -41,22 +41,30 @@ class Ranking:
     """
 
     def __init__(
-        self, base: Model, X: Rows, start: np.ndarray | None, n_jobs: int | None, seed: int
+        self,
+        base: Model,
+        X: Rows,
+        positive: Any,
+        start: np.ndarray | None,
+        n_jobs: int | None,
+        seed: int,
     ) -> None:
+        self._positive = positive
         self._base, self._X, self._start, self._n_jobs = _regularised(base), X, start, n_jobs
         self._rng = np.random.default_rng(seed)
         self._neighbours = _Neighbours.of(base, X)
 
-    def best_first(
-        self, rows: np.ndarray, is_positive: np.ndarray, unread: np.ndarray
-    ) -> np.ndarray:
-        """Learn from the labelled `rows`, and return `unread` sorted. Ties keep their order."""
+    def best_first(self, rows: np.ndarray, labels: np.ndarray, unread: np.ndarray) -> np.ndarray:
+        """Learn from the `labels` of `rows`, and return `unread` sorted. Ties keep their order."""
         if not len(unread):
             return unread
+        is_positive = labels.astype(object) == self._positive
         if not is_positive.any():
             ranks = self._ranks_without_positives(len(rows), unread)
         else:
-            ranks = _ranks(self._scores(rows, is_positive, unread))
+            ranks = _ranks(
+                self._scores(rows, is_positive, self._negative(labels[~is_positive]), unread)
+            )
             if self._neighbours is not None:
                 ranks = self._neighbours.interleave(ranks, rows, is_positive, unread)
         return unread[np.argsort(ranks, kind="stable")]
@@ -69,13 +77,26 @@ class Ranking:
         stretch = _MISSES_AT_HALF_WEIGHT / (n_read + 1)
         return np.minimum(_ranks(self._start[unread]), stretch * by_chance)
 
-    def _scores(self, rows: np.ndarray, is_positive: np.ndarray, unread: np.ndarray) -> np.ndarray:
+    def _negative(self, others: np.ndarray) -> Any:
+        """Return a label for all other classes: a real one, as the base's settings may name it."""
+        if len(others):
+            classes, counts = np.unique(others, return_counts=True)
+            return classes.tolist()[counts.argmax()]
+        return f"not {self._positive}" if isinstance(self._positive, str) else not self._positive
+
+    def _scores(
+        self, rows: np.ndarray, is_positive: np.ndarray, negative: Any, unread: np.ndarray
+    ) -> np.ndarray:
         presumed = self._rng.permutation(unread)[: min(_PRESUMED_NEGATIVES, len(unread) // 4 + 1)]
         y = np.append(is_positive, np.zeros(len(presumed))).astype(int)
         n_positives = int(y.sum())
         weight = np.where(y, max(round((len(y) - n_positives) / n_positives), 1), 1)
-        model = learn(self._base, Examples(take(self._X, np.append(rows, presumed)), y), weight)
-        scores = leads(model, np.arange(2), self._X, unread, self._n_jobs)[:, 1]
+        pair = np.array([negative, self._positive])
+        examples = Examples(take(self._X, np.append(rows, presumed)), pair[y])
+        ahead = leads(
+            learn(self._base, examples, weight), np.sort(pair), self._X, unread, self._n_jobs
+        )
+        scores = ahead[:, int(pair[1] > pair[0])]
         if self._start is None:
             return scores
         share = 1 / (1 + (n_positives / _POSITIVES_AT_HALF_WEIGHT) ** 2)

@@ -181,7 +181,7 @@ class _FewMissed(Claim):
 
         def run(rng: np.random.Generator) -> int:
             seed, n_jobs = int(rng.integers(2**31 - 1)), audited.learner.n_jobs
-            ranking = Ranking(audited.base(rng), audited.X, scores, n_jobs, seed)
+            ranking = Ranking(audited.base(rng), audited.X, self._positive, scores, n_jobs, seed)
             return RecallProcedure(self, ranking, self._note_dry, rng).run(audited.is_given, risk)
 
         with answers.kept_on_error():

@@ -144,9 +144,8 @@ class RecallProcedure(Procedure):
 
     def _best_first(self) -> np.ndarray:
         reader = self._reader
-        rows = np.flatnonzero(reader.is_read & reader.answers.is_labelled)
         unread = reader.shuffled(np.flatnonzero(~reader.is_read))
-        return self._ranking.best_first(rows, self._claim.is_wrong(rows), unread)
+        return self._ranking.best_first(*reader.labelled(), unread)
 
     def _n_found(self) -> int:
         return int(self._claim.is_wrong(np.flatnonzero(self._reader.is_read)).sum())

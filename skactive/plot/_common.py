@@ -25,7 +25,7 @@ def axes(ax: Any) -> Any:
 
 
 def fitted_learner(estimator: Any, kind: type = object) -> Any:
-    """The learner itself, or the one at the end of a Pipeline or a finished search."""
+    """Return the learner itself, or the one at the end of a Pipeline or a finished search."""
     _, learner = unwrap(estimator)
     if not isinstance(learner, kind):
         raise TypeError(f"This plot needs a fitted {kind.__name__}; got {type(learner).__name__}.")
@@ -34,13 +34,13 @@ def fitted_learner(estimator: Any, kind: type = object) -> Any:
 
 
 def literal(value: Any) -> str:
-    """Matplotlib reads $...$ as a formula, and drops legend entries that start with _."""
+    """Escape text: Matplotlib reads $...$ as a formula, and drops legend entries like _this."""
     text = str(value).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
 
 
 def line_style(label: str, defaults: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
-    """Keywords for `ax.plot`, which refuses a property given under two names, as lw is."""
+    """Return keywords for `ax.plot`, which refuses a property given under two names."""
     from matplotlib.cbook import normalize_kwargs
     from matplotlib.lines import Line2D
 

@@ -162,7 +162,7 @@ def _shade(ax: Any, points: np.ndarray, source: np.ndarray) -> Any:
 
 
 def _doubt(grid: np.ndarray, points: np.ndarray, is_unsettled: np.ndarray) -> np.ndarray:
-    """At each place of the grid, the share of the nearest rows that were not inferred."""
+    """Return, for each place of the grid, the share of the nearest rows that were not inferred."""
     ranks = list(range(1, min(_NEIGHBOURS, len(points)) + 1))
     distances, nearest = KDTree(points).query(grid, k=ranks)
     return is_unsettled[nearest].mean(axis=-1) * (distances[..., 0] <= _REACH)

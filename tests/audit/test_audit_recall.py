@@ -4,6 +4,7 @@ from sklearn.datasets import make_blobs
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 
@@ -183,10 +184,10 @@ def test_a_misleading_start_fades_and_a_good_one_finds_the_first_positive():
     X_apart = X + 5 * truth[:, None]
 
     def n_read_until_half_are_found(guesses):
-        ranking = Ranking(GaussianNB(), X_apart, guesses, None, seed=0)
+        ranking = Ranking(GaussianNB(), X_apart, 1, guesses, None, seed=0)
         read = IDS[:0]
         while truth[read].sum() < truth.sum() / 2:
-            best = ranking.best_first(read, truth[read] == 1, np.setdiff1d(IDS, read))
+            best = ranking.best_first(read, truth[read], np.setdiff1d(IDS, read))
             read = np.append(read, best[:10])
         return len(read)
 
@@ -212,3 +213,15 @@ def test_texts_from_one_example(base):
     assert result.n_positives >= 180
     assert result.n_queries < 0.3 * len(Y) or isinstance(base, DummyClassifier)
     assert getattr(model.estimator[-1], "C", 20) == 20
+
+
+@pytest.mark.parametrize("other", ["ok", "clean"])
+def test_a_base_whose_settings_name_the_classes(other):
+    truth = np.where(Y, "fraud", other)
+    base = FixedThresholdClassifier(
+        LogisticRegression(class_weight={"fraud": 3, other: 1}), threshold=0.3, pos_label="fraud"
+    )
+    model = AgnosticSelectiveSampler(base, random_state=0)
+    model.start(X, np.where(IDS < 40, truth, None)).finish()
+    result = certify_recall(model, X, truth, pos_label="fraud", min_recall=0.9, random_state=0)
+    assert (truth[result.queried_indices[:200]] == "fraud").sum() > 170
