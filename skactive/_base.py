@@ -214,7 +214,9 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         seed = int(check_random_state(state).randint(2**31 - 1))
         base = adapted(seeded(self._base(), seed), X)
         use_shape = self.use_shape and not uses_exact("auto", base)  # it keeps the papers' S
-        settings = Settings(base, self.version_space, self.delta, seed, self.n_jobs, use_shape)
+        settings = Settings(
+            base, self.version_space, self.delta, seed, self.n_jobs, use_shape, given.view.is_chunk
+        )
         strategy = self._strategy(settings)
         trial = trial_fit(base, X, classes, known)
         check_classes(base, trial, declared)
@@ -300,6 +302,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
     def _adopt_rows(self, result: Result) -> None:
         """Set the fitted attributes that describe the rows. A stream does so for each chunk."""
         self.estimator_, self.transduction_, self.label_source_ = result.conclude(self.n_jobs)
+        self.calibrated_estimator_ = result.calibrated(self.estimator_)
         self.__dict__.pop("interrupted_run_", None)
         rows = np.fromiter(result.unlearnt, dtype=np.intp)
         self._overlaid = rows, self.transduction_[rows], self.label_source_[rows]
@@ -313,6 +316,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         self.n_queries_ = result.pool.n_asked_earlier + len(result.asked)
         self.termination_condition_ = result.termination
         self.history_ = result.history
+        self.random_check_ = result.random_check
 
     def _unaudited(self) -> tuple[np.ndarray, np.ndarray]:
         """Return `transduction_` and `label_source_` without stored labels that were not learnt."""

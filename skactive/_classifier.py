@@ -38,7 +38,8 @@ class WrappingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Predict class probabilities, where the estimator can.
 
-        The labelled rows are not a random sample, so these are not calibrated.
+        They are the estimator's, in the same order, :ref:`calibrated <calibration>` on held-out
+        labels. With every label known they are the estimator's own.
 
         Parameters
         ----------
@@ -50,7 +51,7 @@ class WrappingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             Columns follow ``classes_``.
         """
         self._check_new_rows(X)
-        return columns.probabilities(self.estimator_, X, self.classes_)
+        return self.calibrated_estimator_.predict_proba(X)
 
     @available_if(lambda self: hasattr(self._current_base(), "decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:

@@ -17,7 +17,7 @@ def test_the_example_labels_the_pool_from_few_answers(capsys, tmp_path, monkeypa
     (example,) = re.findall(r"```python\n(.*?)```", README, flags=re.DOTALL)
     exec(example, {})
     n_asked, accuracy = (float(line.split()[0]) for line in capsys.readouterr().out.splitlines())
-    assert 150 < n_asked < 220
+    assert 190 < n_asked < 260
     assert accuracy > 0.985
 
 

@@ -16,7 +16,7 @@ from skactive.hypotheses import (
 )
 
 RECORD = Path(__file__).parent / "data" / "recorded_queries.json"
-CUTS = [lambda X, cut=cut: (X[:, 0] > cut).astype(int) for cut in np.linspace(0, 1, 40)]
+CUTS = [lambda X, cut=cut: (X[:, 0] > cut).astype(int) for cut in np.linspace(0, 1, 41)]
 CASES = {
     "threshold": (ThresholdClassifier(), "exact", make_threshold(600, random_state=0)),
     "interval": (IntervalClassifier(), "exact", make_interval(600, random_state=0)),

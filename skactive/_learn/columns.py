@@ -11,11 +11,15 @@ _UNSEEN_GAP = 1e3
 
 
 def probabilities(model: Model, X: Rows, classes: np.ndarray) -> np.ndarray:
-    seen = model.predict_proba(X)
-    if len(model.classes_) == len(classes):
-        return seen
-    padded = np.zeros((len(seen), len(classes)), dtype=seen.dtype)
-    padded[:, np.searchsorted(classes, model.classes_)] = seen
+    return widened_probabilities(model.predict_proba(X), model.classes_, classes)
+
+
+def widened_probabilities(chances: np.ndarray, seen: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return the probabilities of the classes `seen`, with zeros for the other `classes`."""
+    if len(seen) == len(classes):
+        return chances
+    padded = np.zeros((len(chances), len(classes)), dtype=chances.dtype)
+    padded[:, np.searchsorted(classes, seen)] = chances
     return padded
 
 

@@ -4,12 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skactive._learn.calibration import CalibratedClassifier, Calibration
 from skactive._learn.fit import Model
 from skactive._learn.predict import predict_all
 from skactive._run.strategy import Strategy
 from skactive._utils.labels import are_coded
 from skactive._utils.pool import Pool, Source
+from skactive._version_spaces.confidence import needs_calibration
 from skactive._version_spaces.final_fit import Conclusion
+from skactive._version_spaces.random_sample import RandomCheck
 
 _NAMES = {Source.INFERRED: "inferred", Source.KNOWN: "known", Source.QUERIED: "queried"}
 # Objects, because a row then costs a pointer and not 36 bytes of text.
@@ -27,7 +30,14 @@ class Result(NamedTuple):
     history: dict[str, np.ndarray]
     unlearnt: dict[int, Any]
     ids: np.ndarray | None
+    random_check: RandomCheck | None
     standing: Conclusion | None = None  # in a stream, what spares the strategy a fit
+
+    def calibrated(self, model: Model) -> CalibratedClassifier:
+        calibration = Calibration()
+        if needs_calibration(model, self.pool):
+            calibration = self.strategy.calibration(self.pool, model)
+        return CalibratedClassifier(model, self.classes, *calibration)
 
     def conclude(self, n_jobs: int | None) -> tuple[Model, np.ndarray, np.ndarray]:
         """Return the final model, a label for every row, and where each label came from."""

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from skactive._labels.store_file import Entry
-from skactive._run import budget
+from skactive._run import budget, stops
 from skactive._run.jobs import job_name, last_stop
 from skactive._run.run import Run
 
@@ -58,6 +58,7 @@ def _retrace(run: Run, job: str) -> None:
         record.remember("catch-up", job=job, length=length)
     if reason and run._termination is None and run._pool.n_labels:
         run._drop(run._waiting)
+        run._stored_check = stops.restore_check(view, job, run._pool)
         run._pass_remaining_rows()
         run._termination = reason
     if n_owed:

@@ -13,7 +13,7 @@ import numpy as np
 from skactive._labels.alignment import told_in_order
 from skactive._labels.inputs import Inputs
 from skactive._labels.vetting import Vocabulary
-from skactive._run import budget
+from skactive._run import budget, stops
 from skactive._run.jobs import last_stop
 from skactive._run.repeats import Repeats
 from skactive._run.result import Result
@@ -24,6 +24,7 @@ from skactive._utils.parameters import check_integer
 from skactive._utils.pool import Pool, Source
 from skactive._utils.rows import NO_ROWS
 from skactive._utils.threads import one_blas_thread
+from skactive._version_spaces.random_sample import RandomCheck
 
 
 class Run:
@@ -50,12 +51,13 @@ class Run:
         build: Callable[[Result], Any],
         earlier_classes: np.ndarray | None = None,
     ) -> None:
-        self.sample_id = given.ids
+        self.sample_id = pool.ids = given.ids
         self._view, self._pool, self._strategy, self._build = given.view, pool, strategy, build
         self._job: str | None = None  # its name in the record, unless that is only a cache
         self._asked: dict[int, None] = {}  # the rows that it has got answers for, in their order
         self._waiting = self._handed_out = self._postponed = NO_ROWS
         self._termination: str | None = None
+        self._stored_check: RandomCheck | None = None  # of a stop that the record has restored
         self._max_queries = learner.max_queries
         self._budget, self._fewest = len(pool), 0
         if learner.max_queries is not None:
@@ -90,6 +92,13 @@ class Run:
     def termination(self) -> str | None:
         """Why there are no more questions, as in ``termination_condition_``; else None."""
         return None if len(self._waiting) + len(self._postponed) else self._termination
+
+    @property
+    def random_check(self) -> RandomCheck | None:
+        """What the random rows showed before the run stopped, as in ``random_check_``."""
+        if self.termination in (None, "max_queries"):
+            return None
+        return self._strategy.random_check(self._pool) or self._stored_check
 
     @property
     def history(self) -> dict[str, np.ndarray]:
@@ -293,6 +302,7 @@ class Run:
         # With no budget left, one more proposal tells whether the budget is what ended the run.
         proposal = self._propose(max(left, 1), wanted) if left or not len(unanswered) else NO_ROWS
         if len(proposal) and left:
+            self._note_draws()
             rows = self._worth_asking(proposal)[:left]
             # A pandas answer indexed 0, 1, 2... then reads the same by index as by position.
             is_range = len(rows) and rows.max() < len(rows)
@@ -323,6 +333,10 @@ class Run:
         rows = self._repeats.screen(self._pool, rows)
         return pass_over(self._strategy.settings.estimator, self._pool, self._asked, rows)
 
+    def _note_draws(self) -> None:
+        if self._job is not None and len(self._pool.drawn):
+            stops.note_draws(self._view, self._job, self._pool.drawn)
+
     def _stop(self, termination: str) -> None:
         """End the run. The record keeps a stop of its own accord, so a rerun asks nothing."""
         self._termination, view = termination, self._view
@@ -330,7 +344,9 @@ class Run:
         if is_final and self._job is not None:
             last = last_stop(view, self._job)
             if last is None or last.event == "extension":
-                view.record.remember("stop", job=self._job, reason=termination, rows=view.content)
+                self._note_draws()
+                check = self._strategy.random_check(self._pool)
+                stops.note_stop(view, self._job, termination, check, self._pool)
 
     def _go_on(self, n: int) -> None:
         """Ask for `n` more rows, whatever the stop and the job's budget say."""
@@ -525,6 +541,7 @@ class Run:
             self.history,
             unlearnt,
             self.sample_id,
+            self.random_check,
         )
 
     def _awaited(self, positions: Any) -> np.ndarray:

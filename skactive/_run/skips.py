@@ -36,7 +36,8 @@ def pass_over(estimator: Model, pool: Pool, asked: dict[int, None], rows: np.nda
     if predicted.sum() < max(_FEWEST_PREDICTED_SKIPS, _LEAST_PRECISION * len(predicted)):
         return rows
     is_alike = is_skip[index.kneighbors(points[len(recent) :], return_distance=False)].all(axis=1)
-    pool.skip(rows[is_alike])
+    is_alike &= ~np.isin(rows, pool.drawn)  # a stop rests on every random row being asked for
+    pool.pass_over(rows[is_alike])
     return rows[~is_alike]
 
 

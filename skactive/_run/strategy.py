@@ -4,9 +4,13 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from skactive._learn.calibration import Calibration
+from skactive._learn.fit import Model
 from skactive._utils.pool import Pool
 from skactive._utils.rows import take
+from skactive._version_spaces.confidence import calibrate_plain
 from skactive._version_spaces.final_fit import Conclusion
+from skactive._version_spaces.random_sample import RandomCheck
 from skactive._version_spaces.scores import class_scores, lead
 from skactive._version_spaces.settings import Settings
 
@@ -56,6 +60,14 @@ class Strategy(ABC):
     @abstractmethod
     def conclude(self, pool: Pool) -> Conclusion:
         """The result if the run ended now. Later proposals are not affected."""
+
+    def calibration(self, pool: Pool, model: Model) -> Calibration:
+        """Return the calibration for `model`, the final one, which has probabilities."""
+        return calibrate_plain(self.settings, pool)
+
+    def random_check(self, pool: Pool) -> RandomCheck | None:
+        """What the random rows showed, if they agreed with the model and are all answered."""
+        return None
 
     def forget_fits(self) -> None:  # noqa: B027
         """Drop the models fitted so far: the base has taken up a stream's new categories."""

@@ -3,30 +3,27 @@
 import numpy as np
 from scipy.stats import norm
 
+from skactive._learn.calibration import Calibration
+from skactive._learn.fit import Model
 from skactive._run.strategy import Strategy
+from skactive._sampler import constants
 from skactive._sampler.spot_checks import SpotChecks
 from skactive._utils.pool import Pool, Source
 from skactive._utils.rows import NO_ROWS
 from skactive._version_spaces import FittedSpace, Spread
+from skactive._version_spaces import constants as shared
 from skactive._version_spaces.final_fit import Conclusion, Inference
+from skactive._version_spaces.random_sample import LARGEST_SHARE, RandomCheck, RandomSample
 from skactive._version_spaces.settings import Settings
 from skactive._version_spaces.start import (
-    FIRST_QUESTIONS,
     SHORTEST_START,
     TypicalRows,
     is_cold,
     lacks_a_class,
 )
+from skactive._version_spaces.stop_check import StopCheck
 
 _SMALLEST_ROUND = 15
-GROWTH = 0.3
-# A row is in doubt within this many spreads of the boundary, for each unit of the normal quantile
-# of delta. It is below 1 because a row is tested again, by models that have more labels.
-DOUBT = 0.27
-# Below this many rows the band widens as 1 / sqrt(rows), like the paper's bound. A band that holds
-# only a few rows would end the run before the labels can show that the model is wrong.
-SMALL_POOL = 4_000
-RETESTS = 2
 _LONGEST_BLOCK = 65_536
 _HUGE = 500_000
 _RUN = 32
@@ -52,6 +49,7 @@ class BlockSelectiveSampling(Strategy):
         self._spot_checks = SpotChecks(self.z)
         self._typical = TypicalRows(settings.estimator)
         self._inference = Inference(settings, self._space)
+        self._check = StopCheck(settings, self._space, RandomSample(settings, LARGEST_SHARE))
         self._spread: Spread | None = None
         self._shuffler = self._rng(1, 1)
         self._n_chunks = 0
@@ -60,6 +58,11 @@ class BlockSelectiveSampling(Strategy):
 
     def begin(self, pool: Pool) -> None:
         self._n_chunks += 1
+        self._is_stream = self.settings.is_stream or self._n_chunks > 1
+        if not self._is_stream:
+            # The random rows of a pool are one sample at its end. Those of a stream come singly.
+            self._check.sample.enlarge(self._spot_checks.n_blind(len(pool)))
+        self._spot_checks.asks_blindly = self._is_stream
         self._order = _shuffled(len(pool), self._shuffler) if self.shuffle else np.arange(len(pool))
         self._cursor = 0
         self._n_retests = 0
@@ -74,9 +77,32 @@ class BlockSelectiveSampling(Strategy):
             self._n_asked += len(first)
             self._spot_checks.n_typical += len(first)
             return first
-        while pool.n_closed < len(pool):
-            if self._cursor == len(self._order) and not self._start_retest(pool):
+        while True:
+            doubtful = self._doubtful_rows(pool, most)
+            if len(doubtful) or self._n_chunks > 1:  # a stream cannot afford a final fit a chunk
+                return doubtful
+            if self._is_stream:  # it has no end at which to check
                 break
+            n_surprises = self._check.sample.n_surprises
+            rows = self._check.questions(pool)[:most]
+            if len(rows) or self._check.is_under_way:
+                pool.reopen(rows)
+                return rows
+            if self._check.sample.n_surprises == n_surprises:
+                break
+            self._n_retests = 0
+            self._retest(pool)
+        disputed = self._inference.disputed(pool, _inferred, min(most, _round_size(pool.n_labels)))
+        pool.reopen(disputed)
+        return disputed
+
+    def _doubtful_rows(self, pool: Pool, most: int) -> np.ndarray:
+        """Go on through the rows, and return the next that are in doubt; none at the end."""
+        while pool.n_closed < len(pool) and not self._check.is_under_way:
+            if self._cursor == len(self._order):
+                if not self._is_retest_due(pool):
+                    break
+                self._retest(pool)
             if self._n_asked >= self._next_rebuild or self._is_outdated(pool):
                 self._rebuild(pool)
             doubtful = self._scan(pool, min(most, self._next_rebuild - self._n_asked))
@@ -88,11 +114,7 @@ class BlockSelectiveSampling(Strategy):
                 return doubtful
         self.rows_seen = len(pool)
         self._order, self._cursor = NO_ROWS, 0  # the fitted sampler keeps this object
-        if self._n_chunks > 1:  # a stream cannot afford a final fit for every chunk
-            return NO_ROWS
-        disputed = self._inference.disputed(pool, _inferred, min(most, _round_size(pool.n_labels)))
-        pool.reopen(disputed)
-        return disputed
+        return NO_ROWS
 
     def _first_rows(self, pool: Pool, most: int) -> np.ndarray:
         """Where the order is ours to choose, typical rows come first, until the classes are met."""
@@ -101,7 +123,7 @@ class BlockSelectiveSampling(Strategy):
         is_looking = lacks_a_class(pool) and self._n_asked < 2 * np.sqrt(len(pool))
         if not (is_cold(pool) or is_looking):
             return NO_ROWS
-        size = max(FIRST_QUESTIONS - pool.n_labels, self._n_asked // 5, SHORTEST_START)
+        size = max(shared.FIRST_QUESTIONS - pool.n_labels, self._n_asked // 5, SHORTEST_START)
         return self._typical.take(pool, min(size, most), self._rng(2, pool.n_closed))
 
     @property
@@ -118,12 +140,12 @@ class BlockSelectiveSampling(Strategy):
         spread = self._spread
         return spread is not None and (
             len(spread.classes) < len(pool.classes)
-            or pool.n_labels > spread.n_labels + _round_size(spread.n_labels)
+            or pool.n_learnt > spread.n_labels + _round_size(spread.n_labels)
         )
 
     def _rebuild(self, pool: Pool) -> None:
         n_known = max(pool.n_labels - self._n_asked, 0)
-        warm_up = max(FIRST_QUESTIONS - n_known, SHORTEST_START)
+        warm_up = max(shared.FIRST_QUESTIONS - n_known, SHORTEST_START)
         if self._n_asked < warm_up:
             self._spread, self._next_rebuild = None, warm_up
         else:
@@ -155,20 +177,23 @@ class BlockSelectiveSampling(Strategy):
         if self._spread is None or not len(positions):
             return np.full(len(positions), -1), np.ones(len(positions), dtype=bool)
         if self._oldest_spread is None:
-            self._oldest_spread = self._spread.n_labels
+            self._oldest_spread = self._spread.n_labels - len(pool.drawn)
         best, _, certainty = self._spread.margins_at(pool.X, positions, self.settings.n_jobs)
         n_rows = max(len(pool), self._spot_checks.rows_seen)
-        in_doubt = certainty <= self.z * min(DOUBT * max(SMALL_POOL / n_rows, 1) ** 0.5, 1)
+        widening = max(constants.SMALL_POOL / n_rows, 1) ** 0.5
+        in_doubt = certainty <= self.z * min(constants.DOUBT * widening, 1)
         if self._n_retests:
             return best, in_doubt
         return best, in_doubt | self._spot_checks.select(certainty)
 
-    def _start_retest(self, pool: Pool) -> bool:
-        """Go through the inferred rows again, if models have changed since they were inferred."""
-        if self._oldest_spread is None or self._n_retests == RETESTS:
+    def _is_retest_due(self, pool: Pool) -> bool:
+        """Whether the models have changed enough since rows were inferred to test those again."""
+        if self._oldest_spread is None or self._n_retests == constants.RETESTS:
             return False
-        if pool.n_labels < self._oldest_spread + _round_size(self._oldest_spread) / 2:
-            return False
+        n_labels = pool.n_learnt - len(pool.drawn)  # random rows move a boundary little
+        return n_labels >= self._oldest_spread + _round_size(self._oldest_spread) / 2
+
+    def _retest(self, pool: Pool) -> None:
         self._n_retests += 1
         self._cursor, self._oldest_spread = 0, None
         if not len(self._order):  # it had ended, and late answers have come since
@@ -176,7 +201,12 @@ class BlockSelectiveSampling(Strategy):
         elif len(pool) > _HUGE:  # its later rows met models with thousands of labels already
             self._order = self._order[: len(pool) // 4]
         self._rebuild(pool)
-        return True
+
+    def calibration(self, pool: Pool, model: Model) -> Calibration:
+        return self._inference.calibration(pool, model)
+
+    def random_check(self, pool: Pool) -> RandomCheck | None:
+        return None if self._is_stream else self._check.report(pool)
 
     def conclude(self, pool: Pool) -> Conclusion:
         return self._inference.conclude(pool, _inferred)
@@ -200,4 +230,4 @@ def _shuffled(n_rows: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _round_size(n_labels: int) -> int:
-    return max(_SMALLEST_ROUND, int(GROWTH * n_labels))
+    return max(_SMALLEST_ROUND, int(constants.GROWTH * n_labels))

@@ -42,8 +42,8 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         their ids if it has a parameter named ``sample_id``. It may return None to skip a row, or
         raise :class:`StopLabeling`. Without an oracle, ``fit(X, y)`` simulates one from ``y``.
     delta : float, default=0.05
-        How wary to be of a wrong inference. A smaller one asks for more labels. It is a
-        probability only with a proven ``bound``.
+        The probability of ending without having met a class or region of 5% of the pool
+        (:ref:`proof <stop_proof>`). A smaller one also makes it warier of a wrong inference.
     max_queries : int, default=None
         The most rows to ask for; with a label store, over all sittings.
     batch_size : int or "auto", default="auto"
@@ -83,6 +83,8 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
     estimator_ : classifier
         The final model: your estimator, fitted to the given labels and made to agree with the
         inferred ones.
+    calibrated_estimator_ : classifier
+        That model with the learner's ``predict_proba``, and none of the rows: the part to save.
     classes_ : ndarray of shape (n_classes,)
         The classes, in your own values.
     n_queries_ : int
@@ -96,6 +98,9 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         "predicted" (still in doubt, or skipped).
     termination_condition_ : str
         "exhausted" (the end of the data), "max_queries" or "stopped".
+    random_check_ : RandomCheck or None
+        What the random rows showed. None unless the run ended by itself. Also None for a stream,
+        and with the "exact" and "refit" version spaces, which draw no such rows.
     history_ : dict of ndarray
         Per round: "n_seen", the rows gone through, "n_queries", the rows asked for so far, and
         "n_withdrawn", the inferred rows that the final model could not be made to agree with.

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
+from skactive._sampler import constants
 from skactive._utils.pool import Pool, Source
 
-RATE = 0.75
-BLIND_RATE = 0.4
 _LARGEST_SHARE = 0.3
 # Checks run at the full rate while this share of the answers contradicts the model.
 ALARMING_ERROR = 0.2
@@ -27,6 +26,7 @@ class SpotChecks:
     def __init__(self, z: float) -> None:
         self.z = z
         self.rows_seen = 0
+        self.asks_blindly = False
         self.n_typical = 0  # rows of the start, which stand in for the first blind checks
         self._alarm = 1.0
         self._answers = self._surprises = 0
@@ -41,18 +41,23 @@ class SpotChecks:
         # many, a few more do not move the cut.
         if 2 * sum(map(len, self._unranked)) >= len(self._recent) or len(self._unranked) > 100:
             self._recent = np.concatenate([self._recent, *self._unranked])[-_REMEMBERED_ROWS:]
-            share = min(self._alarm * RATE * self.z / np.sqrt(middle), _LARGEST_SHARE)
+            share = min(self._alarm * constants.RATE * self.z / np.sqrt(middle), _LARGEST_SHARE)
             rank = int(share * len(self._recent))
             self._cut, self._unranked = np.partition(self._recent, rank)[rank], []
         selected = certainty < self._cut
-        selected[self._blind(len(certainty))] = True
+        if self.asks_blindly:
+            selected[self._blind(len(certainty))] = True
         return selected
 
+    def n_blind(self, n_rows: int) -> int:
+        """Return how many of a stream's first `n_rows` are checked blindly."""
+        return int(constants.BLIND_RATE * self.z * n_rows**0.5)
+
     def _blind(self, n_rows: int) -> list[int]:
-        """Those of the next rows at which `rate` times the root of the rows seen is whole."""
-        rate, seen = BLIND_RATE * self.z, self.rows_seen
-        n_done = max(int(rate * seen**0.5), self.n_typical)
-        passed = range(n_done + 1, int(rate * (seen + n_rows) ** 0.5) + 1)
+        """Return the offsets of the rows to check blindly, among the next `n_rows`."""
+        rate, seen = constants.BLIND_RATE * self.z, self.rows_seen
+        n_done = max(self.n_blind(seen), self.n_typical)
+        passed = range(n_done + 1, self.n_blind(seen + n_rows) + 1)
         return [min(max(math.ceil((k / rate) ** 2) - seen - 1, 0), n_rows - 1) for k in passed]
 
     def compare(self, pool: Pool, positions: np.ndarray, expected: np.ndarray) -> None:

@@ -14,7 +14,8 @@ from skactive._learn.predict import predict_all
 from skactive._learn.preflight import check_every_row, trial_fit
 from skactive._run.result import Result
 from skactive._run.strategy import Strategy
-from skactive._sampler.blocks import GROWTH, BlockSelectiveSampling
+from skactive._sampler.blocks import BlockSelectiveSampling
+from skactive._sampler.constants import GROWTH
 from skactive._utils.pool import Earlier, Examples, Pool, Source
 from skactive._utils.rows import NO_ROWS, Rows, concat, library, take
 from skactive._version_spaces.final_fit import Conclusion

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from skactive._learn.fit import features
+from skactive._splitting import constants
 from skactive._utils.chunks import map_chunks
 from skactive._utils.nearness import as_points, similarities
 from skactive._utils.pool import Pool, Source
@@ -14,8 +15,6 @@ from skactive._version_spaces import Spread
 from skactive._version_spaces.scores import lead
 from skactive._version_spaces.shape import PoolShape
 
-# Doubt halves over this share of the rows, those nearest to the boundary.
-BAND = 0.05
 _SAMPLE_ROWS = 8_192
 _FEWEST_CANDIDATES = 300
 _MOST_LABELLED = 512
@@ -41,7 +40,7 @@ def draw_candidates(
     n_jobs: int | None,
 ) -> Candidates:
     rows, ranks = _ranked(spread, shape, pool, rng, n_jobs)
-    band = max(BAND * len(rows), 2 * size + 40)  # a small pool must leave a choice too
+    band = max(constants.BAND * len(rows), 2 * size + 40)  # a small pool must leave a choice too
     # The long tail lets a few questions explore far from the boundary.
     doubt = 1 / (1 + (ranks / band) ** 2)
     # Never all of a small pool, or every seed would ask the same questions.

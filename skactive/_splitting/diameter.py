@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from skactive._splitting import constants
 from skactive._utils.pool import Pool, Source
 from skactive._version_spaces import Spread
 from skactive._version_spaces.settings import Settings
@@ -12,9 +13,6 @@ from skactive._version_spaces.shape import PoolShape
 
 _ROWS = 2_000
 _SMALL_POOL = 600
-# The spread of a version space overstates how far its model is from the best one, because most
-# labels lie where they are hardest to predict. This is for each unit of delta's normal quantile.
-SPREAD = 0.105
 # "Earlier" means with at most this share of the labels, whatever the size of a batch.
 _EARLIER = 0.85
 
@@ -46,7 +44,7 @@ class DiameterGauge:
             return self._readings[-1]
         n_jobs, rows = self.settings.n_jobs, self.rows
         best, _, certainty = spread.margins_at(pool.X, rows, n_jobs)
-        overturned = ndtr(-certainty / (SPREAD * ndtri(1 - self.settings.delta / 2)))
+        overturned = ndtr(-certainty / (constants.SPREAD * ndtri(1 - self.settings.delta / 2)))
         width = _open_share(pool, rows, 2 * overturned * (1 - overturned))
         if self.shape is not None:
             rows, best = self.shape.rows, self.shape.boundaries(spread, pool, n_jobs).smoothed_best

@@ -10,10 +10,8 @@ import math
 import numpy as np
 from scipy import linalg
 
+from skactive._splitting import constants
 from skactive._splitting.candidates import Candidates
-
-# The variance of a label, against 1 for a bend: one answer does not pin its neighbours.
-LABEL_NOISE = 0.5
 
 
 def split(candidates: Candidates, size: int, n_drawn: int, rng: np.random.Generator) -> np.ndarray:
@@ -21,7 +19,7 @@ def split(candidates: Candidates, size: int, n_drawn: int, rng: np.random.Genera
     covariance = _bends(candidates)
     weight = np.sqrt(candidates.doubt).astype(np.float32)
     # Where the model is hardly in doubt, an answer tells little.
-    noise = (LABEL_NOISE / candidates.doubt).astype(np.float32)
+    noise = (constants.LABEL_NOISE / candidates.doubt).astype(np.float32)
     variance, reach = covariance.diagonal().copy(), covariance**2 @ weight
     cuts = np.zeros((min(size, len(weight)), len(weight)), dtype=np.float32)
     is_free, chosen = np.ones(len(weight), dtype=bool), []
@@ -51,7 +49,7 @@ def share_cut(candidates: Candidates, chosen: np.ndarray) -> float:
 def _bends(candidates: Candidates) -> np.ndarray:
     """The covariance of the bends at the candidates, given the labelled rows."""
     n, kernel = len(candidates.rows), candidates.kernel
-    labelled = kernel[n:, n:] + LABEL_NOISE * np.eye(len(kernel) - n, dtype=np.float32)
+    labelled = kernel[n:, n:] + constants.LABEL_NOISE * np.eye(len(kernel) - n, dtype=np.float32)
     explained = linalg.solve_triangular(np.linalg.cholesky(labelled), kernel[n:, :n], lower=True)
     return kernel[:n, :n] - explained.T @ explained
 

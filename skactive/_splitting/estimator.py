@@ -24,9 +24,11 @@ class SplittingIndexLearner(BaseActiveLearner):
     estimator, oracle, max_queries, batch_size, version_space, use_shape
         As for :class:`AgnosticSelectiveSampler`.
     delta : float, default=0.05
-        How wary to be of stopping too early. A smaller one asks for more labels.
+        The probability of stopping without having met a class or region of 5% of the pool
+        (:ref:`proof <stop_proof>`). A smaller one also widens the set of plausible models.
     epsilon : float, default=0.02
-        Stop when plausible models disagree on at most this share of the pool.
+        Stop when plausible models disagree on at most this share of the pool. Below 0.02, the
+        region to be met shrinks with it, to 2.5 times epsilon or 30 rows.
     rho, tau : float, default=None
         The splitting index, if you know it: a share ``tau`` of the rows cut a share ``rho`` of
         the edges. Given together, they set how many candidates are drawn for each query.
@@ -45,9 +47,10 @@ class SplittingIndexLearner(BaseActiveLearner):
 
     Notes
     -----
-    It also has the attributes of :class:`AgnosticSelectiveSampler`: ``estimator_``, ``classes_``,
-    ``n_queries_``, ``queried_indices_``, ``transduction_``, ``label_source_``,
-    ``interrupted_run_``, ``n_features_in_`` and ``feature_names_in_``.
+    It also has the attributes of :class:`AgnosticSelectiveSampler`: ``estimator_``,
+    ``calibrated_estimator_``, ``classes_``, ``n_queries_``, ``queried_indices_``,
+    ``transduction_``, ``label_source_``, ``random_check_``, ``interrupted_run_``,
+    ``n_features_in_`` and ``feature_names_in_``.
 
     References
     ----------

@@ -1,17 +1,17 @@
 """A run of the splitting algorithm for an exact class: its rounds, its checks and its result."""
 
-import math
 import warnings
 
 import numpy as np
 
-from skactive._learn.fit import learn
+from skactive._learn.fit import is_wrong, learn
 from skactive._run.strategy import Strategy
 from skactive._splitting.edges import n_candidates
 from skactive._splitting.split import Split, halvings
 from skactive._utils.pool import Pool, Source
 from skactive._utils.rows import NO_ROWS
 from skactive._version_spaces.final_fit import Conclusion
+from skactive._version_spaces.random_sample import LARGEST_SHARE, RandomCheck, RandomSample
 from skactive._version_spaces.settings import Settings
 from skactive.hypotheses._space import Cover, ExactSpace
 
@@ -32,12 +32,11 @@ class ExactSplitting(Strategy):
         self._split: Split | None = None
         self._diameter = 1.0
         self._n_classes = 0
-        # A hypothesis that errs on 1 - 1/e of the pool passes these with probability delta.
-        self._checks_left = math.ceil(-math.log(settings.delta))
 
     def begin(self, pool: Pool) -> None:
         self.rows_seen = len(pool)
         self._space.begin(pool)
+        self._sample = RandomSample(self.settings, LARGEST_SHARE)
 
     def propose(self, pool: Pool, most: int) -> np.ndarray:
         split, self._split = self._split, None
@@ -81,14 +80,22 @@ class ExactSplitting(Strategy):
         return self._rng(1, pool.n_closed).permutation(pool.askable(np.arange(len(pool))))
 
     def _check(self, pool: Pool, most: int) -> np.ndarray:
-        """Ask for a few random rows. Splitting alone could never meet a label that fits nothing."""
-        is_moot = self._space.trust_labels(pool) > 0
-        wanted = 0 if is_moot else max(self._checks_left, int(not pool.n_labels))
-        rows = self._random_rows(pool)[: min(wanted, most)]
-        self._checks_left -= len(rows)
+        """Ask for the random sample. Splitting alone never meets a label that fits nothing."""
+        rows = self._sample.draw(pool)[:most]
         if not len(rows):
             self.termination = "converged"
         return rows
+
+    def random_check(self, pool: Pool) -> RandomCheck | None:
+        if not self._sample.is_answered(pool):
+            return None
+        tested = np.intersect1d(self._sample.rows(pool), pool.labelled)
+        others = np.setdiff1d(pool.labelled, tested)
+        if not (len(tested) and len(others)):
+            return self._sample.report(pool, 0, 0)
+        model = learn(self.settings.estimator, pool.examples(others))
+        n_wrong = int(is_wrong(model, pool.examples(tested)).sum())
+        return self._sample.report(pool, len(tested), n_wrong)
 
     def progress(self) -> dict[str, float]:
         cut = {"n_edges": 0.0, "share_cut": 0.0} if self._split is None else self._split.progress

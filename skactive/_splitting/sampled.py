@@ -5,8 +5,10 @@ from functools import partial
 import numpy as np
 from scipy.stats import norm
 
+from skactive._learn.calibration import Calibration
+from skactive._learn.fit import Model
 from skactive._run.strategy import Strategy
-from skactive._splitting import edges
+from skactive._splitting import constants, edges
 from skactive._splitting.candidates import draw_candidates
 from skactive._splitting.diameter import DiameterGauge
 from skactive._utils.chunks import map_chunks
@@ -14,15 +16,18 @@ from skactive._utils.pool import Pool
 from skactive._utils.rows import NO_ROWS, Rows
 from skactive._version_spaces import FittedSpace, Spread
 from skactive._version_spaces.final_fit import Conclusion, Inference
+from skactive._version_spaces.random_sample import (
+    SMALLEST_REGION,
+    RandomCheck,
+    RandomSample,
+    share_for,
+)
 from skactive._version_spaces.settings import Settings
 from skactive._version_spaces.shape import PoolShape
 from skactive._version_spaces.start import TypicalRows, is_cold, lacks_a_class
+from skactive._version_spaces.stop_check import StopCheck
 
 _SMALLEST_ROUND, _LARGEST_ROUND = 10, 500
-# A round asks for this share of the labels so far.
-GROWTH = 0.2
-# In rows. At the default delta, looking for a region of this size takes a tenth of the pool.
-SMALLEST_REGION = 30
 _SHAPE_ROWS = 12_288
 
 
@@ -57,20 +62,33 @@ class SampledSplitting(Strategy):
             estimator = self.settings.estimator
             self._inference.shape = PoolShape.of(estimator, pool, _SHAPE_ROWS, self._rng(4))
         self._gauge = DiameterGauge(pool, self._inference.shape, self.settings, self._rng(2))
+        sample = RandomSample(self.settings, share_for(self.epsilon, len(pool)))
+        self._check = StopCheck(self.settings, self._space, sample)
 
     def propose(self, pool: Pool, most: int) -> np.ndarray:
+        if self._check.is_under_way:
+            rows = self._check.questions(pool)
+            if self._check.is_under_way:
+                return rows[:most]
         is_exhausted = pool.n_closed == len(pool)
         spread = self._space.spread(pool) if is_exhausted or not is_cold(pool) else None
         diameter = 1.0 if spread is None else self._gauge.record(spread, pool)
         self._progress = {"diameter": diameter, "n_edges": 0, "share_cut": 0.0}
         if is_exhausted:
+            self._check.questions(pool)  # there are none, but it judges the sample
             return NO_ROWS
         rng, size = self._rng(1, pool.n_closed), min(self._round_size(pool), most)
         if spread is None:
             return self._typical.take(pool, size, rng)
-        if self._gauge.has_stayed_within(self.epsilon) and self._has_looked_enough(pool):
-            self.termination = "converged"
-            return self._inference.disputed(pool, self._settled, size)
+        if self._would_stop(pool, diameter):
+            rows = self._check.questions(pool)
+            if len(rows) or self._check.is_under_way:
+                return rows[:most]
+            spread = self._space.spread(pool) or spread  # the check may have set answers aside
+            diameter = self._progress["diameter"] = self._gauge.record(spread, pool)
+            if self._check.has_agreed(pool) and diameter <= self.epsilon:
+                self.termination = "converged"
+                return self._inference.disputed(pool, self._settled, size)
         return self._split(spread, pool, rng)[:most]
 
     def propose_more(self, pool: Pool, most: int) -> np.ndarray:
@@ -80,17 +98,24 @@ class SampledSplitting(Strategy):
         return self._split(spread, pool, rng)[:most]
 
     def _round_size(self, pool: Pool) -> int:
-        size = min(max(_SMALLEST_ROUND, int(GROWTH * pool.n_labels)), self.largest_round)
+        size = min(max(_SMALLEST_ROUND, int(constants.GROWTH * pool.n_labels)), self.largest_round)
         return max(size, min(self.wanted, _LARGEST_ROUND))
 
-    def _has_looked_enough(self, pool: Pool) -> bool:
-        """Agreement among very few labels means nothing, so there is a fewest number of them.
+    def _would_stop(self, pool: Pool, diameter: float) -> bool:
+        if self._check.has_agreed(pool) and not lacks_a_class(pool):
+            return diameter <= self.epsilon
+        return self._gauge.has_stayed_within(self.epsilon) and self._has_looked_enough(pool)
 
-        It is the number of random rows that would meet a region of mass epsilon, except with
-        chance delta. These rows are not random, so it is a rule of thumb and no bound.
+    def _has_looked_enough(self, pool: Pool) -> bool:
+        """Whether the labels, with the random ones still to come, are enough to stop on.
+
+        Agreement among very few labels means nothing. As a rule of thumb it takes as many as would
+        meet a region of mass epsilon if all were random.
         """
         mass = max(self.epsilon, SMALLEST_REGION / len(pool))
-        return pool.n_labels >= -np.log(self.settings.delta) / mass * (1 + lacks_a_class(pool))
+        fewest = -np.log(self.settings.delta) / mass * (1 + lacks_a_class(pool))
+        n_random = len(pool.askable(self._check.sample.rows(pool)))
+        return pool.n_labels + constants.RANDOM_ROW_WORTH * n_random >= fewest
 
     def _split(self, spread: Spread, pool: Pool, rng: np.random.Generator) -> np.ndarray:
         """Dasgupta's `split`, for one batch."""
@@ -109,6 +134,12 @@ class SampledSplitting(Strategy):
 
     def progress(self) -> dict[str, float]:
         return dict(self._progress)
+
+    def calibration(self, pool: Pool, model: Model) -> Calibration:
+        return self._inference.calibration(pool, model)
+
+    def random_check(self, pool: Pool) -> RandomCheck | None:
+        return self._check.report(pool)
 
     def diameter(self, pool: Pool) -> float:
         spread = self._space.spread(pool)

@@ -68,13 +68,16 @@ def _standardised(numbers: np.ndarray) -> np.ndarray:
     return points
 
 
+def squared_distances(first: Points, second: Points) -> np.ndarray:
+    # By angle, an empty text is far from everything. By length it would be everyone's neighbour.
+    if sparse.issparse(first):
+        return cosine_distances(first, second)
+    return euclidean_distances(first, second, squared=True)
+
+
 def similarities(points: Points, n_first: int) -> np.ndarray:
     """A Gaussian kernel among `points`, as wide as suits the first `n_first` of them."""
-    # By angle, an empty text is far from everything. By length it would be everyone's neighbour.
-    if sparse.issparse(points):
-        squares = cosine_distances(points)
-    else:
-        squares = euclidean_distances(points, squared=True)
+    squares = squared_distances(points, points)
     some = squares[: min(n_first, 64), :n_first]
     typical = np.median(some[some > 1e-4]) if (some > 1e-4).any() else 1
     squares /= np.float32(-BANDWIDTH * typical)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skactive._utils.labels import union
-from skactive._utils.rows import Rows, concat, n_rows, take
+from skactive._utils.rows import NO_ROWS, Rows, concat, n_rows, take
 
 
 class Source(IntEnum):
@@ -65,6 +65,8 @@ class Pool:
 
     `classes` are those given so far, sorted, and `codes` index them, with -1 for no label.
     `earlier` holds the labelled rows of a stream's past chunks, which are part of T.
+    `drawn` are the rows that were drawn at random to test a stop. `passed_over` are those that
+    count as skipped although nobody was asked, because they are like skipped ones.
     """
 
     def __init__(
@@ -83,6 +85,8 @@ class Pool:
         self.source = np.zeros(n_rows(X), dtype=np.int8)
         self.labelled = np.empty(0, dtype=np.intp)
         self.preferred = np.empty(0, dtype=np.intp)  # rows whose answers would cost nothing
+        self.ids: np.ndarray | None = None
+        self.drawn = self.passed_over = self._outliers = NO_ROWS
         self.n_closed = 0
         self._n_revisions = 0
         self._at_risk = np.empty(0)
@@ -93,6 +97,25 @@ class Pool:
     @property
     def n_labels(self) -> int:
         return len(self.labelled) + (0 if self.earlier is None else len(self.earlier))
+
+    @property
+    def learnt(self) -> np.ndarray:
+        """The labelled rows that models are fitted to: all but those that were set aside."""
+        if not len(self._outliers) or len(self.labelled) == len(self):
+            return self.labelled
+        return self.labelled[~np.isin(self.labelled, self._outliers)]
+
+    @property
+    def n_learnt(self) -> int:
+        return self.n_labels - len(self.labelled) + len(self.learnt)
+
+    def set_aside(self, positions: np.ndarray) -> None:
+        """Keep these answers out of the fits, unless that would lose a class. They still stand."""
+        kept = np.setdiff1d(self.learnt, positions)
+        positions = positions[np.isin(self.codes[positions], self.codes[kept])]
+        if len(positions):
+            self._outliers = np.union1d(self._outliers, positions)
+            self._n_revisions += 1
 
     @property
     def revision(self) -> int:
@@ -119,6 +142,7 @@ class Pool:
         old = self.source[positions]
         if len(revised := positions[old >= Source.KNOWN]):
             self._n_revisions += 1
+            self._outliers = np.setdiff1d(self._outliers, revised)
             self._at_risk = union(self._at_risk, self.classes[self.codes[revised]])
             self.labelled = self.labelled[~np.isin(self.labelled, revised)]
         n_closed = len(positions) if source > Source.INFERRED else 0
@@ -149,6 +173,17 @@ class Pool:
     def skip(self, positions: np.ndarray) -> None:
         self._move(positions, Source.SKIPPED)
 
+    def pass_over(self, positions: np.ndarray) -> None:
+        self.skip(positions)
+        self.passed_over = np.append(self.passed_over, positions)
+
+    def mark_drawn(self, positions: np.ndarray) -> None:
+        """Name the random rows. Any of them that was passed over must be asked for after all."""
+        self.drawn = positions
+        is_drawn = np.isin(self.passed_over, positions)
+        unasked, self.passed_over = self.passed_over[is_drawn], self.passed_over[~is_drawn]
+        self.reopen(unasked[self.source[unasked] == Source.SKIPPED])
+
     def hold(self, positions: np.ndarray) -> None:
         self._move(positions, Source.HELD)
 
@@ -169,8 +204,8 @@ class Pool:
         return self.askable(drawn)[:size]
 
     def labelled_examples(self) -> Examples:
-        """T: every row with a label from the user."""
-        here = self.examples(self.labelled)
+        """T: the rows with a label from the user, but for those that were set aside."""
+        here = self.examples(self.learnt)
         if self.earlier is None:
             return here
         if not len(self.labelled):

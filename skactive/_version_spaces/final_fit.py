@@ -5,25 +5,30 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skactive._learn.calibration import Calibration
 from skactive._learn.fit import Model, is_wrong, learn
 from skactive._learn.predict import predict_all
 from skactive._utils.labels import are_coded
 from skactive._utils.pool import Examples, Pool, Source
 from skactive._utils.rows import NO_ROWS, concat, take
+from skactive._version_spaces import constants
 from skactive._version_spaces.base import Spread
+from skactive._version_spaces.confidence import Beliefs, calibrate_plain, calibrate_smoothed
 from skactive._version_spaces.fitted import FittedSpace
+from skactive._version_spaces.folds import Fold, divide, fit_folds, testable
 from skactive._version_spaces.settings import Settings
 from skactive._version_spaces.shape import PoolShape
 from skactive._version_spaces.smoothing import best_smoothing
 
 # The most rows a class that smoothing labels, and that the final fit takes beside T.
 ROWS_PER_CLASS = 2_000
-# A row of T counts this many times as much as one that smoothing labelled.
-LABEL_WEIGHT = 3
 # One huge weight wrecks a forest and changes the regularisation of a linear model.
 _FORCING_WEIGHTS = (1, 4, 16)
 # Each round of answers changes the model, which can then contradict other rows without end.
 _ASKING_ROUNDS = 2
+# A stream is calibrated anew when its labels have grown by this factor, so that this costs little.
+_STREAM_GROWTH = 3
+_MOST_SPARE_ROWS = 200
 
 Settled = Callable[[Pool, Spread], np.ndarray]
 """For every row the code on which the strategy's plausible models agree, or -1."""
@@ -57,6 +62,15 @@ class _Fit(NamedTuple):
     label_weight: int
 
 
+class _Smoothed(NamedTuple):
+    """Open rows and their smoothed codes, and the beliefs at other rows, to calibrate on."""
+
+    rows: np.ndarray
+    codes: np.ndarray
+    at_labelled_rows: Beliefs
+    at_spare_rows: Beliefs
+
+
 class Inference:
     """Forms S, makes the base agree with it, and says which rows of it to ask for instead."""
 
@@ -65,6 +79,12 @@ class Inference:
         self.shape: PoolShape | None = None
         self._rounds_left = _ASKING_ROUNDS
         self._last: tuple[tuple, Conclusion] | None = None
+        # The last conclusion's cross-validation, kept until it has served to calibrate the model.
+        self._folds: list[Fold] = []
+        self._smoothed: _Smoothed | None = None
+        self._calibration = Calibration()
+        self._calibrated_for = range(0)  # the numbers of labels for which a stream keeps it
+        self._calibrated_model: Model = None
 
     def disputed(self, pool: Pool, settled: Settled, most: int) -> np.ndarray:
         """Rows of S that the base could not be made to agree with."""
@@ -81,17 +101,38 @@ class Inference:
             self._last = state, self._conclude(pool, settled)
         return self._last[1]
 
+    def calibration(self, pool: Pool, model: Model) -> Calibration:
+        """Return the calibration for `model`: the last conclusion's, or a stream's latest."""
+        is_current = pool.earlier is not None and pool.n_labels in self._calibrated_for
+        if is_current or model is self._calibrated_model:
+            return self._calibration
+        smoothed, folds = (self._smoothed, self._folds) if pool.earlier is None else (None, [])
+        # Where T outweighs S, the model is most like one fitted to T, and the open rows are easy.
+        if smoothed and len(smoothed.rows) > constants.LABEL_WEIGHT * pool.n_labels:
+            beliefs = smoothed.at_labelled_rows, smoothed.at_spare_rows
+            self._calibration = calibrate_smoothed(model, pool, *beliefs)
+        else:
+            self._calibration = calibrate_plain(self._settings, pool, folds)
+        # Later chunks are not smoothed, so their models are calibrated anew at the first label.
+        end = pool.n_labels + 1 if smoothed else _STREAM_GROWTH * pool.n_labels
+        self._calibrated_for, self._calibrated_model = range(pool.n_labels, end), model
+        self._folds, self._smoothed = [], None
+        return self._calibration
+
     def _rng(self, pool: Pool) -> np.random.Generator:
         return np.random.default_rng([self._settings.seed, 3, pool.n_labels])
 
     def _conclude(self, pool: Pool, settled: Settled) -> Conclusion:
         fit = _Fit(self._space.model(pool), NO_ROWS, NO_ROWS, NO_ROWS, 1)
+        self._folds, self._smoothed = [], None
         spread = self._space.spread(pool) if pool.n_closed < len(pool) else None
         if spread is None:
             return Conclusion(fit.model, np.zeros(len(pool), dtype=bool), pool.codes)
         codes = np.where(pool.source <= Source.INFERRED, settled(pool, spread), -1)
-        if smoothed := self._smoothed(pool, spread):
-            fit = self._learn(pool, *smoothed, np.ones(len(smoothed[0]), int), LABEL_WEIGHT)
+        smoothed = self._smoothed = self._smooth(pool, spread)
+        if smoothed:
+            weight = np.ones(len(smoothed.rows), int)
+            fit = self._learn(pool, smoothed.rows, smoothed.codes, weight, constants.LABEL_WEIGHT)
         predicted = self._predict(fit.model, pool)
         if smoothed:
             # The smoothed model is plausible too, so S is where it agrees with the others. Away
@@ -101,12 +142,13 @@ class Inference:
             codes[~agrees] = -1
         wrong = np.flatnonzero((codes >= 0) & ~are_coded(predicted, codes, pool.classes))
         wrong = self._rng(pool).permutation(wrong)[:ROWS_PER_CLASS]
-        if len(wrong) and (forced := self._force(pool, fit, wrong, codes[wrong])):
+        forced = self._force(pool, fit, wrong, codes[wrong]) if len(wrong) else None
+        if forced:
             fit, predicted = forced, self._predict(forced.model, pool)
         return Conclusion(fit.model, codes >= 0, codes, predicted)
 
-    def _smoothed(self, pool: Pool, spread: Spread) -> tuple[np.ndarray, np.ndarray] | None:
-        """Open rows and the codes that smoothing gives them, if T shows that it helps."""
+    def _smooth(self, pool: Pool, spread: Spread) -> _Smoothed | None:
+        """Return what smoothing believes of the open rows, if T shows that it helps."""
         settings, rng = self._settings, self._rng(pool)
         size, shape = ROWS_PER_CLASS * len(pool.classes), self.shape
         is_outweighed = pool.n_labels >= size  # by T, which also counts several times as much
@@ -116,13 +158,25 @@ class Inference:
             shape = PoolShape.of(settings.estimator, pool, size, rng)
         if shape is None:
             return None
-        if not (smoothing := best_smoothing(shape, settings.estimator, pool, rng, settings.n_jobs)):
-            return None
-        scores = shape.scores(spread.scores, pool, settings.n_jobs)
-        codes = smoothing.codes(shape, scores, shape.given(pool))
+        tested = testable(pool, np.intersect1d(shape.rows, pool.labelled), rng)
+        folds = self._folds = fit_folds(settings, pool, divide(tested))
+        best = best_smoothing(shape, folds, pool, settings.n_jobs) if folds else None
         is_open = pool.source[shape.rows] <= Source.HELD
-        kept = np.sort(rng.permutation(np.flatnonzero(is_open))[:size])
-        return shape.rows[kept], codes[kept]
+        if best is None or is_open.sum() < 2:
+            return None
+        smoothing, held_out = best
+        scores = shape.scores(spread.scores, pool, settings.n_jobs)
+        beliefs = smoothing.beliefs(shape, scores, shape.given(pool))
+        # A tree is right on every row that it was fitted to, so a few are kept from it.
+        order = rng.permutation(np.flatnonzero(is_open))
+        spare, kept = np.split(order, [min(len(order) // 10 + 1, _MOST_SPARE_ROWS)])
+        kept = np.sort(kept[:size])
+        return _Smoothed(
+            shape.rows[kept],
+            beliefs[kept].argmax(axis=1),
+            Beliefs(np.concatenate([fold.rows for fold in folds]), held_out),
+            Beliefs(shape.rows[spare], beliefs[spare]),
+        )
 
     def _force(self, pool: Pool, fit: _Fit, wrong: np.ndarray, codes: np.ndarray) -> _Fit | None:
         """Raise the weights of the `wrong` rows while that mends them and costs nothing on T."""

@@ -7,7 +7,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from skactive._learn.fit import Model, is_wrong, learn, learn_consistent
 from skactive._learn.preflight import PROBE_ROWS, may_need_more_labels
-from skactive._utils.pool import Examples, Pool
+from skactive._utils.pool import Examples, Pool, Source
 from skactive._utils.rows import concat, take
 from skactive._version_spaces.base import Spread
 from skactive._version_spaces.choice import spread_for
@@ -91,6 +91,17 @@ class FittedSpace(VersionSpace):
         if self._built is None or self._built[0] != pool.revision:
             self._built = pool.revision, self._try_to_build(pool)
         return self._built[1]
+
+    def spread_without(self, pool: Pool, rows: np.ndarray) -> Spread | None:
+        """The plausible models if `rows` had no labels."""
+        kept = np.setdiff1d(pool.learnt, rows)
+        if len(kept) == len(pool.learnt):
+            return self.spread(pool)
+        reduced = Pool(pool.X, pool.declared)
+        reduced.record(kept, pool.classes[pool.codes[kept]], Source.KNOWN)
+        space = FittedSpace(self.estimator, self.name, self.seed, self.n_jobs)
+        space._has_warned = True  # that the base needs more labels is no news to the user
+        return space.spread(reduced)
 
     def _try_to_build(self, pool: Pool) -> Spread | None:
         if len(pool.classes) < 2:

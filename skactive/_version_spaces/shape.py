@@ -10,16 +10,12 @@ from scipy.special import softmax
 from skactive._learn.fit import Model, unlabelled_features
 from skactive._utils.chunks import map_chunks
 from skactive._utils.nearness import as_points, neighbour_graph
-from skactive._utils.pool import Pool, Source
+from skactive._utils.pool import Pool
 from skactive._utils.rows import take
+from skactive._version_spaces import constants
 from skactive._version_spaces.base import Spread
 from skactive._version_spaces.scores import lead
 
-N_NEIGHBOURS = 10
-# The median row's leading class is e to this power times as likely as the next.
-SHARPNESS = 2.0
-# How much of a row's belief comes from its neighbours.
-MILD, STRONG = 0.7, 0.95
 _MOST_ROWS = 16_384
 _MOST_CELLS = 5_000_000
 
@@ -44,15 +40,17 @@ class PoolShape:
         """None if the base is given rows that have no distances, or there are too few."""
         size = min(size, _MOST_ROWS)
         if len(getattr(pool.X, "shape", ())) == 2 and not sparse.issparse(pool.X):
-            size = min(size, max(_MOST_CELLS // pool.X.shape[1], 2 * N_NEIGHBOURS))
+            size = min(size, max(_MOST_CELLS // pool.X.shape[1], 2 * constants.N_NEIGHBOURS))
         rows = np.arange(min(len(pool), size))
         if len(pool) > size:
             labelled = rng.permutation(pool.labelled)[: size // 3]
             rows = np.union1d(labelled, pool.sample_open(size - len(labelled), rng))
-        if len(rows) < 2 * N_NEIGHBOURS:
+        if len(rows) < 2 * constants.N_NEIGHBOURS:
             return None
         points = as_points(unlabelled_features(estimator, take(pool.X, rows)))
-        return None if points is None else cls(rows, neighbour_graph(points, N_NEIGHBOURS))
+        return (
+            None if points is None else cls(rows, neighbour_graph(points, constants.N_NEIGHBOURS))
+        )
 
     def smooth(
         self, scores: np.ndarray, given: np.ndarray, strength: float, trust: float = 1.0
@@ -64,12 +62,12 @@ class PoolShape:
         # One scale for all bases: a strong penalty leaves probabilities flat, and an SVC has none.
         leads = lead(scores)
         typical = np.median(leads) or np.mean(leads) or 1.0
-        own = softmax(scores * (trust * SHARPNESS / typical), axis=1).astype(np.float32)
+        own = softmax(scores * (trust * constants.SHARPNESS / typical), axis=1).astype(np.float32)
         held = np.flatnonzero(given >= 0)
         labels = np.eye(own.shape[1], dtype=np.float32)[given[held]]
         beliefs, own = own, np.float32(1 - strength) * own
         beliefs[held] = labels
-        for _ in range(min(round(2 / (1 - strength)), 20)):
+        for _ in range(min(round(2 / (1 - strength)), 20) if strength else 0):
             beliefs = self._graph @ beliefs
             beliefs *= np.float32(strength)
             beliefs += own
@@ -79,13 +77,13 @@ class PoolShape:
     def boundaries(self, spread: Spread, pool: Pool, n_jobs: int | None) -> Boundaries:
         if self._last is None or self._last[0] != pool.revision:
             scores = self.scores(spread.scores, pool, n_jobs)
-            beliefs = self.smooth(scores, self.given(pool), MILD)
+            beliefs = self.smooth(scores, self.given(pool), constants.MILD)
             self._last = pool.revision, Boundaries(lead(scores), lead(beliefs), beliefs.argmax(1))
         return self._last[1]
 
     def given(self, pool: Pool) -> np.ndarray:
         """The codes of the labels at `rows`, and -1 where there is none."""
-        return np.where(pool.source[self.rows] >= Source.KNOWN, pool.codes[self.rows], -1)
+        return np.where(np.isin(self.rows, pool.learnt), pool.codes[self.rows], -1)
 
     def scores(self, score: Callable, pool: Pool, n_jobs: int | None = None) -> np.ndarray:
         return np.concatenate(list(map_chunks(score, pool.X, self.rows, n_jobs=n_jobs)))

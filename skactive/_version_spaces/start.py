@@ -6,23 +6,21 @@ from skactive._learn.fit import Model, unlabelled_features
 from skactive._utils.nearness import as_points, most_typical
 from skactive._utils.pool import Pool, Source
 from skactive._utils.rows import NO_ROWS, take
+from skactive._version_spaces import constants
 
-FIRST_QUESTIONS = 20
 # Known labels are often no random sample, and may miss a whole class.
 SHORTEST_START = 5
-# The start goes on while more than this share of the pool seems to be of classes not yet met.
-UNSEEN_SHARE = 0.1
 _FEWEST_ROWS, _MOST_ROWS = 800, 3_000
 
 
 def is_cold(pool: Pool) -> bool:
     """Whether the next rows should be chosen without a model."""
     n_asked = np.count_nonzero(pool.source[pool.labelled] != Source.KNOWN)
-    if pool.n_labels < FIRST_QUESTIONS or n_asked < SHORTEST_START:
+    if pool.n_labels < constants.FIRST_QUESTIONS or n_asked < SHORTEST_START:
         return True
     # Good and Turing: the classes seen once estimate the share of those not seen at all.
     seen_once = np.count_nonzero(np.bincount(pool.codes[pool.labelled]) == 1)
-    return bool(seen_once > UNSEEN_SHARE * pool.n_labels)
+    return bool(seen_once > constants.UNSEEN_SHARE * pool.n_labels)
 
 
 def lacks_a_class(pool: Pool) -> bool:

@@ -40,7 +40,7 @@ def test_rows_like_the_skipped_ones_are_passed_over(learner):
     is_junk = rng(0).random(1500) < 0.3
     X[is_junk] = rng(1).normal([0, 9], 0.5, size=(is_junk.sum(), 2))  # on the boundary's line
     model, expert = label_with_expert(learner, X, np.where(is_junk, None, y))
-    assert n_skips(expert) <= 25
+    assert n_skips(expert) - is_junk[model.random_check_.indices].sum() <= 25
     assert np.mean((model.transduction_ == y)[~is_junk]) > 0.9
 
 

@@ -75,7 +75,8 @@ def test_start_takes_known_labels_and_ids(learner):
     known = only_known(y, range(10))
     run = learner(random_state=0).start(X, known, sample_id=range(1000, 1300))
     assert_array_equal(run.sample_id[run.ask()], run.ask() + 1000)
-    assert_same_run(answer_all(run, y), label_with_expert(learner, X, y, known=known)[0])
+    fitted = learner(oracle=lambda rows, sample_id: y[sample_id - 1000], random_state=0)
+    assert_same_run(answer_all(run, y), fitted.fit(X, known, sample_id=range(1000, 1300)))
 
 
 @pytest.mark.parametrize("base", [None, SVC(), RandomForestClassifier(n_estimators=8)], ids=repr)

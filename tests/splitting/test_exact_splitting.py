@@ -35,6 +35,13 @@ def all_labelings(base, X):
     return np.unique(np.vstack([inside, np.zeros(len(X))]), axis=0).astype(int)
 
 
+def n_splitting_queries(model):
+    """The questions before the random rows that close the run."""
+    assert len(model.random_check_.indices) <= 59
+    history = model.history_
+    return history["n_queries"][history["n_edges"] > 0].max()
+
+
 def distances(first, second):
     return (first[:, None] != second).mean(axis=2)
 
@@ -91,7 +98,7 @@ def test_the_cover_is_within_half_epsilon_of_all_that_is_consistent(base, make, 
 def test_thresholds_take_a_binary_search(epsilon, threshold):
     X, y = make_threshold(threshold=threshold, random_state=0)
     model = SplittingIndexLearner(ThresholdClassifier(), epsilon=epsilon, random_state=0).fit(X, y)
-    assert model.n_queries_ <= np.log2(1 / epsilon) + 6
+    assert model.n_queries_ - 59 <= n_splitting_queries(model) <= np.log2(1 / epsilon) + 3
     assert 1 - model.score(X, y) <= epsilon
     cut = model.history_["share_cut"][model.history_["n_edges"] > 0]
     assert (cut >= 0.5).all()
@@ -104,14 +111,14 @@ def test_the_guarantee_holds_where_the_cover_is_only_sampled(base, make):
     X, y = make(3000, low=0.2, high=0.6, random_state=0)
     model = SplittingIndexLearner(base(), epsilon=0.005, random_state=0).fit(X, y)
     assert 1 - model.score(X, y) <= model.diameter_ <= 0.005
-    assert model.n_queries_ < 80
+    assert n_splitting_queries(model) < 77
 
 
 @pytest.mark.parametrize("n_arcs", [10, 40])
 def test_arcs_take_a_label_each(n_arcs):
     X, y, arcs = make_arcs(2000, n_arcs=n_arcs, random_state=0)
     model = SplittingIndexLearner(FiniteClassifier(arcs), epsilon=0.5 / n_arcs, random_state=0)
-    assert n_arcs <= model.fit(X, y).n_queries_ <= n_arcs + 3
+    assert n_splitting_queries(model.fit(X, y)) == n_arcs
     assert model.estimator_.best_index_ == 0
 
 
@@ -142,16 +149,18 @@ def test_rho_and_tau_limit_the_candidates():
 def test_a_smaller_delta_checks_more_rows():
     X, y = make_threshold(2000, random_state=0)
     model = SplittingIndexLearner(ThresholdClassifier(), random_state=0)
-    usual = model.fit(X, y).n_queries_
-    assert model.set_params(delta=1e-4).fit(X, y).n_queries_ == usual + 7
+    assert len(model.fit(X, y).random_check_.indices) == 58
+    check = model.set_params(delta=1e-4).fit(X, y).random_check_
+    assert (len(check.indices), check.n_tested) == (172, 172)
+    assert check.n_wrong <= 3
 
 
-@pytest.mark.parametrize("n_known, delta", [(60, 0.05), (0, 1e-9)])
-def test_data_that_is_not_realizable(n_known, delta):
+@pytest.mark.parametrize("n_known", [60, 0])
+def test_data_that_is_not_realizable(n_known):
     X, y = make_threshold(500, noise=0.25, random_state=0)
     known, base = only_known(y, np.arange(n_known)), ThresholdClassifier()
     with pytest.warns(UserWarning, match="not realizable"):
-        model, _ = label_with_expert(SplittingIndexLearner, X, y, base, known, delta=delta)
+        model, _ = label_with_expert(SplittingIndexLearner, X, y, base, known)
     given = np.isin(model.label_source_, ["known", "queried"])
     fewest = (all_labelings(base, X) != y)[:, given].sum(axis=1).min()
     assert (model.predict(X) != y)[given].sum() == fewest > 0

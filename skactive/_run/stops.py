@@ -1,0 +1,36 @@
+"""What the record keeps of a stop: the rows drawn at random, and what they showed."""
+
+import numpy as np
+
+from skactive._labels.pool_record import PoolRecord
+from skactive._utils.pool import Pool
+from skactive._version_spaces.random_sample import RandomCheck
+
+
+def note_draws(view: PoolRecord, job: str, rows: np.ndarray) -> None:
+    """Note that these rows were drawn at random, unless the record says so already."""
+    noted = {key for entry in view.record.logged("draw", job) for key in entry.details["ids"]}
+    new = [key for key in view.keys_of(rows.tolist()) if key not in noted]
+    if new:
+        view.record.remember("draw", job=job, ids=new)
+
+
+def note_stop(
+    view: PoolRecord, job: str, reason: str, check: RandomCheck | None, pool: Pool
+) -> None:
+    details: dict = {"set_aside": view.keys_of(np.setdiff1d(pool.labelled, pool.learnt).tolist())}
+    if check is not None:
+        details["check"] = check._asdict() | {"indices": view.keys_of(check.indices.tolist())}
+    view.record.remember("stop", job=job, reason=reason, rows=view.content, **details)
+
+
+def restore_check(view: PoolRecord, job: str, pool: Pool) -> RandomCheck | None:
+    """Return the check of the job's last stop on these rows, and set its outliers aside again."""
+    stops = [it for it in view.record.logged("stop", job) if it.details.get("rows") == view.content]
+    details = stops[-1].details if stops else {}
+    if "check" not in details:
+        return None
+    outliers = np.array(view.rows_of(details["set_aside"]), dtype=np.intp)
+    pool.set_aside(np.intersect1d(outliers, pool.labelled))
+    rows = [view.rows_of([key])[0] for key in details["check"]["indices"]]
+    return RandomCheck(**details["check"] | {"indices": np.array(rows, dtype=np.intp)})
