@@ -76,7 +76,7 @@ def agreement(ballots: dict[Any, dict[str, Any]]) -> tuple[list[str], dict[str, 
     for name in names:
         shared = {each for each, said in ballots.items() if name in said}
         rows.append([name, f"{len(shared):,}", f"{len(shared & agreed) / len(shared):.0%}"])
-    likeliest = {}
+    likeliest: dict = {}
     # Between two people, nothing tells who is the one that errs.
     if len(names) > 2 and len(counts) > 1 and len(ballots) >= _FEWEST_FOR_MODEL:
         accuracies, likeliest = _panel(ballots, names, list(counts))

@@ -109,8 +109,8 @@ def _add_lists(app: Flask, site: Site) -> None:
 
     @app.post("/api/history")
     def history() -> dict:
-        filters = (_sent(name, str, NoneType) for name in ("label", "labeler", "only"))
-        return site.views.history(_sent("search", str), *filters, start=start())
+        label, labeler, only = (_sent(name, str, NoneType) for name in ("label", "labeler", "only"))
+        return site.views.history(_sent("search", str), label, labeler, only, start())
 
     @app.post("/api/find")
     def find() -> dict:

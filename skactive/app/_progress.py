@@ -28,7 +28,8 @@ class Progress:
 
     def status(self) -> dict[str, Any]:
         task, project = self._questions.task, self._project
-        status = {"stage": "asking", "rest": _BUSY, "problem": self._questions.problem}
+        status: dict[str, Any] = {"stage": "asking", "rest": _BUSY}
+        status["problem"] = self._questions.problem
         if self._findings.sought is not None:
             status |= self._finding(task)
         elif project.suggestions is not None:
@@ -47,14 +48,15 @@ class Progress:
         if task:
             return {}
         caption = "Rows whose predicted class held from one update to the next, by labels given"
-        chart = {"points": questions.guide.chart, "areShares": True, "caption": caption}
+        points = questions.guide.chart
+        chart = {"points": points, "areShares": True, "caption": caption}
         status = {"chart": chart, "offers": ["download", "check", "quality"]}
         certificate, sentences = findings.certificate(), findings.sentences()
         is_stopped = questions.is_resting() or (questions.stop and not questions.n_more_wanted())
         has_open_rows = len(self._project.labels()) < len(self._project.ids)
         if not is_stopped and has_open_rows:
-            verdict = [*sentences] if certificate else [self._not_yet(chart["points"]), *sentences]
-            return status | {"verdict": " ".join(verdict)}
+            said = sentences if certificate else [self._not_yet(points), *sentences]
+            return status | {"verdict": " ".join(said)}
 
         if certificate:
             rare, heading = findings.too_rare(certificate), "The result is checked"
@@ -139,7 +141,7 @@ class Progress:
         statement = findings.recall()
         bounds = [statement.values["recall_bound"] if statement else 0, self._running_bound()]
         sentence = _wording.recall_bound(sought, n_found, n_read, max(bounds))
-        status = {
+        status: dict[str, Any] = {
             "headline": [n_found, f"found in {n_read:,} read, of {len(self._project.ids):,}"],
             "chart": self._found_chart(sought),
             "sought": str(sought),

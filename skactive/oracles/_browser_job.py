@@ -126,7 +126,7 @@ class ProgramJob(Job):
 
     def status(self) -> dict[str, Any]:
         request = self._request if self._is_asking() else None
-        status = {"title": "Labeling", "stage": "asking", "rest": self._rest}
+        status: dict[str, Any] = {"title": "Labeling", "stage": "asking", "rest": self._rest}
         status |= {"isClosed": self._is_closed, "offers": ["stop"] if request else []}
         if request is None or request.progress.get("questions_left") is None:
             return status
