@@ -153,7 +153,8 @@ def _open(views: Views, person: Person) -> None:
 
 
 def _note(views: Views, person: Person) -> None:
-    views.desk.record.set_note(_sent_id(views), _sent("text", str).strip(), person.name)
+    text = _sent("text", str).strip().encode(errors="replace").decode()
+    views.desk.record.set_note(_sent_id(views), text, person.name)
 
 
 def _change_class(views: Views, person: Person) -> dict:

@@ -141,6 +141,14 @@ class Findings:
             survives_merges=False,
         )
 
+    def accuracy(self) -> list[str]:
+        """Return a sentence on the last measurement that still holds, if there is one."""
+        return [
+            f"After {counted(each.values['n_learnt'], 'label')}, the model was right on "
+            f"{_wording.interval(each.values['accuracy'])} of all rows."
+            for each in self._standing("figures")[:1]
+        ]
+
     def quality(self) -> dict[str, Any]:
         """Return the last measurement of the model, as sentences and tables."""
         standing = self._standing("figures")
@@ -154,11 +162,10 @@ class Findings:
             return str(as_renamed(self._record, label, standing[0].number))
 
         text = [
-            f"The model is right on {_wording.interval(values['accuracy'])} of all rows.",
-            f"That is the model after {counted(values['n_learnt'], 'label')}, measured on "
-            f"{counted(values['n_samples'], 'row')} drawn at random that it had not seen. Each "
-            "interval holds with 95% confidence by itself. Downloads learn from all answers, "
-            "these included.",
+            *self.accuracy(),
+            f"That was measured on {counted(values['n_samples'], 'row')} drawn at random, which "
+            "it had not seen. Each interval holds with 95% confidence by itself. A model that you "
+            "download learns from all answers, these included.",
         ]
         classes = {
             "title": "The classes",

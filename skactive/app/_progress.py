@@ -36,6 +36,7 @@ class Progress:
             status |= self._verifying(task)
         else:
             status |= self._labeling(task)
+        status["measured"] = " ".join(self._findings.accuracy())
         if task and task["since"] is not None:
             status |= {"stage": "checking", "check": self._check(task)}
             if task["kind"] != "recall":
@@ -50,7 +51,7 @@ class Progress:
         caption = "Rows whose predicted class held from one update to the next, by labels given"
         points = questions.guide.chart
         chart = {"points": points, "areShares": True, "caption": caption}
-        status = {"chart": chart, "offers": ["download", "check", "quality"]}
+        status: dict[str, Any] = {"chart": chart, "offers": ["download", "check", "quality"]}
         certificate, sentences = findings.certificate(), findings.sentences()
         is_stopped = questions.is_resting() or (questions.stop and not questions.n_more_wanted())
         has_open_rows = len(self._project.labels()) < len(self._project.ids)
@@ -73,14 +74,8 @@ class Progress:
             verdict = f"Yes. {sentences[0]}"
         more = ["find"] * bool(rare) + ["distrust"] * is_trusting + ["more"] * has_open_rows
         card = rest("warning" if rare else "done", heading, *sentences)
-        return (
-            status
-            | {"stage": "stopped", "rest": card, "verdict": verdict}
-            | {
-                "offers": [*status["offers"], *more],
-                "sought": str(rare[0]) if rare else None,
-            }
-        )
+        status |= {"offers": [*status["offers"], *more], "sought": str(rare[0]) if rare else None}
+        return status | {"stage": "stopped", "rest": card, "verdict": verdict}
 
     def _not_yet(self, points: list[list]) -> str:
         if not points:
@@ -189,15 +184,14 @@ class Progress:
         done, request, left = len(self._answers_to(task)), self._questions.request, None
         if task["kind"] == "evaluate":
             heading = "Measuring the model"
-            left = max(task["n_samples"] - done, 1) if request else None
         elif task["kind"] == "recall":
             heading = f"Finding at least {_wording.at_least(task['min_recall'])}"
         else:
             heading = f"Checking for at most {_wording.at_most(task['max_error'])} wrong"
-        if request is not None and left is None:
-            n_answered = sum(key in self._record.answers for key in request.keys)
-            expected = max(request.progress.get("questions_left") or 0, len(request.keys))
-            left = max(expected - n_answered, 1)
+        if request is not None:
+            n_open = sum(key not in self._record.answers for key in request.keys)
+            expected = (request.progress.get("questions_left") or 0) - len(request.keys) + n_open
+            left = max(expected, task.get("n_samples", 0) - done, n_open, 1)
         return {"heading": heading, "done": done, "left": left}
 
     def _skip_warning(self, task: dict) -> str | None:

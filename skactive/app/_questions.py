@@ -177,6 +177,8 @@ class Questions(BuiltInOracle):
         if run.termination and self.n_more_wanted() and len(project.labels()) < len(project.ids):
             run.extend(self.n_more_wanted())
             new = run.ask(n_short)
+            if run.termination:  # Only copies of answered rows are left.
+                self._record.set_options("preferences", {"more since": None})
         labels = project.labels()
         with desk.changed:
             if self.task != task:  # It was begun during that fit.

@@ -116,7 +116,8 @@ class BrowserOracle(BuiltInOracle):
             raise
 
     def _ended(self, error: BaseException | None) -> None:
-        if self._page is not None:
+        # In a search on threads, one fit may end while another is asking.
+        if self._page is not None and not self._page.asking.locked():
             self._page.job.end(error)
 
     def _started(self) -> "_Page":
@@ -148,14 +149,14 @@ class _Page(Site):
             raise ImportError(
                 'BrowserOracle needs an extra: pip install "skactive[app]"'
             ) from error
-        self._asking = threading.Lock()
+        self.asking = threading.Lock()
         self._error_before = _uncaught_error()
         self.job = ProgramJob(None, classes)
         self.open(self.job.desk)
         self.server = Server(self, host, port)
 
     def ask(self, request: Request, display: Callable | None) -> None:
-        with self._asking:
+        with self.asking:
             if request.record is not self.job.record:
                 self.job = ProgramJob(request.record, self.job.offered_classes())
                 self.open(self.job.desk)

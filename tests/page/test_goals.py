@@ -154,7 +154,8 @@ def test_the_model_is_measured_and_the_report_keeps_text_as_text(path):
         ana.label(truth, 25)
         ana.until(lambda state: state["stage"] != "checking")
         quality = ana.call("quality")
-        assert "after 12 labels, measured on 40 rows" in quality["text"][1]
+        assert ana.call("state")["measured"].startswith("After 12 labels, the model was right on")
+        assert "measured on 40 rows" in quality["text"][1]
         shares = {row[0]: re.findall(r"[\d.]+", row[1]) for row in quality["tables"][0]["rows"]}
         _, low, high = map(float, shares["ham"])
         assert low <= 100 * np.mean([label == "ham" for label in truth.values()]) <= high

@@ -30,6 +30,7 @@ export function drawProgress(state) {
     button.hidden = !state.offers.includes(button.dataset.offer);
   $("open-disputes").hidden = state.disputes === null;
   write("n-disputes", state.disputes ? `: ${counted(state.disputes, "dispute")}` : "");
+  write("measured", state.measured ?? "");
   drawCheck(state.check);
   drawVerdict(state);
   if (hasChanged("counts", state.classes)) drawCounts(state.classes);
