@@ -20,7 +20,9 @@ def generator(random_state: Any, answers: Answers, *start: Any) -> np.random.Gen
     """
     seed = answers.seed if random_state is None else random_state
     digest = sha256(check_random_state(seed).bytes(16))
-    for part in (*start, *answers.possibly_relabelled_skips()):
+    # In another order, the same positions are other rows, so a store must see a new attempt.
+    order = [answers.view.order] if answers.view.record.is_store else []
+    for part in (*start, *order, *answers.possibly_relabelled_skips()):
         digest.update(repr(np.asarray(part).tolist()).encode())
     return np.random.default_rng(int.from_bytes(digest.digest()))
 

@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skactive._labels.inputs import read_y
 from skactive._learn.adapt import adapted
 from skactive._learn.fit import Model, seeded
 from skactive._learn.predict import predict_all
 from skactive._run.answers import Answers
-from skactive._unwrap import fitted_learner
+from skactive._unwrap import fitted_learner, unwrap
 from skactive._utils.fingerprints import fingerprints
 from skactive._utils.rows import Rows, n_rows, take
 from skactive.audit._scores import leads
@@ -51,35 +52,46 @@ def read_audited(estimator: Any, X: Any, y: Any, sample_id: Any, caller: str) ->
 
     is_given = was_told.copy()
     is_given[learner.queried_indices_] = True
-    # The store and y are a later word than what the learner was told.
-    is_standing = is_given & answers.is_open
+    # The store and y are a later word than what the learner holds, which includes stored answers
+    # that it did not learn from.
+    has_label = np.isin(learner.label_source_, ("known", "queried"))
+    is_standing = (is_given | has_label) & answers.is_open
     is_standing[answers.withdrawn] = False
-    answers.know(np.flatnonzero(is_standing & was_told), labels[is_standing & was_told])
-    answers.is_skipped[is_standing & ~was_told] = True
+    held = learner.transduction_
+    if learner.oracle is None:  # y has every label, but `answers` hides them until asked
+        held, has_label = read_y(y, X, learner.missing_label, None).values, is_standing
+    answers.know(np.flatnonzero(is_standing & has_label), held[is_standing & has_label])
+    answers.is_skipped[is_standing & ~has_label] = True
     return AuditedPool(learner, X, answers, is_given, labels)
 
 
 def read_any_rows(estimator: Any, X: Any, y: Any, sample_id: Any, caller: str) -> AuditedPool:
     """Read the learner's pool or, if X is not that, new rows, none of which it was given."""
+    is_transformed = bool(unwrap(estimator)[0])
     learner, X = fitted_learner(estimator, X)
-    if _seems_to_be_pool(learner, X):
+    if _is_pool(learner, X, is_transformed):
         return read_audited(learner, X, y, sample_id, caller)
     answers = Answers.of(learner, X, y, sample_id, caller)
     return AuditedPool(learner, X, answers, np.zeros(n_rows(X), dtype=bool), _predict(learner, X))
 
 
-def _seems_to_be_pool(learner: Any, X: Rows) -> bool:
+def _is_pool(learner: Any, X: Rows, is_transformed: bool) -> bool:
     """Return False when in doubt: the pool's labels on other rows would falsify the figures."""
     labels, source = learner._unaudited()
-    if n_rows(X) != len(labels):
+    if n_rows(X) != len(labels) or not learner._marks:
         return False
-    rows = np.fromiter(learner._marks, dtype=np.intp)
-    marks = zip(fingerprints(take(X, rows)), learner._marks.values(), strict=True)
-    if 2 * sum(now is not None and now == then for now, then in marks) > len(rows):
+    marks = fingerprints(take(X, np.fromiter(learner._marks, dtype=np.intp)))
+    if None not in marks and marks == list(learner._marks.values()):
         return True
-    is_predicted = ~np.isin(source, ("known", "queried"))
-    n_changed, n_tolerated = _changed_predictions(_predict(learner, X), labels, is_predicted)
-    return n_changed < n_tolerated - 1 or learner._has_moved_rows(X)
+    if learner._has_moved_rows(X):
+        return True  # and refused as such
+    if not is_transformed:
+        return False
+    # A step's transform can differ from its fit_transform in the last digits, as PCA's does.
+    n_changed, n_tolerated = _changed_predictions(
+        _predict(learner, X), labels, source == "predicted"
+    )
+    return n_changed == 0 and n_tolerated >= 1
 
 
 def _check_same_rows(learner: Any, X: Rows, labels: np.ndarray, is_predicted: np.ndarray) -> None:

@@ -177,7 +177,8 @@ class _FewMissed(Claim):
         ranks = None if scores is None else rankdata(scores, method="dense")
         start = ("certify_recall", self._positive, self._min_recall, delta, audited.is_given, ranks)
         rng = generator(random_state, answers, *start)
-        risk = share_of_risk(answers, f"recall of {self._positive!r}", delta, rng)
+        name = self._positive if isinstance(self._positive, str) else float(self._positive)
+        risk = share_of_risk(answers, f"recall of {name!r}", delta, rng)  # 1 and True are one class
 
         def run(rng: np.random.Generator) -> int:
             seed, n_jobs = int(rng.integers(2**31 - 1)), audited.learner.n_jobs

@@ -20,9 +20,9 @@ _INTERIM_RISK = 0.02
 # The ranking is learnt again when the rows searched have grown by this share, and this many.
 _GROWTH_PER_REFIT = 0.12
 _FEWEST_ROWS_PER_REFIT = 5
-# The search's yield is judged on the last third of its rows. It is dry once the positives still
+# The search's yield is judged on the last quarter of its rows. It is dry once the positives still
 # expected are this share of those that may be missed.
-_RECENT_SHARE = 1 / 3
+_RECENT_SHARE = 1 / 4
 _EXPECTED_SHARE_WHEN_DRY = 0.3
 # A positive that the search leaves for the sample to meet is costly. So the recent rows are at
 # least this many times the sample's rows for each allowed miss, up to this share of the pool.
@@ -99,6 +99,13 @@ class RecallProcedure(Procedure):
         self._reader.stop_if_proven()
         # Stop at a positive and learn from it, before the sample meets others of its kind.
         return super()._cover(self._tally.up_to_first_bad(rows))
+
+    def _search(self, n_planned: float) -> None:
+        was_read, n_before = self._reader.is_read.copy(), len(self._was_positive)
+        super()._search(n_planned)
+        rows = np.flatnonzero(self._reader.is_read & ~was_read)
+        self._was_positive += self._claim.is_wrong(rows).tolist()
+        self._n_expected *= n_before / len(self._was_positive)  # as `_learn` spreads them
 
     def _search_until_dry(self, risk: float) -> None:
         while True:

@@ -9,7 +9,7 @@ from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 from skactive import AgnosticSelectiveSampler, StopLabeling
-from skactive._labels.request import BuiltInOracle
+from skactive._labels.request import user_call
 from skactive.audit import certify_recall
 from skactive.audit._ranking import Ranking
 from skactive.oracles import LabelStore
@@ -151,17 +151,14 @@ def test_a_run_that_is_stopped_returns_what_is_certain_and_goes_on_from_there():
 def test_the_progress_is_told_and_a_store_keeps_the_best_bound(tmp_path):
     told = []
 
-    class Watching(BuiltInOracle):
+    class Watching:
         most = 450
 
         def __call__(self, rows, sample_id):
-            raise AssertionError
-
-        def _answer(self, request):
-            told.append(request.progress)
-            if request.progress["n_read"] >= self.most:
+            told.append(user_call.progress)
+            if told[-1]["n_read"] >= self.most:
                 raise StopLabeling
-            request.keep(Y[request.positions])
+            return Y[sample_id]
 
     oracle = Watching()
     model = fitted(Y).set_params(oracle=LabelStore(tmp_path / "labels.db", oracle))
@@ -206,7 +203,7 @@ def test_a_group_of_positives_that_the_base_cannot_see_is_found_by_the_search():
 
 @pytest.mark.parametrize("base", [LogisticRegression(C=20), MultinomialNB(), DummyClassifier()])
 def test_texts_from_one_example(base):
-    texts = [f"{'refund' if y else 'hello'} word{row % 37}" for row, y in enumerate(Y)]
+    texts = [f"{'refund' if y else 'hello'} word{row % 5}" for row, y in enumerate(Y)]
     model = AgnosticSelectiveSampler(make_pipeline(TfidfVectorizer(), base), random_state=0)
     model.start(texts, np.where(Y.argmax() == IDS, 1, None)).finish()
     result = certify_recall(model, texts, Y, pos_label=1, min_recall=0.9, random_state=0)
@@ -225,3 +222,14 @@ def test_a_base_whose_settings_name_the_classes(other):
     model.start(X, np.where(IDS < 40, truth, None)).finish()
     result = certify_recall(model, X, truth, pos_label="fraud", min_recall=0.9, random_state=0)
     assert (truth[result.queried_indices[:200]] == "fraud").sum() > 170
+
+
+def test_other_orders_and_spellings_of_a_class_are_further_attempts_at_one_claim(tmp_path):
+    store = LabelStore(tmp_path / "labels.db", Tiring(Y, most=0))
+    model = fitted(np.zeros_like(Y)).set_params(oracle=store)
+    same_rows = np.zeros_like(X)
+    model.start(same_rows, np.where(IDS == 0, 0, None)).finish()
+    for pos_label, order in [(1, IDS), (1, IDS), (1.0, IDS), (1, IDS[::-1])]:
+        certify_recall(model, same_rows, pos_label=pos_label, sample_id=order, random_state=0)
+    attempts = [each.details for each in store._record.entries if each.event == "attempt"]
+    assert (len(attempts), len({each["job"] for each in attempts})) == (3, 1)

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
+from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
 from sklearn.metrics import confusion_matrix, f1_score, precision_score, recall_score
 from sklearn.naive_bayes import GaussianNB
@@ -199,3 +200,35 @@ def test_class_names_stay_text_in_the_table_and_the_plot():
     display.figure_.canvas.draw()
     plt.close(display.figure_)
     assert display.confusion_matrix.sum() == pytest.approx(N)
+
+
+def test_rows_that_only_resemble_the_pool_do_not_get_its_labels():
+    model, new = fitted(), X + np.random.default_rng(0).normal(0, 1e-4, X.shape)
+    result = evaluate(model, new, model.predict(new), n_samples=N)
+    assert (result.n_queries, result.accuracy.low) == (N, 1)
+
+
+def test_the_pool_is_known_again_behind_a_step_that_rounds_differently():
+    learner = AgnosticSelectiveSampler(max_queries=40, random_state=0)
+    model = make_pipeline(PCA(svd_solver="full"), learner).fit(X, CODES)
+    assert evaluate(model, X, CODES, n_samples=N).n_queries == N - 40
+
+
+def test_in_a_simulation_y_overrules_the_labels_of_the_fit():
+    model, y = fitted(), np.where(IDS < 40, "c", Y)
+    assert evaluate(model, X, y, n_samples=N).accuracy.low == np.mean(model.predict(X) == y)
+    assert estimate_error(model, X, y, n_samples=N).high == np.mean(model.transduction_ != y)
+
+
+@pytest.mark.parametrize("oracle", [None, Oracle(Y)])
+def test_errors_that_a_store_has_mended_stay_mended_without_it(oracle, tmp_path):
+    store = LabelStore(tmp_path / "labels.db", Oracle(Y))
+    model = AgnosticSelectiveSampler(
+        DummyClassifier(), oracle=store, max_queries=10, random_state=0
+    )
+    evaluate(model.fit(X[:300], sample_id=IDS[:300]), X[:300], sample_id=IDS[:300])
+    error = np.mean(model.fit(X[:300], sample_id=IDS[:300]).transduction_ != Y[:300])
+    y = None if oracle else Y[:300]
+    model.set_params(oracle=oracle)
+    result = estimate_error(model, X[:300], y, n_samples=50, delta=1e-6, sample_id=IDS[:300])
+    assert result.low <= error <= result.high < 0.31
