@@ -96,9 +96,10 @@ def split_banking77(folder: Path, features: str, cache: Path) -> Split:
         X_pool = vectorizer.fit_transform(pool["text"])
         return Split(X_pool, y_pool, vectorizer.transform(test["text"]), y_test)
     if not (path := cache / "banking77.npy").exists():
-        from skactive.app._embedding import embed
+        from skactive.app._embedding import Embedding
 
-        np.save(path, embed([*pool["text"], *test["text"]], "Xenova/all-MiniLM-L6-v2"))
+        encoder = Embedding("sentence-transformers/all-MiniLM-L6-v2")
+        np.save(path, encoder.fit_transform(pd.concat([pool, test])[["text"]]))
     vectors = np.load(path)
     return Split(vectors[: len(pool)], y_pool, vectors[len(pool) :], y_test)
 

@@ -1,20 +1,48 @@
-"""What a cell says, whichever program saved it."""
+"""What a cell says, whichever program saved it.
+
+Each rule is a function of one cell. For whole columns, `apply_where` calls it only on the cells
+that it could change, which Arrow finds many times faster than Python can visit them.
+"""
 
 import datetime
 import json
 import re
 import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-EXPORTED = ["skactive_label", "skactive_source", "skactive_confidence", "skactive_labeler"]
+LABEL = "skactive_label"
+SOURCE = "skactive_source"
+CONFIDENCE = "skactive_confidence"
+LABELER = "skactive_labeler"
+MODEL_LABEL = "skactive_model_label"
+FILE = "skactive_file"
+EXPORTED = [
+    LABEL,
+    SOURCE,
+    CONFIDENCE,
+    LABELER,
+    MODEL_LABEL,
+    FILE,
+    "skactive_check",
+    "skactive_note",
+]
 GAPS = {"na", "n/a", "nan", "null", "none", "#n/a"}
+TEXT = pd.StringDtype("pyarrow")
+
 _DECIMAL = re.compile(r"-?\d+[.,]\d+")
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?[.,]*\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 # Spreadsheets run such text as a formula, unless an apostrophe stands before it.
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
+# Patterns in Arrow's syntax, for the cells that `tidied`, `canonical` and `defused` could change.
+_UNTIDY = r"[^ -~]|^ | $|  "
+_NOT_CANONICAL = rf"{_UNTIDY}|^-?\d+(,\d+|\.\d*0)$"
+_LIKE_A_FORMULA = r"^([^!-~]|['=+@]|-(\D|$)|-.*[^\d.])"
 
 
 def is_missing(value: Any) -> bool:
@@ -22,11 +50,13 @@ def is_missing(value: Any) -> bool:
 
 
 def spelled(value: Any) -> str:
-    """The cell as text."""
+    """Return the cell as text."""
     if isinstance(value, str):
         return value
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, np.ndarray):
+        return spelled(value.tolist())
     if is_missing(value):
         return ""
     if isinstance(value, datetime.datetime):
@@ -35,19 +65,19 @@ def spelled(value: Any) -> str:
 
 
 def tidied(text: str) -> str:
-    """Without stray spaces or half an emoji, and with each accented letter in one form."""
+    """Drop stray spaces and halves of emoji, and put each accented letter in one form."""
     # pandas takes two texts for equal if they agree up to a NUL.
-    text = text.encode("utf-8", "replace").decode().replace("\0", " ")
+    text = _encodable(text).replace("\0", " ")
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def folded(text: str) -> str:
-    """What two spellings of one name have in common."""
+    """Return what two spellings of one name have in common."""
     return tidied(text).casefold()
 
 
 def canonical(text: str) -> str:
-    """What stays of a cell when another program saves it: 2,50 and 2.5 are the same."""
+    """Return the text that goes into a row's id, in which 2,50 and 2.5 are the same."""
     text = tidied(text)
     if not _DECIMAL.fullmatch(text):
         return text
@@ -58,7 +88,7 @@ def canonical(text: str) -> str:
 
 
 def defused(text: str) -> str:
-    """The text in a form that no spreadsheet takes for a formula. `restored` undoes it."""
+    """Return the text in a form that no spreadsheet takes for a formula. `restored` undoes it."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
@@ -66,12 +96,62 @@ def restored(text: str) -> str:
     return text[1:] if text.startswith("'") and defused(text[1:]) == text else text
 
 
-def as_numbers(texts: pd.Series, decimal: str) -> pd.Series:
-    """Each text's value with this decimal mark, and NaN where it is no number."""
-    group, mark = map(re.escape, ("," if decimal == "." else ".", decimal))
-    bare = texts.str.normalize("NFKC").str.replace("[\\s'’$€£¥%]", "", regex=True)  # noqa: RUF001
-    whole = rf"(?:\d*|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
-    is_number = bare.str.fullmatch(rf"[-+]?{whole}(?:{mark}\d*)?(?:[eE][-+]?\d+)?")
-    plain = bare.str.replace(group, "", regex=True).str.replace(decimal, ".", regex=False)
-    numbers = pd.to_numeric(plain.where(is_number), errors="coerce").astype(float)
-    return numbers.where(np.isfinite(numbers))
+def _encodable(text: str) -> str:
+    return text.encode("utf-8", "replace").decode()
+
+
+def as_arrow(texts: pd.Series) -> pa.Array:
+    array = pa.array(texts, pa.large_string())
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def as_series(texts: pa.Array, index: pd.Index) -> pd.Series:
+    return pd.Series(pd.arrays.ArrowStringArray(texts), index)
+
+
+def matches(texts: pd.Series, pattern: str) -> np.ndarray:
+    """Tell which texts contain a pattern. Arrow's syntax is RE2, which takes linear time."""
+    return pc.match_substring_regex(as_arrow(texts), pattern).to_numpy(zero_copy_only=False)
+
+
+def apply_where(pattern: str, rule: Callable[[str], str], texts: pd.Series) -> pd.Series:
+    """Apply a rule to the texts that contain a pattern, once for each distinct text."""
+    array = as_arrow(texts)
+    is_affected = pc.match_substring_regex(array, pattern)
+    if not is_affected.true_count:
+        return texts
+    affected = array.filter(is_affected).dictionary_encode()
+    results = pa.array(map(rule, affected.dictionary.to_pylist()), array.type)
+    changed = pc.replace_with_mask(array, is_affected, results.take(affected.indices))
+    return as_series(changed, texts.index)
+
+
+def spelled_column(cells: pd.Series) -> pd.Series:
+    if isinstance(cells.dtype, pd.StringDtype) and cells.dtype.storage == "pyarrow":
+        return as_series(as_arrow(cells).fill_null(""), cells.index)
+    texts = [""] * len(cells)
+    filled = np.flatnonzero(cells.notna())
+    for position, cell in zip(filled.tolist(), cells.iloc[filled].tolist(), strict=True):
+        text = spelled(cell)
+        texts[position] = text if text.isascii() else _encodable(text)
+    return as_series(pa.array(texts, pa.large_string()), cells.index)
+
+
+def tidied_column(texts: pd.Series) -> pd.Series:
+    return apply_where(_UNTIDY, tidied, texts)
+
+
+def folded_column(texts: pd.Series) -> pd.Series:
+    return apply_where(f"{_UNTIDY}|[A-Z]", folded, texts)
+
+
+def canonical_column(texts: pd.Series) -> pd.Series:
+    return apply_where(_NOT_CANONICAL, canonical, texts)
+
+
+def defused_column(texts: pd.Series) -> pd.Series:
+    return apply_where(_LIKE_A_FORMULA, defused, texts)
+
+
+def restored_column(texts: pd.Series) -> pd.Series:
+    return apply_where("^'", restored, texts)

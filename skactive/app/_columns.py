@@ -1,92 +1,204 @@
-"""What kind of values each column holds."""
+"""The first step of the command's model: from a file's raw columns to typed ones."""
 
 import re
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
 
-from skactive.app._cells import GAPS, as_numbers, folded, tidied
+from skactive.app._cells import (
+    GAPS,
+    apply_where,
+    folded,
+    folded_column,
+    matches,
+    spelled_column,
+    tidied,
+    tidied_column,
+)
+from skactive.app._pictures import SUFFIXES, located
+from skactive.app._terminal import listed
+from skactive.app._values import DATE, TIME, read_dates, read_numbers
 
-PICTURE = re.compile(r"(?!\w+://).+\.(jpe?g|png|gif|webp|bmp|tiff?)", re.IGNORECASE)
+UNUSED = {
+    "identifier": "nearly every row has its own value",
+    "constant": "all rows have the same value",
+    "unclear date": "the day may come before or after the month: pass --date-order",
+}
+_PICTURE = rf"(?i).({'|'.join(map(re.escape, SUFFIXES))})$"
+_ADDRESS = r"^\w+://"
+_GAP = rf"^((?i:{'|'.join(sorted(GAPS))})|-|\?|#[A-Z/0]+[!?]|)$"
+_LIKE_A_NUMBER = r"^\PL*\pN\PL*([eE][-+]?\d+)?$"
+_CODE = r"^[!-~]*\d[!-~]*$"
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|index|no\.?|nr\.?))|.*[a-z]I[Dd]|#")
-_CODE = re.compile(r"[!-~]*\d[!-~]*")
-_DATE = re.compile(r"\d{1,4}([-/. ])(?:\d\d?|[A-Za-z]{3})\1\d{1,4}(?:[ T]\d.*)?")
-_DATE_FORMATS = ["ISO8601", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d %b %Y"]
 # A column keeps its kind despite a few cells that are mistyped.
 _MOST = 0.9
 _WORDS_IN_A_TEXT = 3
 _LONG_COUNT = 50
 _SAMPLE = 2000
+_READERS = {"number": read_numbers, "date": read_dates}
+_ADVICE = {
+    "number": "a comma may mark decimals or thousands. Pass --decimal , or --decimal .",
+    "date": "the day may come before or after the month. Pass --date-order dmy or mdy.",
+}
 
 
-class Column(NamedTuple):
-    """`n_unread` counts the cells that are neither gaps nor of the column's kind."""
+class Columns(NamedTuple):
+    """`n_unread` counts, by column, the cells that are neither gaps nor of the column's kind."""
 
-    name: str
-    kind: str
-    values: pd.Series
-    n_unread: int = 0
+    values: pd.DataFrame
+    n_unread: dict[str, int]
 
 
-def read_column(name: str, texts: pd.Series, decimal: str | None, *, is_chosen: bool) -> Column:
-    """A column that the user chose is never passed over as an identifier."""
-    texts = texts.map(tidied).astype(object)
-    is_given = ~(texts.str.lower().isin(GAPS | {"", "-", "?"}) | texts.str.match(r"#[A-Z/0]+[!?]$"))
-    given = texts[is_given]
-    sample = given.iloc[:: max(len(given) // _SAMPLE, 1)]
+class ColumnReader(TransformerMixin, BaseEstimator):
+    """Find out what each column holds, and read it as numbers, dates, categories, text or paths.
 
-    def mostly(pattern: re.Pattern) -> bool:
-        return len(sample) > 0 and sample.str.fullmatch(pattern).mean() >= _MOST
+    `transform` finds its columns by name, in any order, whether they are typed or text.
 
-    if mostly(PICTURE):
-        return Column(name, "picture", texts)
-    if texts.nunique() < 2:
-        return Column(name, "constant", texts)
-    is_distinct = given.nunique() > len(given) / 2
-    if is_distinct and not is_chosen and _ID_NAME.fullmatch(tidied(name)):
-        return Column(name, "identifier", texts)
-    if any(as_numbers(sample, mark).notna().mean() >= _MOST for mark in decimal or ".,"):
-        numbers = _numbers(name, texts, decimal)
-        if not is_chosen and _counts_rows(numbers):
-            return Column(name, "identifier", texts)
-        return Column(name, "number", numbers, int((is_given & numbers.isna()).sum()))
-    if mostly(_DATE) and (formats := _date_formats(sample)):
-        if len(formats) > 1:
-            return Column(name, "unclear date", texts)
-        days = _days(texts, formats[0])
-        return Column(name, "date", days, int((is_given & days.isna()).sum()))
-    if is_distinct and not is_chosen and mostly(_CODE):
-        return Column(name, "identifier", texts)
-    if is_distinct or sample.str.count(" ").mean() + 1 >= _WORDS_IN_A_TEXT:
-        return Column(name, "text", texts)
-    return Column(name, "category", texts.map(folded))
+    Parameters
+    ----------
+    keep_identifiers : bool
+        Whether to use columns that look like identifiers.
+    decimal : {".", ","}, optional
+    date_order : {"dmy", "mdy"}, optional
+    folder : str
+        Where relative paths of pictures start.
+
+    Attributes
+    ----------
+    kinds_ : dict
+        Each column's kind.
+    conventions_ : dict
+        The decimal mark or date order that a column was seen to have.
+    """
+
+    def __init__(
+        self,
+        keep_identifiers: bool = False,
+        decimal: str | None = None,
+        date_order: str | None = None,
+        folder: str = ".",
+    ) -> None:
+        self.keep_identifiers = keep_identifiers
+        self.decimal = decimal
+        self.date_order = date_order
+        self.folder = folder
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        self.kinds_: dict[str, str] = {}
+        self.conventions_: dict[str, str | None] = {}
+        for name in X:
+            texts = spelled_column(X[name])
+            self.kinds_[name] = self._kind(name, texts)
+            if self.kinds_[name] in _READERS:
+                self._fit_values(name, texts)
+        return self
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        return self.read(X).values
+
+    def named(self, *kinds: str) -> list[str]:
+        return [name for name, kind in self.kinds_.items() if kind in kinds]
+
+    def used(self) -> list[str]:
+        return [name for name, kind in self.kinds_.items() if kind not in UNUSED]
+
+    def read(self, X: pd.DataFrame, folders: np.ndarray | None = None) -> Columns:
+        """Read the columns that are used. With `folders`, each row has its own `folder`."""
+        if not hasattr(X, "columns"):
+            raise ValueError(f"X must be a data frame with the columns {listed(self.used())}.")
+        X = X if isinstance(X, pd.DataFrame) else X.to_pandas()
+        present = {folded(str(name)): name for name in X}
+        missing = [name for name in self.used() if folded(name) not in present]
+        if missing:
+            raise ValueError(f"The model needs {listed(missing)}, but the columns are {listed(X)}.")
+        values, n_unread = {}, {}
+        for name in self.used():
+            kind, texts = self.kinds_[name], spelled_column(X[present[folded(name)]])
+            if kind in _READERS:
+                values[name] = self._numbers_or_dates(name, texts)
+                unread = texts[values[name].isna().to_numpy()]
+                n_unread[name] = int((~matches(tidied_column(unread), _GAP)).sum())
+            elif kind == "picture":
+                values[name] = self._paths(texts, folders)
+            else:
+                values[name] = tidied_column(texts) if kind == "text" else _categories(texts)
+                values[name] = values[name].astype(object)
+        return Columns(pd.DataFrame(values, X.index), n_unread)
+
+    def _paths(self, texts: pd.Series, folders: np.ndarray | None) -> pd.Series:
+        starts = [Path(self.folder)] * len(texts) if folders is None else folders
+        paths = zip(starts, texts.tolist(), matches(texts, _GAP), strict=True)
+        found = ["" if is_gap else str(located(start, name)) for start, name, is_gap in paths]
+        return pd.Series(found, texts.index, dtype=object)
+
+    def _reading(self, name: str, kind: str, texts: pd.Series) -> Any:
+        if kind == "number":
+            return read_numbers(texts, self.decimal, self.conventions_.get(name))
+        return read_dates(tidied_column(texts), self.date_order, self.conventions_.get(name))
+
+    def _numbers_or_dates(self, name: str, texts: pd.Series) -> pd.Series:
+        kind = self.kinds_[name]
+        values, _, row = self._reading(name, kind, texts)
+        if row is not None:
+            raise ValueError(
+                f"Row {row} has {texts[row]!r} in the column {name!r}, where {_ADVICE[kind]}"
+            )
+        return values
+
+    def _fit_values(self, name: str, texts: pd.Series) -> None:
+        values, self.conventions_[name], unclear = self._reading(name, self.kinds_[name], texts)
+        if self.kinds_[name] == "date" and unclear is not None:
+            self.kinds_[name] = "unclear date"
+        elif self.kinds_[name] == "number" and not self.keep_identifiers and _counts_rows(values):
+            self.kinds_[name] = "identifier"
+
+    def _kind(self, name: str, texts: pd.Series) -> str:
+        filled = np.flatnonzero(texts != "")
+        sample = tidied_column(texts.iloc[filled[:: max(len(filled) // _SAMPLE, 1)]])
+        sample = sample[~matches(sample, _GAP)]
+
+        def mostly(pattern: str) -> bool:
+            return len(sample) > 0 and matches(sample, pattern).mean() >= _MOST
+
+        def is_distinct() -> bool:
+            given = tidied_column(texts)[~matches(texts, _GAP)]
+            return given.nunique() > len(given) / 2
+
+        if mostly(_PICTURE) and not mostly(_ADDRESS):
+            return "picture"
+        if sample.nunique() < 2 and (len(filled) == 0 or tidied_column(texts).nunique() < 2):
+            return "constant"
+        if not self.keep_identifiers and _ID_NAME.fullmatch(tidied(name)) and is_distinct():
+            return "identifier"
+        if mostly(f"^({DATE}){TIME}$") and _is_read(read_dates(sample, None).values):
+            return "date"
+        if mostly(_LIKE_A_NUMBER) and _is_read(read_numbers(sample, self.decimal).values):
+            return "number"
+        if is_distinct():
+            return "identifier" if mostly(_CODE) and not self.keep_identifiers else "text"
+        return "text" if _are_sentences(sample) else "category"
+
+
+def _is_read(values: pd.Series) -> bool:
+    return values.count() >= _MOST * len(values)
+
+
+def _are_sentences(texts: pd.Series) -> bool:
+    """Count words by their spaces or, in scripts without spaces, as one for three letters."""
+    n_unspaced = texts.astype(object).str.count("[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]")
+    n_words = texts.str.count(" ") + 1 + n_unspaced / 3
+    return len(texts) > 0 and n_words.mean() >= _WORDS_IN_A_TEXT
+
+
+def _categories(texts: pd.Series) -> pd.Series:
+    """Give all gaps one category, since pandas may have read "NA" as one before we see it."""
+    return apply_where(_GAP, lambda text: "", folded_column(texts))
 
 
 def _counts_rows(numbers: pd.Series) -> bool:
-    return len(numbers) >= _LONG_COUNT and (numbers.sort_values().diff().iloc[1:] == 1).all()
-
-
-def _date_formats(texts: pd.Series) -> list[str]:
-    """Those that fit best, if any fits most of the texts."""
-    counts = {each: _days(texts, each).count() for each in _DATE_FORMATS}
-    return [each for each in counts if counts[each] == max(counts.values()) >= _MOST * len(texts)]
-
-
-def _days(texts: pd.Series, form: str) -> pd.Series:
-    exact = {} if form == "ISO8601" else {"exact": False}  # a time of day may follow
-    times = pd.to_datetime(texts, format=form, errors="coerce", utc=True, **exact)
-    return (times - pd.Timestamp("1970", tz="UTC")) / pd.Timedelta(days=1)
-
-
-def _numbers(name: str, texts: pd.Series, decimal: str | None) -> pd.Series:
-    if decimal or not texts.str.contains(",", regex=False).any():
-        return as_numbers(texts, decimal or ".")
-    with_point, with_comma = as_numbers(texts, "."), as_numbers(texts, ",")
-    if with_point.count() == with_comma.count():
-        differs = (with_point - with_comma).abs() > 0
-        if differs.any():
-            raise ValueError(
-                f"Row {differs.idxmax()} has {texts[differs.idxmax()]!r} in the column {name!r}, "
-                "where a comma may mark decimals or thousands. Pass --decimal , or --decimal ."
-            )
-    return max(with_point, with_comma, key=pd.Series.count)
+    values = numbers.to_numpy()
+    spans_the_rows = len(values) >= _LONG_COUNT and np.ptp(values) == len(values) - 1
+    return bool(spans_the_rows and (np.diff(np.sort(values)) == 1).all())

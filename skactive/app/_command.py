@@ -4,6 +4,7 @@ import argparse
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
 from skactive import __version__
 from skactive.app import _label_command
@@ -17,10 +18,11 @@ from skactive.app._options import (
 )
 from skactive.app._terminal import printable, say
 
+_OUTPUT_HELP = "ends in .csv, .tsv, .xlsx, .jsonl, .json, .parquet or .ris"
 _EXTRAS = {
-    "app": "chardet clevercsv filelock flask pandas PIL pyarrow python_calamine waitress "
-    "xlsxwriter",
-    "embed": "huggingface_hub onnxruntime tokenizers",
+    "app": "chardet flask openpyxl pandas PIL pyarrow python_calamine regex rispy skops skrub "
+    "waitress xlsxwriter",
+    "embed": "sentence_transformers torch",
 }
 
 
@@ -37,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             _run(options)
     except ModuleNotFoundError as error:
         for extra, modules in _EXTRAS.items():
-            if error.name in modules.split():
+            if str(error.name).partition(".")[0] in modules.split():
                 sys.exit(f'skactive: {error.name} is missing. Run: pip install "skactive[{extra}]"')
         raise
     except (ValueError, OSError) as error:
@@ -47,11 +49,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
+    """Import the subcommand only now, because it needs the extra `app`."""
     if options.command == "label":
         return _label_command.label(options)
-    from skactive.app import _subcommands
-
-    getattr(_subcommands, options.command)(options)
+    module = {"export": "_export", "predict": "_prediction", "simulate": "_simulation"}
+    getattr(import_module(f"skactive.app.{module[options.command]}"), options.command)(options)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -70,17 +72,22 @@ def _parser() -> argparse.ArgumentParser:
 
     export = command("export", "write every row of a file with its label")
     export.add_argument("file", type=as_path, metavar="FILE", help=FILE_HELP)
+    export.add_argument("--output", "-o", type=as_path, metavar="OUT", help=_OUTPUT_HELP)
     export.add_argument(
-        "--output",
-        "-o",
-        type=as_path,
-        required=True,
-        metavar="OUT",
-        help="ends in .csv, .tsv, .xlsx, .jsonl or .parquet",
+        "--save-model", type=as_path, metavar="MODEL.skops", help="save the model, for `predict`"
     )
     add_store_option(export)
     add_data_options(export)
     add_reading_options(export)
+
+    predict = command("predict", "label a new file with a saved model")
+    add = predict.add_argument
+    add("model", type=as_path, metavar="MODEL", help="from `export --save-model`")
+    add("file", type=as_path, metavar="FILE", help=FILE_HELP)
+    add("--output", "-o", type=as_path, required=True, metavar="OUT", help=_OUTPUT_HELP)
+    add("--vectors", type=as_path, metavar="FILE.npy", help="if the model learnt from vectors")
+    add("--trust", nargs="+", metavar="TYPE", help="further types that the model may hold")
+    add_reading_options(predict)
 
     simulate = command("simulate", "say how many labels would have been enough for a labelled file")
     simulate.add_argument("file", type=as_path, metavar="FILE", help=FILE_HELP)

@@ -1,122 +1,152 @@
-"""Sentence vectors from a model in ONNX form, each text encoded once and then cached."""
+"""Vectors of texts and pictures from sentence-transformers, each made once and then cached."""
 
-import json
 import os
 import sqlite3
-from contextlib import closing
-from hashlib import blake2b, file_digest
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import lru_cache
+from hashlib import blake2b
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import huggingface_hub
 import numpy as np
-import onnxruntime
-from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
-from sklearn.preprocessing import normalize
-from tokenizers import Tokenizer
-from tqdm import tqdm
+import pandas as pd
+from PIL import Image
+from sklearn.base import BaseEstimator, TransformerMixin
 
-from skactive.app._terminal import say
+from skactive.app._encoders import joined
+from skactive.app._pictures import open_pictures
+from skactive.app._terminal import progress
 
-_WEIGHTS = ["onnx/model.onnx", "model.onnx"]
-_SETTINGS = ["tokenizer.json", "1_Pooling/config.json"]
-_MOST_TOKENS = 256
-_BATCH = 32
-_ADVICE = (
-    "--embed takes a folder or a Hugging Face repository with tokenizer.json and onnx/model.onnx. "
-    "Try --embed Xenova/all-MiniLM-L6-v2, or encode the texts yourself and pass --vectors."
-)
+_BATCH = 64
+_PICTURE_SIZE = (1024, 1024)
+# The vector of one fixed input tells whether a name still stands for the same model. Hardware
+# and library versions move it by far less than this.
+_SAME_MODEL = 0.9995
 
 
-def embed(texts: list[str], model: str) -> np.ndarray:
-    """A vector of length 1 for each text."""
-    encoder = _Encoder(_locate(model))
-    keys = {text: blake2b(text.encode()).digest()[:16] for text in texts}
-    with closing(_open_cache(encoder.digest)) as cache:
+class Embedding(TransformerMixin, BaseEstimator):
+    """Encode columns of text as one vector of length 1, or columns of pictures as one each.
 
-        def cached(text: str) -> Any:
-            return cache.execute("SELECT vector FROM texts WHERE key = ?", [keys[text]]).fetchone()
+    Parameters
+    ----------
+    model : str
+        A name on the Hugging Face hub, or a folder. The weights are not saved with this step.
+    modality : {"text", "image"}
+    prompt : str, optional
+        A prefix for each text, in place of the model's own.
+    """
 
+    def __init__(self, model: str, modality: str = "text", prompt: str | None = None) -> None:
+        self.model = model
+        self.modality = modality
+        self.prompt = prompt
+
+    def fit(self, X: pd.DataFrame | None = None, y: Any = None) -> Self:
+        self.probe_ = self._probe()
+        return self
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        if not _is_same(self._probe(), self.probe_):
+            raise ValueError(
+                f"{self.model} no longer gives the vectors that this model learnt from. Save the "
+                "model again with `skactive export`."
+            )
+        with self._cache() as cache:
+            if self.modality == "text":
+                return self._texts(joined(X), cache)
+            return self._pictures(X.to_numpy().ravel().tolist(), cache).reshape(len(X), -1)
+
+    def encode_queries(self, sentences: list[str]) -> np.ndarray:
+        """Return vectors to compare with those of the rows."""
+        return self._encode(sentences, "encode_query")
+
+    def _encode(self, inputs: list, method: str = "encode_document") -> np.ndarray:
+        model = load(self.model)
+        # The model's own prefix is its default one or, failing that, the one for the method.
+        encode = model.encode if model.default_prompt_name else getattr(model, method)
+        prompt = self.prompt if isinstance(inputs[0], str) else None
+        vectors = encode(inputs, prompt=prompt, normalize_embeddings=True, show_progress_bar=False)
+        return np.asarray(vectors, dtype=np.float32)
+
+    def _probe(self) -> np.ndarray:
+        picture = Image.radial_gradient("L").convert("RGB")
+        return self._encode(["Is it the same model?" if self.modality == "text" else picture])[0]
+
+    def _texts(self, texts: list[str], cache: sqlite3.Connection) -> np.ndarray:
+        keys = {text: _key(text.encode()) for text in texts}
         # Texts of like length need little padding.
-        new = sorted((text for text in keys if not cached(text)), key=len)
-        with tqdm(total=len(new), desc="Encoding", unit=" texts", disable=not new) as progress:
-            for start in range(0, len(new), _BATCH):
-                batch = new[start : start + _BATCH]
-                rows = zip(map(keys.get, batch), map(bytes, encoder(batch)), strict=True)
-                with cache:
-                    cache.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?)", rows)
-                progress.update(len(batch))
-        return np.array([np.frombuffer(cached(text)[0], np.float32) for text in texts])
+        new = sorted((text for text, key in keys.items() if not _cached(cache, key)), key=len)
+        with progress("Encoding", len(new), "texts") as bar:
+            for batch in _batches(new):
+                _keep(cache, [keys[text] for text in batch], self._encode(batch))
+                bar.update(len(batch))
+        return np.array([np.frombuffer(_cached(cache, keys[text]), np.float32) for text in texts])
+
+    def _pictures(self, paths: list[str], cache: sqlite3.Connection) -> np.ndarray:
+        vectors = np.zeros((len(paths), len(self.probe_)), dtype=np.float32)
+        for batch in _batches(open_pictures(paths, _PICTURE_SIZE)):
+            keys = [_key(str(image.size).encode() + image.tobytes()) for _, image in batch]
+            new = {
+                key: it[1] for key, it in zip(keys, batch, strict=True) if not _cached(cache, key)
+            }
+            if new:
+                _keep(cache, list(new), self._encode(list(new.values())))
+            for key, (position, _) in zip(keys, batch, strict=True):
+                vectors[position] = np.frombuffer(_cached(cache, key), np.float32)
+        return vectors
+
+    @contextmanager
+    def _cache(self) -> Iterator[sqlite3.Connection]:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "skactive"
+        folder.mkdir(parents=True, exist_ok=True)
+        settings = [self.model, self.modality, self.prompt, load(self.model).max_seq_length]
+        path = folder / f"vectors-{_key(repr(settings).encode()).hex()}.db"
+        with closing(sqlite3.connect(path, timeout=60)) as cache:
+            cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
+            if not _is_same(np.frombuffer(_cached(cache, b"probe"), np.float32), self.probe_):
+                cache.execute("DELETE FROM vectors")
+                _keep(cache, [b"probe"], self.probe_[np.newaxis])
+            yield cache
 
 
-def _open_cache(digest: str) -> sqlite3.Connection:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "skactive"
-    folder.mkdir(parents=True, exist_ok=True)
-    cache = sqlite3.connect(folder / f"vectors-{digest}.db", timeout=60)
-    cache.execute("CREATE TABLE IF NOT EXISTS texts (key BLOB PRIMARY KEY, vector BLOB)")
-    return cache
+@lru_cache(maxsize=1)
+def load(model: str) -> Any:
+    """Return the model, on a GPU if there is one. No code from its repository is run."""
+    with progress(f"Loading {model}"):
+        from sentence_transformers import SentenceTransformer
+
+        try:
+            return SentenceTransformer(model, trust_remote_code=False)
+        except (OSError, ValueError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise ValueError(
+                f"Cannot load {model}. {cause} --embed takes the name or folder of a model for "
+                "sentence-transformers, such as sentence-transformers/all-MiniLM-L6-v2, and not "
+                "its conversion to ONNX. Or encode the rows yourself, and pass --vectors."
+            ) from error
 
 
-def _locate(model: str) -> Path:
-    """The folder that holds the model."""
-    if (folder := Path(model).expanduser()).is_dir():
-        if not _is_complete(folder):
-            raise ValueError(f"{folder} holds no model in ONNX form. {_ADVICE}")
-        return folder
-    # As in the sentence-transformers package, a bare name is one of its own models.
-    owner, name = model.split("/", 1) if "/" in model else ("sentence-transformers", model)
-    folder = _download(f"{owner}/{name}")
-    if not _is_complete(folder) and owner == "sentence-transformers":
-        say(f"  {owner}/{name} has no ONNX file, so its conversion Xenova/{name} is tried")
-        folder = _download(f"Xenova/{name}")
-    if not _is_complete(folder):
-        raise ValueError(f"{model} holds no model in ONNX form. {_ADVICE}")
-    return folder
+def _is_same(vector: np.ndarray, probe: np.ndarray) -> bool:
+    return vector.shape == probe.shape and bool(vector @ probe > _SAME_MODEL)
 
 
-def _download(repository: str) -> Path:
-    try:
-        return Path(
-            huggingface_hub.snapshot_download(repository, allow_patterns=_WEIGHTS + _SETTINGS)
-        )
-    except (HfHubHTTPError, EntryNotFoundError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise ValueError(f"Cannot fetch {repository} ({cause}). {_ADVICE}") from error
+def _key(content: bytes) -> bytes:
+    return blake2b(content, digest_size=16).digest()
 
 
-def _is_complete(folder: Path) -> bool:
-    return (folder / _SETTINGS[0]).exists() and any((folder / each).exists() for each in _WEIGHTS)
+def _cached(cache: sqlite3.Connection, key: bytes) -> bytes:
+    found = cache.execute("SELECT vector FROM vectors WHERE key = ?", [key]).fetchone()
+    return found[0] if found else b""
 
 
-class _Encoder:
-    def __init__(self, folder: Path) -> None:
-        weights = next(folder / each for each in _WEIGHTS if (folder / each).exists())
-        tokens, pooling = (folder / each for each in _SETTINGS)
-        self._tokenizer = Tokenizer.from_file(str(tokens))
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
-        self._tokenizer.enable_padding(**{**(self._tokenizer.padding or {}), "length": None})
-        self._session = onnxruntime.InferenceSession(weights, providers=["CPUExecutionProvider"])
-        settings = json.loads(pooling.read_bytes()) if pooling.exists() else {}
-        self._takes_first_token = settings.get("pooling_mode_cls_token", False)
-        with weights.open("rb") as file:
-            digest = file_digest(file, "blake2b")
-        digest.update(tokens.read_bytes() + bytes([self._takes_first_token]))
-        self.digest = digest.hexdigest()[:24]
+def _keep(cache: sqlite3.Connection, keys: list[bytes], vectors: np.ndarray) -> None:
+    with cache:
+        rows = zip(keys, map(bytes, vectors), strict=True)
+        cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
 
-    def __call__(self, texts: list[str]) -> np.ndarray:
-        encoded = self._tokenizer.encode_batch(texts)
-        fields = {
-            "input_ids": "ids",
-            "attention_mask": "attention_mask",
-            "token_type_ids": "type_ids",
-        }
-        arrays = {
-            name: np.array([getattr(each, field) for each in encoded], dtype=np.int64)
-            for name, field in fields.items()
-        }
-        inputs = {each.name: arrays[each.name] for each in self._session.get_inputs()}
-        output = self._session.run(None, inputs)[0]
-        if output.ndim == 3:  # a vector for each token
-            mask = arrays["attention_mask"][:, :, np.newaxis]
-            output = output[:, 0] if self._takes_first_token else (output * mask).sum(axis=1)
-        return normalize(output).astype(np.float32)
+
+def _batches(items: Iterable) -> Iterator[list]:
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, _BATCH)), [])

@@ -1,143 +1,236 @@
-"""A Pipeline to suit the columns. Its encoder needs no labels, so the pool is encoded once."""
+"""A model to suit the columns. Its encoder needs no labels, so the pool is encoded once."""
 
 from argparse import Namespace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils import get_tags
 
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
+from skactive.app import _embedding
 from skactive.app._cells import folded
-from skactive.app._columns import Column, read_column
+from skactive.app._columns import UNUSED, ColumnReader
 from skactive.app._data import Data
-from skactive.app._pictures import pixels
-from skactive.app._terminal import counted, listed, say
+from skactive.app._embedding import Embedding
+from skactive.app._encoders import JoinedText, TextEncoder, Thumbnails, VectorScaler
+from skactive.app._own_estimator import load_estimator
+from skactive.app._terminal import counted, listed, progress, say
 
 _LEARNERS = {"splitting": SplittingIndexLearner, "sampler": AgnosticSelectiveSampler}
-# Chinese, Japanese and Thai have no spaces, so each of their characters counts as a word.
-# So do emoji, and the few signs that carry meaning.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+|[?!$€£%\u2600-\u27bf\U0001f300-\U0001faff]"
-_MOST_WORDS = 20_000
 _MOST_CATEGORIES = 50
 # A text's vector has length 1. Unweighted, a few standardised columns would drown it.
 _BESIDE_TEXT = 0.25
-_UNUSED = {
-    "identifier": "nearly every row has its own value",
-    "constant": "all rows have the same value",
-    "unclear date": "the day may come before or after the month",
-}
 
 
 class Features(NamedTuple):
+    """The encoded pool, its unfitted learner, and the fitted steps from raw columns to `X`.
+
+    `pictures` names the columns that hold paths of pictures.
+    """
+
     X: Any
     learner: Any
     pictures: list[str]
+    steps: list[tuple[str, Any]]
+
+    def similarity(self, sentences: list[str]) -> np.ndarray | None:
+        """Return each row's cosine to each sentence, or None if the rows hold no text to compare.
+
+        Without --embed, only the words that they share count.
+        """
+        text = self._compared_with_text()
+        if text is None:
+            return None
+        encoder, columns = text
+        encode = encoder.encode_queries if isinstance(encoder, Embedding) else encoder.encode
+        queries = encode(sentences)
+        cosines = self.X[:, columns][:, : queries.shape[1]] @ queries.T
+        return cosines.toarray() if sparse.issparse(cosines) else cosines
+
+    def prior(self, classes: dict[Any, str]) -> np.ndarray | None:
+        """With --embed, return each row's score for each class, from its name and description."""
+        text = self._compared_with_text()
+        sentences = [as_sentence(name, description) for name, description in classes.items()]
+        # Names such as 0 and 1, or A and B, mean nothing to the model.
+        have_meaning = all(sum(map(str.isalpha, each)) > each.isascii() for each in sentences)
+        if len(classes) > 1 and have_meaning and text and isinstance(text[0], Embedding):
+            return self.similarity(sentences)
+        return None
+
+    def _compared_with_text(self) -> tuple[Any, slice] | None:
+        encoder = dict(self.steps).get("encode")
+        parts = getattr(encoder, "named_transformers_", {})
+        pictures = parts.get("pictures")
+        # A model such as CLIP puts pictures and texts in one space.
+        is_joint = isinstance(pictures, Embedding) and _embedding.load(pictures.model).supports(
+            "text"
+        )
+        name = "text" if "text" in parts else "pictures" if is_joint else None
+        return (parts[name], encoder.output_indices_[name]) if encoder and name else None
+
+
+def as_sentence(name: Any, description: str) -> str:
+    return f"{str(name).replace('_', ' ')}. {description}".removesuffix(". ")
 
 
 def pick_features(data: Data, rows: np.ndarray, options: Namespace) -> Features:
     """Encode these rows of the file, pick a learner for them, and say what was picked."""
     if options.vectors and options.embed:
         raise ValueError("Pass --vectors or --embed, not both: the vectors replace the columns.")
-    texts = data.texts.iloc[rows]
-    # With vectors the columns are only shown, and the spelling of their numbers does not matter.
-    decimal = "." if options.vectors else options.decimal
-    columns = [
-        read_column(name, texts[name], decimal, is_chosen=bool(options.columns))
-        for name in sorted(data.columns, key=folded)
-    ]
+    own = _own_estimator(options)
+    texts = data.texts[sorted(data.columns, key=folded)].iloc[rows]
+    reader = ColumnReader(bool(options.columns), options.decimal, options.date_order)
+    with progress("Reading the columns"):
+        reader.fit(texts)
+    is_table = not (options.vectors or reader.named("text", "picture"))
     if options.vectors:
-        X, is_table = _read_vectors(options.vectors, len(data.keys), rows), False
+        inputs = read_vectors(options.vectors, len(data.keys))[rows]
+        say(f"  vectors: {inputs.shape[1]:,} numbers a row, from {options.vectors.name}")
+        steps = [("encode", VectorScaler())]
     else:
-        X, is_table = _encode(columns, data.path.parent, options.embed)
+        inputs = _read_columns(reader, texts, data.folders[rows])
+        is_raw = isinstance(own, Pipeline) and not options.embed
+        encoder = _input_for(own, reader) if is_raw else _encoder(reader, options)
+        steps = [("read", reader), ("encode", encoder)]
+    encoder = steps[-1][1]
+    X = inputs if encoder == "passthrough" else encoder.fit_transform(inputs)
+    # These settings are for this file alone, and another may have its own.
+    reader.set_params(decimal=None, date_order=None)
     base = RandomForestClassifier() if is_table else LogisticRegression(C=20, max_iter=1000)
-    learner = _LEARNERS[options.learner or "splitting"](base, random_state=0)
-    say(f"Model: {base}, with {type(learner).__name__} choosing the rows.")
-    return Features(X, learner, [each.name for each in columns if each.kind == "picture"])
+    learner = _LEARNERS[options.learner or "splitting"](
+        base if own is None else own, random_state=0
+    )
+    model = " ".join(str(learner.estimator).split())
+    say(f"Model: {model}, with {type(learner).__name__} choosing the rows.")
+    return Features(X, learner, reader.named("picture"), steps)
 
 
-def _encode(columns: list[Column], folder: Path, model: str | None) -> tuple[Any, bool]:
-    """The features, and whether they are only numbers and categories."""
-    frame = pd.DataFrame({each.name: each.values for each in columns})
-
-    def named(*kinds: str) -> list[str]:
-        return [each.name for each in columns if each.kind in kinds]
-
-    if model and not named("text"):
-        raise ValueError(f"--embed needs a column of text, and none of {listed(frame)} is one.")
-    steps = {
-        "text": (named("text"), _text_encoder(model), f"encoded by {model or 'TF-IDF'}"),
-        "pictures": (
-            named("picture"),
-            FunctionTransformer(partial(pixels, folder=folder)),
-            "as thumbnails; --vectors from an image model does far better",
-        ),
-        "numbers": (
-            named("number", "date"),
-            make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler()),
-            "standardised, with gaps marked and filled",
-        ),
-        "categories": (
-            named("category"),
-            OneHotEncoder(max_categories=_MOST_CATEGORIES),
-            "one-hot encoded",
-        ),
-    }
-    used = [(kind, encoder, names) for kind, (names, encoder, _) in steps.items() if names]
-    for kind, _, names in used:
-        say(f"  {kind}: {listed(names)}, {steps[kind][2]}")
-    _report_unused(columns)
-    if not used:
+def _own_estimator(options: Namespace) -> Any:
+    remembered = getattr(options, "remembered_estimator", None)
+    if remembered and not options.estimator:
         raise ValueError(
-            f"There is nothing to learn from in {listed(frame)}: the rows are all alike, or hold "
+            f"This job uses the estimator {remembered!r}. That is code, which a store never runs "
+            'by itself: name it again in --estimator, or pass --estimator "" for the usual model.'
+        )
+    return load_estimator(options.estimator) if options.estimator else None
+
+
+def _read_columns(reader: ColumnReader, texts: pd.DataFrame, folders: np.ndarray) -> pd.DataFrame:
+    for kind, reason in UNUSED.items():
+        if reader.named(kind):
+            say(f"  shown but not learnt from: {listed(reader.named(kind))} ({reason})")
+    if not reader.used():
+        raise ValueError(
+            f"There is nothing to learn from in {listed(texts)}: the rows are all alike, or hold "
             "only identifiers. Name the columns to use in --columns, or pass --vectors."
         )
-    is_table = not named("text", "picture")
-    encoder = ColumnTransformer(
+    with progress("Reading the columns"):
+        values, n_unread = reader.read(texts, folders)
+    report_unread(reader, n_unread)
+    return values
+
+
+def report_unread(reader: ColumnReader, n_unread: dict[str, int]) -> None:
+    for name, count in n_unread.items():
+        if count:
+            cells = counted(count, "cell")
+            say(f"  {name!r}: {cells} with no {reader.kinds_[name]}, taken for gaps")
+
+
+def _input_for(pipeline: Pipeline, reader: ColumnReader) -> Any:
+    """A Pipeline does its own encoding. It gets a data frame, unless its first step takes texts."""
+    first = pipeline[0]
+    tags = get_tags(first).input_tags if hasattr(first, "__sklearn_tags__") else None
+    if tags is None or tags.two_d_array or not tags.string:
+        say(f"  as a data frame: {listed(reader.used())}")
+        return "passthrough"
+    others = reader.named("number", "date", "picture")
+    if others:
+        raise ValueError(
+            f"The Pipeline takes texts, which {listed(others)} are not. Choose with --columns."
+        )
+    say(f"  as one text: {listed(reader.used())}")
+    return JoinedText()
+
+
+def _encoder(reader: ColumnReader, options: Namespace) -> ColumnTransformer:
+    embeddings = _embeddings(reader, options)
+    texts, pictures, dates = map(reader.named, ["text", "picture", "date"])
+    thumbnails = "as thumbnails; --embed with an image model does far better"
+    parts = [
+        (
+            "text",
+            texts,
+            embeddings.get("text", TextEncoder()),
+            "as TF-IDF of words and their parts",
+        ),
+        ("pictures", pictures, embeddings.get("image", Thumbnails()), thumbnails),
+        ("numbers", reader.named("number"), _standardiser(), "standardised, with gaps marked"),
+        ("dates", dates, dates and _date_encoder(dates), "as their parts, with the weekday"),
+        ("categories", reader.named("category"), _one_hot(), "one-hot encoded"),
+    ]
+    used = []
+    for kind, names, encoder, how in parts:
+        if names:
+            how = f"encoded by {options.embed}" if isinstance(encoder, Embedding) else how
+            say(f"  {kind}: {listed(names)}, {how}")
+            used.append((kind, encoder, names))
+    beside_text = [kind for kind, _, _ in used if kind not in ("text", "pictures")]
+    return ColumnTransformer(
         used,
         # A forest is faster on dense rows; TF-IDF must stay sparse.
-        sparse_threshold=0 if is_table or model else 1,
-        transformer_weights={}
-        if is_table
-        else dict.fromkeys(["numbers", "categories"], _BESIDE_TEXT),
+        sparse_threshold=1 if texts and "text" not in embeddings else 0,
+        transformer_weights=dict.fromkeys(beside_text, _BESIDE_TEXT) if texts or pictures else None,
     )
-    return encoder.fit_transform(frame), is_table
 
 
-def _report_unused(columns: list[Column]) -> None:
-    for kind, reason in _UNUSED.items():
-        if names := [each.name for each in columns if each.kind == kind]:
-            say(f"  shown but not learnt from: {listed(names)} ({reason})")
-    for name, kind, _, n_unread in columns:
-        if n_unread:
-            say(f"  {name!r}: {counted(n_unread, 'cell')} with no {kind}, taken for gaps")
+def _embeddings(reader: ColumnReader, options: Namespace) -> dict[str, Embedding]:
+    """Return an encoder for each modality that both the model and the file have."""
+    if not options.embed:
+        return {}
+    kinds = {"text": "text", "image": "picture"}
+    present = [modality for modality, kind in kinds.items() if reader.named(kind)]
+    shared = [modality for modality in present if _embedding.load(options.embed).supports(modality)]
+    if not shared:
+        raise ValueError(
+            f"--embed needs a column of text or pictures that {options.embed} can encode, and "
+            f"none of {listed(reader.kinds_)} is one."
+        )
+    return {it: Embedding(options.embed, it, options.embed_prompt) for it in shared}
 
 
-def _text_encoder(model: str | None) -> Any:
-    if model is None:
-        encoder = TfidfVectorizer(sublinear_tf=True, token_pattern=_WORD, max_features=_MOST_WORDS)
-    else:
-        from skactive.app._embedding import embed
-
-        encoder = FunctionTransformer(partial(embed, model=model))
-    return make_pipeline(FunctionTransformer(_joined), encoder)
+def _standardiser() -> Pipeline:
+    imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+    return make_pipeline(imputer, StandardScaler())
 
 
-def _joined(texts: pd.DataFrame) -> list[str]:
-    # One vocabulary for all columns: a word learnt in a subject then counts in a body too.
-    return [" ".join(row).strip() for row in texts.to_numpy()]
+def _one_hot() -> OneHotEncoder:
+    return OneHotEncoder(max_categories=_MOST_CATEGORIES, handle_unknown="infrequent_if_exist")
 
 
-def _read_vectors(path: Path, n_rows: int, rows: np.ndarray) -> np.ndarray:
+def _date_encoder(names: list[str]) -> ColumnTransformer:
+    from skrub import DatetimeEncoder  # it takes a second to import, and few files need it
+
+    parts = []
+    for position, name in enumerate(names):
+        # As a number alone, the weekday would hide a Wednesday from a linear model.
+        weekday = DatetimeEncoder(resolution=None, add_weekday=True, add_total_seconds=False)
+        every_part = DatetimeEncoder(add_weekday=True)
+        parts.append((f"parts {position}", make_pipeline(every_part, _standardiser()), name))
+        parts.append((f"weekday {position}", make_pipeline(weekday, _one_hot()), name))
+    return ColumnTransformer(parts, sparse_threshold=0)
+
+
+def read_vectors(path: Path, n_rows: int) -> np.ndarray:
     try:
         vectors = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
@@ -147,11 +240,8 @@ def _read_vectors(path: Path, n_rows: int, rows: np.ndarray) -> np.ndarray:
             f"{path} must hold one row of numbers for each of the file's {n_rows:,} rows, in "
             f"their order; it has shape {vectors.shape} and type {vectors.dtype}."
         )
-    X = np.array(vectors[rows], dtype=np.float32)
-    if not (is_finite := np.isfinite(X).all(axis=1)).all():
-        raise ValueError(f"{path} has NaN or infinity in row {rows[~is_finite].min()}, from 0.")
-    say(f"  vectors: {X.shape[1]:,} numbers a row, from {path.name}")
-    # The model's penalty suits rows about 1 apart, as those of TF-IDF and sentence models are.
-    X -= X.mean(axis=0)
-    X /= np.linalg.norm(X, axis=1).mean() or 1
+    X = np.asarray(vectors, dtype=np.float32)
+    is_finite = np.isfinite(X).all(axis=1)
+    if not is_finite.all():
+        raise ValueError(f"{path} has NaN or infinity in row {is_finite.argmin()}, from 0.")
     return X

@@ -14,7 +14,7 @@ from skactive.app._progress import Progress
 from skactive.app._project import Project
 from skactive.app._questions import Questions
 from skactive.app._report import report
-from skactive.app._writing import WRITERS
+from skactive.app._writing import WRITERS, formats_for
 
 _USUAL_ERROR, _USUAL_RECALL = 0.05, 0.95
 _FORMATS = {".xlsx": "Excel", ".jsonl": "JSON Lines", ".parquet": "Parquet"}
@@ -74,8 +74,10 @@ class Labeling(Job):
         fields = dict(enumerate(self.show(row_id)))
         if field not in fields or not fields[field].is_picture:
             return None
+        project = self._project
+        folder = project.data.folders[project.file_rows[project.position[row_id]]]
         try:
-            return as_jpeg(self._project.data.path.parent, fields[field].text)
+            return as_jpeg(folder, fields[field].text)
         except UNREADABLE:
             return None
 
@@ -97,13 +99,18 @@ class Labeling(Job):
     def status(self) -> dict[str, Any]:
         project = self._project
         tables = [
-            [it, f"The labelled file, as {_FORMATS.get(it, it[1:].upper())}"] for it in WRITERS
+            [it, f"The labelled file, as {_FORMATS.get(it, it[1:].upper())}"]
+            for it in formats_for(project.data.table)
         ]
         return self._progress.status() | {
             "title": project.data.path.name,
             "rows": len(project.ids),
             "known": len(project.known()),
-            "downloads": [*tables, ["report", "A report, to read or print"]],
+            "downloads": [
+                *tables,
+                [".skops", "The model, to label other files"],
+                ["report", "A report, to read or print"],
+            ],
         }
 
     def quality(self) -> dict[str, Any]:
@@ -116,10 +123,12 @@ class Labeling(Job):
                 ballots, n_disputes = opinions.ballots(self), len(opinions.disputes(self))
                 sections = report_sections(self._findings, ballots, n_disputes)
             return f"{path.stem}-report.html", report(path.name, sections)
-        if what not in WRITERS:
+        if what not in (*WRITERS, ".skops"):
             raise Refusal(f"There is no format {what!r}.")
         content = io.BytesIO()
         try:
+            if what == ".skops":
+                return f"{path.stem}-model.skops", self._project.saved_model()
             WRITERS[what](exported_table(self._findings), content)
         except ValueError as error:
             raise Refusal(str(error)) from error

@@ -12,12 +12,14 @@ SETTINGS = [
     "learner",
     "estimator",
     "embed",
+    "embed_prompt",
     "vectors",
     "header_row",
     "no_header",
     "sheet",
     "encoding",
     "separator",
+    "quotes",
     "decimal",
     "date_order",
 ]
@@ -27,14 +29,25 @@ def as_path(text: str) -> Path:
     return Path(text).expanduser()
 
 
+def _as_model(text: str) -> str:
+    """Return a hub's name as it is, and a folder as a path that holds from anywhere."""
+    return str(as_path(text).resolve()) if as_path(text).is_dir() else text
+
+
 def add_store_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--store", type=as_path, help="where answers are kept (default: FILE.labels.db)"
+    )
+    parser.add_argument(
+        "--allow-unmatched",
+        action="store_true",
+        help="go on though many stored answers match no row of the file",
     )
 
 
 def add_data_options(parser: argparse.ArgumentParser, *, needs_labels: bool = False) -> None:
     add = parser.add_argument_group("the data").add_argument
+    add("--add", nargs="+", type=as_path, metavar="FILE", help="further files to join the pool")
     add("--columns", nargs="+", metavar="NAME", help="the columns to show and learn from")
     add("--classes", nargs="+", metavar="NAME", help="the classes; the page can add more")
     add("--label-column", metavar="NAME", required=needs_labels, help="labels that exist already")
@@ -45,7 +58,8 @@ def add_data_options(parser: argparse.ArgumentParser, *, needs_labels: bool = Fa
         choices=["splitting", "sampler"],
         help="splitting (the default) asks for fewer labels; sampler suits noisy ones",
     )
-    add("--embed", metavar="MODEL", help="a model of texts or pictures: a hub name, or a folder")
+    add("--embed", type=_as_model, metavar="MODEL", help="a sentence or image model, or its folder")
+    add("--embed-prompt", metavar="TEXT", help="a prefix that the model needs but does not declare")
     add("--vectors", type=as_path, metavar="FILE.npy", help="your own features, one row a row")
     add(
         "--estimator",
@@ -65,5 +79,6 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first)")
     add("--encoding", metavar="NAME", help="such as utf-8 or cp1252")
     add("--separator", choices=[",", ";", "|", "tab"], metavar="CHAR", help="one of , ; | tab")
+    add("--quotes", choices=["yes", "no"], help="whether quotes enclose cells (default: yes)")
     add("--decimal", choices=[".", ","], metavar="CHAR", help="the decimal mark: . or ,")
     add("--date-order", choices=["dmy", "mdy"], help="whether 01/02/2024 has the day first")

@@ -1,32 +1,36 @@
 """A file, its record and its model: what `label` and `export` share."""
 
 from argparse import Namespace
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from skactive._labels.ids import moved_rows
 from skactive._labels.record import Record
+from skactive._labels.store_file import Entry
 from skactive._page.job import as_renamed
-from skactive.app import _settings
-from skactive.app._cells import EXPORTED, tidied
+from skactive.app import _matching, _settings
+from skactive.app._cells import TEXT, tidied
 from skactive.app._data import Data
-from skactive.app._features import pick_features
-from skactive.app._reading import Table
+from skactive.app._features import as_sentence, pick_features
+from skactive.app._labelled import labelled_table
 from skactive.app._stored_types import Spellings, stored_ids
 from skactive.app._suggestions import Suggestions
-from skactive.app._terminal import counted, listed, say
+from skactive.app._table import Table
+from skactive.app._terminal import counted, listed, progress, say
 from skactive.oracles import LabelStore
 
-_CHUNK = 50_000
 _MOST_CONFLICTS_NAMED = 5
 
 
 def store_path(options: Namespace) -> Path:
-    return options.store or options.file.with_name(f"{options.file.name}.labels.db")
+    file = options.file.resolve() if options.file.is_dir() else options.file  # "." has no name
+    return options.store or file.with_name(f"{file.name}.labels.db")
 
 
 class Project:
@@ -52,16 +56,20 @@ class Project:
         self.options = options = _settings.with_remembered(
             options, self.record.settings, path.parent
         )
-        self.data = data = Data(options)
-        self.pool_rows, self.keys = pd.factorize(data.keys, sort=True)
+        options.add = self._further_files()
+        self.data = data = Data(options, _matching.job_columns(self.record))
+        marks = data.fingerprints()
+        keys = _matching.matched_keys(data, marks, self.record, options)
+        self.pool_rows, distinct = pd.factorize(pd.array(keys, dtype=TEXT), sort=True)
+        self.keys = distinct.to_numpy(dtype=object)
         self.file_rows = np.unique(self.pool_rows, return_index=True)[1]
         self.has_copies = len(self.keys) < len(data.keys)
         self.ids = stored_ids(self.keys.tolist(), self.record)
         self.position = {row_id: position for position, row_id in enumerate(self.ids)}
-        fingerprints = data.fingerprints(self.file_rows)
-        self._check_store(fingerprints)
+        fingerprints = marks[self.file_rows].tolist()
+        self._refuse_renumbered_rows(fingerprints)
         self.spellings = Spellings(self.record, data.classes.names)
-        self._in_file = pd.Series(data.known).groupby(self.pool_rows).first().dropna().to_dict()
+        self._in_file = _commonest_labels(data.known, self.pool_rows)
         self.suggestions = None
         if options.suggested_column:
             self.suggestions = Suggestions(
@@ -72,6 +80,7 @@ class Project:
         self._sought = getattr(options, "find", None) and self._class_to_find(options.find)
         self.features = pick_features(data, self.file_rows, options)
         self.X, self.learner = self.features.X, self.features.learner
+        self._last_fit: tuple[dict, Any] | None = None
 
         self.record.row_fingerprints = dict(zip(self.ids, fingerprints, strict=True))
         self._write_options()
@@ -88,21 +97,44 @@ class Project:
     def _write_options(self) -> None:
         self.record.set_options("settings", _settings.as_settings(self.options, self.path.parent))
         self.spellings.write_to(self.record)
+        self._note_the_files()
 
-    def _check_store(self, fingerprints: Any) -> None:
+    def _further_files(self) -> list[Path]:
+        """Return the files that have joined the job, and then new ones. "" takes all out again."""
+        given = self.options.add or []
+        earlier = [] if Path() in given else self.record.preferences.get("further files", [])
+        paths = [self.path.parent / name for name in earlier]
+        for path in paths:
+            if not path.exists():
+                raise ValueError(
+                    f'{path} has joined this job, and is gone. Put it back, or pass --add "" '
+                    "followed by the further files as they are named now."
+                )
+        paths += [path.resolve() for path in given if path != Path()]
+        return [path for path in dict.fromkeys(paths) if path != self.options.file.resolve()]
+
+    def _note_the_files(self) -> None:
+        """Record what it takes to find the answers' rows again once the files have changed."""
+        record, folder, marks = self.record, self.path.parent, self.record.row_fingerprints or {}
+        unmarked = [
+            key for key, it in record.answers.items() if key in marks and not it.fingerprint
+        ]
+        record.add(*(Entry("fingerprint", key, fingerprint=marks[key]) for key in unmarked))
+        n_strays = sum(key not in marks for key in record.answers)
+        further = [
+            (path.relative_to(folder) if folder in path.parents else path).as_posix()
+            for path in self.options.add
+        ]
+        seen = _matching.description(self.data, len(self.ids), n_strays, record)
+        record.set_options("preferences", {_matching.LAST_SEEN: seen, "further files": further})
+
+    def _refuse_renumbered_rows(self, fingerprints: Any) -> None:
         answers = self.record.answers
         marks = {
             self.position[key]: it.fingerprint
             for key, it in answers.items()
             if key in self.position
         }
-        if answers and not marks:
-            raise ValueError(
-                f"None of the {len(answers):,} answers in {self.path} is for a row of this "
-                "file. Pass the same --id-column and --label-column as when they were given. "
-                "Without an id column, the columns must be the same too. For a new job, pass "
-                "another --store."
-            )
         moved = moved_rows(marks, len(self.ids), lambda rows: [fingerprints[row] for row in rows])
         if moved:
             old, new = (self.ids[row] for row in next(iter(moved.items())))
@@ -111,9 +143,6 @@ class Project:
                 f"{counted(len(moved), 'labelled row')} moved in all, so answers would land on "
                 "other rows. Give each row the id that it had. For a new job, pass another --store."
             )
-        n_strays = len(answers) - len(marks)
-        if n_strays:
-            say(f"{counted(n_strays, 'stored answer')} left aside: the row is gone or was edited.")
 
     def _report(self) -> None:
         classes = listed(self.record.labels_in_use()) or "none yet"
@@ -151,7 +180,11 @@ class Project:
 
     def likeliest_by_description(self, label: Any) -> np.ndarray | None:
         """Return the pool's positions, those that fit a class's name and description first."""
-        return None
+        sentence = as_sentence(label, self.record.classes.get(label, ""))
+        similarity = self.features.similarity([sentence])
+        if similarity is None or not similarity.any():
+            return None
+        return np.argsort(-similarity[:, 0], kind="stable")
 
     def check_file_labels(self) -> None:
         """From now on, take the labels of the label column as suggestions to check."""
@@ -209,52 +242,29 @@ class Project:
         """Return the learner that exports use. Labels to check teach it where nobody answered."""
         suggested = [] if self.suggestions is None else self.suggestions.labels().tolist()
         labels = {row: label for row, label in enumerate(suggested) if label is not None}
-        return self.fitted(labels | self.labels())
+        labels |= self.labels()
+        last_fit = self._last_fit
+        if last_fit is None or last_fit[0] != labels:
+            with progress("Learning"):
+                last_fit = self._last_fit = labels, self.fitted(labels)
+        return last_fit[1]
 
     def labelled_table(self, vouched: np.ndarray | None = None) -> Table:
-        """Return every row and column of the file, with a label and where it came from.
+        return labelled_table(self, vouched)
 
-        `vouched` are the pool's labels that a statement is about, or that are being checked. They
-        replace the model's, except where they are None.
-        """
-        pool = self._model_labels(vouched)
-        added = pool.iloc[self.pool_rows].set_axis(self.data.texts.index)
-        # Equal rows may have different labels in the file. Each keeps its own.
-        known = np.array([name and self.as_label(name) for name in self.data.known], dtype=object)
-        is_known = pd.notna(known) & self.trusts_file & (added["source"] != "queried")
-        added.loc[is_known, "label"] = known[is_known]
-        cells = self.data.table.cells.drop(columns=EXPORTED, errors="ignore")
-        if EXPORTED[3] in self.data.texts:
-            earlier = self.data.texts[EXPORTED[3]]
-            added.loc[is_known & (earlier != ""), "labeler"] = earlier
-        cells = pd.concat([cells, added.set_axis(EXPORTED, axis=1)], axis=1)
-        return self.data.table._replace(cells=cells)
+    def saved_model(self) -> bytes:
+        """Return the file of a Pipeline from the raw columns to the final model's label."""
+        from skactive.app import _model_file  # skops takes a second to import
 
-    def _model_labels(self, vouched: np.ndarray | None) -> pd.DataFrame:
-        labels = self.labels()
-        model = self.final_model()
-        label, source = model.transduction_.astype(object), model.label_source_.astype(object)
-        if vouched is not None:
-            differs = pd.notna(vouched) & (vouched != label)
-            label[differs], source[differs] = vouched[differs], "predicted"
-        if self.suggestions is not None:
-            source = np.where(label == self.suggestions.labels(), "suggested", "predicted")
-            source = source.astype(object)
-        confidence, labeler = self._confidence(model, label), np.full(len(label), None)
-        given = [row for row, each in labels.items() if each is not None]
-        label[given], source[given], confidence[given] = self.as_y(labels)[given], "known", 1
-        for row, answer in self.answers().items():
-            if answer.label is not None:
-                source[row], labeler[row] = "queried", answer.labeler
-        texts = pd.DataFrame({"label": label, "source": source, "labeler": labeler}, dtype=object)
-        texts.insert(2, "confidence", confidence.round(4))
-        return texts
+        classifier = self.final_model().calibrated_estimator_
+        model = Pipeline([*self.features.steps, ("classify", classifier)])
+        with progress("Saving the model"):
+            return _model_file.as_bytes(model, str(self.data.path), str(self.path))
 
-    def _confidence(self, model: Any, labels: np.ndarray) -> np.ndarray:
-        """The model's probability for each row's label."""
-        chunks = (self.X[start : start + _CHUNK] for start in range(0, len(labels), _CHUNK))
-        probabilities = np.vstack([model.predict_proba(chunk) for chunk in chunks])
-        columns = pd.Index(model.classes_).get_indexer(labels)
-        return np.where(
-            columns < 0, 0.0, probabilities[np.arange(len(labels)), columns].astype(float)
-        )
+
+def _commonest_labels(known: np.ndarray, pool_rows: np.ndarray) -> dict[int, str]:
+    """Return the file's label for each row of the pool that has one. Equal rows may disagree."""
+    labelled = np.flatnonzero(pd.notna(known))
+    counts = Counter(zip(pool_rows[labelled].tolist(), known[labelled], strict=True))
+    # The last one stands, and a tie goes by the name and not by the file's order.
+    return dict(sorted(counts, key=lambda pair: (pair[0], counts[pair], pair[1])))

@@ -1,28 +1,31 @@
-"""From a file to a table whose cells are as the file has them."""
+"""From a file or a folder to a table whose cells are as the file has them."""
 
-import csv
+import gzip
 import io
-import json
+import zlib
 from argparse import Namespace
-from collections.abc import Iterable
-from itertools import islice, zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, cast
 
 import chardet
-import clevercsv
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
 from python_calamine import CalamineError
 
-from skactive.app._cells import EXPORTED, folded, restored, spelled
-from skactive.app._terminal import listed, say
+from skactive.app import _table
+from skactive.app._cells import folded, spelled_column
+from skactive.app._delimited import read_delimited
+from skactive.app._json import read_json_array, read_json_lines
+from skactive.app._pictures import read_folder
+from skactive.app._references import read_references
+from skactive.app._table import Table, cell_too_long, check_size
+from skactive.app._terminal import progress
+from skactive.app._workbooks import read_other_workbook, read_xlsx
 
-MOST_ROWS = 2_000_000
-MOST_BYTES = 10**9
-_DIALECT_SAMPLE = 30_000
-_ONE_A_LINE = "JSON Lines has one whole object on each line, and no array around them."
+_TEXT_FORMATS = [".csv", ".tsv", ".tab", ".txt", ".jsonl", ".ndjson", ".json", ".ris"]
+FORMATS = [*_TEXT_FORMATS, ".xlsx", ".xlsm", ".xls", ".ods", ".parquet"]
+_UNREADABLE = (ValueError, EOFError, zlib.error, gzip.BadGzipFile, CalamineError)
 _NEAR_TIE = 0.95
 _ENCODINGS = [
     *["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"],
@@ -31,45 +34,56 @@ _ENCODINGS = [
 ]
 
 
-class Table(NamedTuple):
-    """`cells` is indexed by the row's number in the file, for messages."""
-
-    cells: pd.DataFrame
-    # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
-    is_from_spreadsheet: bool = False
-
-
 def read_table(path: Path, options: Namespace) -> Table:
-    reader = _READERS.get(path.suffix.lower())
-    if not path.is_file():
+    if not path.exists():
         raise ValueError(f"There is no file {path}.")
-    if reader is None:
-        raise ValueError(f"The name of {path} must end in one of {', '.join(_READERS)}.")
-    if not 0 < (size := path.stat().st_size) <= MOST_BYTES:
-        raise ValueError(f"{path} is " + ("past the limit of 1 GB." if size else "empty."))
     try:
-        table = reader(path, options)
-        _check_shape(table.cells)
-    except (ValueError, CalamineError, pyarrow.ArrowException) as error:
+        with progress(f"Reading {path.name}"):
+            table = read_folder(path) if path.is_dir() else _read_file(path, options)
+            return table._replace(texts=_as_texts(table.cells))
+    except (*_UNREADABLE, pyarrow.ArrowException) as error:
         raise ValueError(f"Cannot read {path}. {error}") from error
-    return table
 
 
-def _check_shape(cells: pd.DataFrame) -> None:
-    if cells.empty:
-        raise ValueError("It has no rows of data.")
-    names = cells.columns.map(folded)
-    if names.has_duplicates:
-        repeated = cells.columns[names.duplicated()][0]
+def _read_file(path: Path, options: Namespace) -> Table:
+    is_packed = path.suffix.lower() == ".gz"
+    suffix = Path(path.stem if is_packed else path).suffix.lower()
+    if suffix not in FORMATS:
+        raise ValueError(f"Its name must end in one of {', '.join(FORMATS)}, or in that and .gz.")
+    with cast(BinaryIO, gzip.open(path) if is_packed else path.open("rb")) as file:
+        file.seek(_table.MOST_BYTES)
+        if file.read(1):
+            raise ValueError("It is past the limit of 1 GB.")
+        file.seek(0)
+        if not file.read(1):
+            raise ValueError("It is empty.")
+        file.seek(0)
+        if suffix in _TEXT_FORMATS:
+            return _read_text(file.read(), suffix, options)
+        if suffix == ".parquet":
+            return _read_parquet(file)
+        return (read_xlsx if suffix in (".xlsx", ".xlsm") else read_other_workbook)(file, options)
+
+
+def _read_text(data: bytes, suffix: str, options: Namespace) -> Table:
+    encoding = options.encoding or _encoding_of(data)
+    is_utf8 = encoding.lower().replace("-", "") in ("utf8", "ascii")
+    try:
+        codec = "utf-8-sig" if is_utf8 and encoding != "ascii" else encoding
+        file = io.TextIOWrapper(io.BytesIO(data), codec, newline="")
+        if suffix == ".ris":
+            table = read_references(file.read())
+        elif suffix in (".json", ".jsonl", ".ndjson"):
+            table = read_json_array(file) if suffix == ".json" else read_json_lines(file)
+        else:
+            table = read_delimited(file, suffix, options)._replace(is_from_spreadsheet=not is_utf8)
+    except (UnicodeError, LookupError) as error:
         raise ValueError(
-            f"Two columns are named {repeated!r}. Rename one or, if the column names are on a "
-            "later row, pass its number as --header-row."
-        )
-
-
-def _check_length(n_rows: int) -> None:
-    if n_rows > MOST_ROWS:
-        raise ValueError(f"It is past the limit of {MOST_ROWS:,} rows. Split it, or take a sample.")
+            f"It is not {encoding} text ({error}). Save it as UTF-8, or name its --encoding."
+        ) from error
+    if options.encoding or is_utf8 or encoding.lower().startswith("utf"):
+        return table
+    return table.with_notes(f"Reading it as {encoding}. If letters look wrong, pass --encoding.")
 
 
 def _encoding_of(data: bytes) -> str:
@@ -86,118 +100,26 @@ def _encoding_of(data: bytes) -> str:
     return names[0]
 
 
-def _decoded(path: Path, encoding: str | None) -> tuple[str, str]:
-    data = path.read_bytes()
-    name = encoding or _encoding_of(data)
-    try:
-        text = data.decode(name).removeprefix("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"It is not {name} text ({error}). Save it as UTF-8, or name its --encoding."
-        ) from error
-    if not (encoding or name.lower().startswith("utf") or text.isascii()):
-        say(f"Reading {path.name} as {name}. If its letters look wrong, pass --encoding.")
-    return text, name.lower()
-
-
-def _lines(text: str) -> Iterable[str]:
-    return io.StringIO(text, newline="")
-
-
-def _read_delimited(path: Path, options: Namespace) -> Table:
-    text, encoding = _decoded(path, options.encoding)
-    above = list(islice(_lines(text[:_DIALECT_SAMPLE]), max((options.header_row or 1) - 1, 0)))
-    sample = text[sum(map(len, above)) :][:_DIALECT_SAMPLE]
-    usual = "\t" if path.suffix.lower() == ".tsv" else ","
-    separators = (options.separator or ",;\t|").replace("tab", "\t")
-    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=list(separators))
-    separator = separators if options.separator else (dialect and dialect.delimiter) or usual
-    # Many programs write tab-separated text with no quoting, and a quote is then a plain letter.
-    is_unquoted = separator == "\t" and '"' in sample and dialect and not dialect.quotechar
-
-    def reader() -> "csv._reader":  # type: ignore[name-defined]
-        return csv.reader(
-            _lines(text),
-            delimiter=separator,
-            quoting=csv.QUOTE_NONE if is_unquoted else csv.QUOTE_MINIMAL,
-            skipinitialspace=f"{separator} " in sample.partition("\n")[0],
-            strict=True,
-        )
-
-    csv.field_size_limit(MOST_BYTES)
-    rows: list[list[str]] = []
-    try:
-        if text.count("\n") + text.count("\r") > MOST_ROWS:  # counting is quicker than keeping
-            _check_length(sum(1 for _ in islice(filter(None, reader()), MOST_ROWS + 2)) - 1)
-        rows.extend(reader())
-    except csv.Error as error:
-        raise ValueError(
-            f"Row {len(rows) + 1} has a quote that is not closed or not doubled ({error})."
-        ) from error
-    grid = pd.DataFrame(dict(enumerate(zip_longest(*rows, fillvalue=""))), dtype=object)
-    cells = _under_header(grid, options.header_row or 1)
-    if EXPORTED[0] in cells:
-        cells = cells.map(restored).rename(columns=restored).astype(object)
-    return Table(cells, is_from_spreadsheet=encoding not in ("utf-8", "ascii"))
-
-
-def _read_workbook(path: Path, options: Namespace) -> Table:
-    with pd.ExcelFile(path, engine="calamine") as book:
-        sheet = options.sheet or book.sheet_names[0]
-        if sheet not in book.sheet_names:
-            raise ValueError(f"It has no sheet {sheet!r}, only {listed(book.sheet_names)}.")
-        if not options.sheet and len(book.sheet_names) > 1:
-            say(f"Reading the first sheet of {listed(book.sheet_names)}. --sheet picks another.")
-        grid = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
-    return Table(_under_header(grid, options.header_row or 1), is_from_spreadsheet=True)
-
-
-def _under_header(grid: pd.DataFrame, header_row: int) -> pd.DataFrame:
-    """The rows below the header, without the blank rows and columns of a spreadsheet."""
-    grid = grid.set_axis(grid.index + 1).loc[header_row:]
-    filled = grid.map(lambda cell: not isinstance(cell, str) or cell.strip() != "").astype(bool)
-    grid = grid.loc[filled.any(axis=1), filled.any(axis=0)]
-    if grid.empty:
-        return grid
-    header = grid.index[0]
-    # The first column may have no name: pandas and R write their row numbers so.
-    for column in grid.columns[1:]:
-        if not filled.at[header, column]:
-            row = filled[column].idxmax()
-            raise ValueError(
-                f"Row {row} has {spelled(grid.at[row, column])[:40]!r} in column {column + 1}, "
-                f"which has no name in the header, row {header}. If a title stands above the "
-                f"header, pass the header's number, such as --header-row {row}. Otherwise name "
-                "the column, put quotes around texts that hold the separator, or pass --separator."
-            )
-    return grid.iloc[1:].set_axis([spelled(name) for name in grid.iloc[0]], axis=1)
-
-
-def _read_json_lines(path: Path, options: Namespace) -> Table:
-    text, _ = _decoded(path, options.encoding)
-    _check_length(sum(1 for line in _lines(text) if line.strip()))
-    records = {}
-    for number, line in enumerate(_lines(text), start=1):
-        if line.strip():
-            try:
-                records[number] = json.loads(line)
-            except json.JSONDecodeError as error:
-                raise ValueError(f"Line {number}: {error.msg}. {_ONE_A_LINE}") from error
-            if not isinstance(records[number], dict):
-                raise ValueError(f"Line {number} is no object. {_ONE_A_LINE}")
-    return Table(pd.DataFrame(list(records.values()), index=list(records), dtype=object))
-
-
-def _read_parquet(path: Path, options: Namespace) -> Table:
-    with pyarrow.parquet.ParquetFile(path) as file:
-        _check_length(file.metadata.num_rows)
-        cells = file.read().to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+def _read_parquet(file: BinaryIO) -> Table:
+    parquet = pyarrow.parquet.ParquetFile(file)
+    check_size(parquet.metadata.num_rows, len(parquet.schema_arrow))
+    cells = parquet.read().to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
     return Table(cells.set_axis(cells.index + 1))
 
 
-_READERS = {
-    **dict.fromkeys([".csv", ".tsv", ".txt"], _read_delimited),
-    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], _read_workbook),
-    **dict.fromkeys([".jsonl", ".ndjson"], _read_json_lines),
-    ".parquet": _read_parquet,
-}
+def _as_texts(cells: pd.DataFrame) -> pd.DataFrame:
+    if cells.empty:
+        raise ValueError("It has no rows of data.")
+    check_size(*cells.shape)
+    is_repeated = pd.Index([folded(name) for name in cells]).duplicated()
+    if is_repeated.any():
+        raise ValueError(
+            f"Two columns are named {cells.columns[is_repeated][0]!r}. Rename one or, if the "
+            "column names are on a later row or missing, pass --header-row or --no-header."
+        )
+    texts = {name: spelled_column(cells[name]) for name in cells}
+    for column in texts.values():
+        lengths = column.str.len()
+        if lengths.max() > _table.MOST_CHARACTERS:
+            raise cell_too_long(lengths.idxmax())
+    return pd.DataFrame(texts)

@@ -4,11 +4,10 @@ from argparse import Namespace
 
 import numpy as np
 from sklearn.model_selection import ShuffleSplit
-from tqdm import tqdm
 
 from skactive.app._data import Data
 from skactive.app._features import Features, pick_features
-from skactive.app._terminal import counted, say
+from skactive.app._terminal import counted, progress, say
 from skactive.model_selection import LabelCurve, label_curve
 
 _N_RUNS = 3
@@ -20,7 +19,8 @@ _ENOUGH = 0.01
 _STOPS_FIRST = "more than it asks for by itself; label on after the stop, or use the sampler"
 
 
-def simulate(data: Data, options: Namespace) -> None:
+def simulate(options: Namespace) -> None:
+    data = Data(options)
     # Each id once: copies of a row on both sides of a split would flatter the model.
     labelled = np.flatnonzero(np.not_equal(data.known, None))  # type: ignore[call-overload]
     rows = np.sort(labelled[np.unique(data.keys[labelled], return_index=True)[1]])
@@ -40,10 +40,13 @@ def simulate(data: Data, options: Namespace) -> None:
 def _curve(features: Features, y: np.ndarray) -> LabelCurve:
     splits = list(ShuffleSplit(_N_RUNS, test_size=_TEST_SHARE, random_state=0).split(y))
     budgets = np.unique(np.geomspace(10, len(splits[0][0]), _N_BUDGETS).round().astype(int))
-    curves = [
-        label_curve(features.learner, features.X, y, budgets=budgets, cv=[split], random_state=run)
-        for run, split in enumerate(tqdm(splits, "Simulating", unit="run", disable=None))
-    ]
+    learner, curves = features.learner, []
+    with progress("Simulating", _N_RUNS, "runs") as bar:
+        for run, split in enumerate(splits):
+            curves.append(
+                label_curve(learner, features.X, y, budgets=budgets, cv=[split], random_state=run)
+            )
+            bar.update()
     return LabelCurve(budgets, *map(np.hstack, list(zip(*curves, strict=True))[1:]))
 
 
@@ -64,7 +67,8 @@ def _report(curve: LabelCurve) -> None:
         reached = labels[scores >= random[-1] - _ENOUGH]
         say(f"  {name:<10}" + (f"{reached[0]:,.0f} labels" if len(reached) else _STOPS_FIRST))
     say(f"Left to itself, skactive stops after {asked[-1]:,.0f} labels, at {active[-1]:.1%}.")
-    if len(matching := curve.budgets[random >= active[-1]]):
+    matching = curve.budgets[random >= active[-1]]
+    if len(matching):
         say(f"Random sampling gets there with {matching[0]:,} labels.")
 
 

@@ -17,6 +17,10 @@ from skactive.app._terminal import counted
 # With any of these, the user has said what the job is.
 _DECISIVE = ["classes", "label_column", "find", "suggested_column", "vectors", "estimator"]
 _SINGLE_CHOICES = ["label_column", "id_column", "find", "suggested_column", "confidence_column"]
+_IF_MISREAD = (
+    "If these first rows look wrong, end the command, and start it with --header-row, --no-header, "
+    "--separator, --encoding or --sheet."
+)
 _ROWS_SHOWN = 5
 _LONGEST_CELL = 200
 
@@ -80,8 +84,7 @@ def _preview(data: Data, options: Namespace) -> dict[str, Any]:
     size = f"{counted(len(data.keys), 'row')} and {counted(data.texts.shape[1], 'column')}"
     return {
         "title": data.path.name,
-        "reading": f"It was read as {size}. If these first rows look wrong, end the command, and "
-        "start it with --header-row, --separator, --encoding or --sheet.",
+        "reading": " ".join([f"It was read as {size}.", *data.table.notes, _IF_MISREAD]),
         "columns": list(data.texts),
         "rows": [[cell[:_LONGEST_CELL] for cell in row] for row in first],
         "shown": data.columns,

@@ -1,9 +1,14 @@
 """Messages for the person who ran the command."""
 
 import sys
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from tqdm import tqdm
 
 _MOST_LISTED = 8
+_QUIET_SECONDS = 1.0
 
 
 def say(message: str) -> None:
@@ -16,10 +21,38 @@ def printable(message: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)
 
 
-def listed(names: Iterable[object]) -> str:
-    quoted = [repr(name) for name in names]
-    rest = len(quoted) - _MOST_LISTED
-    return ", ".join(quoted[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
+@contextmanager
+def progress(task: str, total: int | None = None, unit: str = "rows") -> Iterator[tqdm]:
+    """Once a task has run for a second, show a bar or, without a total, the time so far."""
+    is_done = threading.Event()
+
+    def keep_the_clock_running() -> None:
+        while not is_done.wait(_QUIET_SECONDS / 2):
+            bar.update(0)
+
+    with tqdm(
+        desc=printable(task),
+        total=total,
+        unit=f" {unit}",
+        bar_format=None if total else "{desc}: {elapsed}",
+        delay=_QUIET_SECONDS,
+        miniters=0,
+        smoothing=0,
+        leave=False,
+    ) as bar:
+        clock = threading.Thread(target=keep_the_clock_running, daemon=True)
+        clock.start()
+        try:
+            yield bar
+        finally:
+            is_done.set()
+            clock.join()
+
+
+def listed(names: Iterable[object], most: int = _MOST_LISTED) -> str:
+    quoted = [repr(name[:60] if isinstance(name, str) else name) for name in names]
+    rest = len(quoted) - most
+    return ", ".join(quoted[:most]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def counted(number: int, noun: str) -> str:

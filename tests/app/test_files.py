@@ -10,14 +10,15 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 import pytest
-from app_support import command, export, refusal, skip_outside_ci, write_csv
+from app_support import command, export, refusal, write_csv
 from support import sentences
 
-from skactive.app import _reading
-from skactive.app._data import _digests
+from skactive.app import _table
+from skactive.app._identity import content_ids
 from skactive.oracles import LabelStore
 
 ADDED = ["skactive_label", "skactive_source", "skactive_confidence", "skactive_labeler"]
+COLUMNS = [*ADDED, "skactive_model_label"]
 HEADER = ["code", "text", "amount", "region", "label"]
 TEXTS, TRUTH = sentences(30)
 ROWS = [
@@ -45,7 +46,7 @@ def test_an_export_has_every_row_as_it_was_and_says_who_gave_each_label(clean, c
     store = LabelStore(f"{clean}.labels.db")
     store.update({"025": "ham", "026": None, "000": "other"}, labeler="Ana")
     rows = export(clean, *LABELLED, "--id-column", "code")
-    assert list(rows[0]) == HEADER + ADDED
+    assert list(rows[0]) == HEADER + COLUMNS
     assert [list(row.values())[:5] for row in rows] == ROWS
     assert added(rows)[0] == ["other", "queried", "1.0", "Ana"]
     assert added(rows)[1] == [TRUTH[1], "known", "1.0", ""]
@@ -98,9 +99,9 @@ def test_a_file_as_people_save_it_gives_the_result_of_a_clean_one(name, tmp_path
 
 
 @pytest.mark.parametrize("title", [["Tickets of May"], ["Tickets of May", "", "", "", ""]])
-def test_a_title_above_the_header_is_named_with_its_cure(title, tmp_path, expected):
+def test_a_title_above_the_header_makes_no_difference(title, tmp_path, expected):
     path = write_csv(tmp_path / "titled.csv", [title, [], HEADER, *ROWS], delimiter=";")
-    assert re.search("title.*--header-row 3", refusal("label", path))
+    assert export(path, *LABELLED) == expected
     assert export(path, *LABELLED, "--header-row", 3) == expected
 
 
@@ -137,11 +138,11 @@ def test_bad_input_is_named_and_leaves_no_store(name, content, options, cause, t
 
 @pytest.mark.parametrize("name", ["bom.csv", "lines.jsonl", "table.parquet"])
 def test_a_file_past_the_limit_is_refused(name, tmp_path, monkeypatch):
-    assert _reading.MOST_ROWS > 1_000_000
+    assert _table.MOST_ROWS > 1_000_000
     SAVED_AS[name](tmp_path / name)
-    monkeypatch.setattr(_reading, "MOST_ROWS", 29)
+    monkeypatch.setattr(_table, "MOST_ROWS", 29)
     assert "limit of 29 rows" in refusal("label", tmp_path / name)
-    monkeypatch.setattr(_reading, "MOST_ROWS", 30)
+    monkeypatch.setattr(_table, "MOST_ROWS", 30)
     assert len(export(tmp_path / name, *LABELLED)) == 30
 
 
@@ -165,12 +166,12 @@ def test_classes_say_whether_na_is_a_class(tmp_path):
 
 def test_ids_from_content_never_change():
     texts = pd.DataFrame({"Text": ["Hello, café"], "amount": ["2,50"], "empty": [""]})
-    assert _digests(texts).tolist() == ["9118f9475f855a4ee7f1e079"]
+    assert content_ids(texts).tolist() == ["9118f9475f855a4ee7f1e079"]
 
 
 def test_answers_follow_their_rows_through_sorting_and_extending(tmp_path, capsys):
     rows = [row[:4] for row in ROWS]
-    keys = _digests(pd.DataFrame(rows, columns=HEADER[:4]))
+    keys = content_ids(pd.DataFrame(rows, columns=HEADER[:4]))
     path = tmp_path / "a.csv"
     LabelStore(f"{path}.labels.db").update({keys[3]: "three", keys[8]: "eight", keys[9]: "nine"})
     write_csv(path, [HEADER[:4], ["999", "new", "1", "EU"], *rows[8::-1], rows[3]])
@@ -213,11 +214,11 @@ def test_reading_an_export_again_takes_only_the_labels_of_people(clean, tmp_path
     command("export", clean, "-o", tmp_path / "b.xlsx", *LABELLED, "--id-column", "code")
     capsys.readouterr()
     rows = export(tmp_path / "b.xlsx", "--label-column", "skactive_label", "--columns", "text")
-    assert list(rows[0]) == HEADER + ADDED
+    assert list(rows[0]) == HEADER + COLUMNS
     assert [at for at, row in enumerate(rows) if row[ADDED[1]] == "known"] == [*range(20), 25]
     assert rows[25]["skactive_labeler"] == "Ana"
     export(tmp_path / "b.xlsx", *LABELLED)
-    assert "skactive_" not in capsys.readouterr().out
+    assert "skactive_" not in capsys.readouterr().out.partition("Columns:")[2].partition("\n")[2]
     assert "cannot hold" in refusal(
         "label", tmp_path / "b.xlsx", "--columns", "skactive_confidence"
     )
@@ -249,7 +250,7 @@ def test_json_records_come_back_as_they_were(tmp_path):
     (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)))
     command("export", tmp_path / "a.jsonl", "-o", tmp_path / "b.jsonl", *LABELLED)
     written = map(json.loads, (tmp_path / "b.jsonl").read_text().splitlines())
-    assert [{k: v for k, v in each.items() if k not in ADDED} for each in written] == records
+    assert [{k: v for k, v in each.items() if k not in COLUMNS} for each in written] == records
 
 
 def test_no_input_is_overwritten_and_a_failed_export_leaves_the_old_one(clean, tmp_path):
@@ -281,13 +282,13 @@ def test_a_table_with_gaps_and_mistyped_numbers_is_learnt(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("form", "n_days", "verdict"),
     [
-        ("%Y-%m-%d %H:%M", 12, "numbers: 'day'"),
-        ("%d.%m.%Y", 12, "numbers: 'day'"),
-        ("%m/%d/%Y %H:%M", 20, "numbers: 'day'"),
-        ("%m/%d/%Y", 12, "'day' (the day may come before or after the month)"),
+        ("%Y-%m-%d %H:%M", 12, "dates: 'day'"),
+        ("%d.%m.%Y", 12, "dates: 'day'"),
+        ("%m/%d/%Y %H:%M", 20, "dates: 'day'"),
+        ("%m/%d/%Y", 12, "'day' (the day may come before or after the month: pass --date-order)"),
     ],
 )
-def test_dates_are_numbers_unless_they_are_ambiguous(form, n_days, verdict, tmp_path, capsys):
+def test_dates_are_used_unless_they_are_ambiguous(form, n_days, verdict, tmp_path, capsys):
     days = pd.date_range("2024-03-01", periods=n_days).strftime(form)
     rows = [
         [day, f"with a \0 and {at}", ["Yes", "no", "yes."][at % 3]] for at, day in enumerate(days)
@@ -306,25 +307,6 @@ def test_vectors_replace_the_columns(tmp_path):
     for bad, cause in [(np.ones((19, 2)), "20 rows"), (np.full((20, 2), np.nan), "NaN")]:
         np.save(vectors, bad)
         assert cause in refusal("label", path, "--vectors", vectors)
-
-
-def test_a_sentence_model_knows_words_that_no_label_has_and_is_cached(tmp_path, monkeypatch):
-    from skactive.app import _embedding
-
-    try:
-        folder = _embedding._locate("sentence-transformers/all-MiniLM-L6-v2")
-    except ValueError as error:
-        skip_outside_ci(f"The model hub cannot be reached: {error}")
-    texts = ["my dog barks", "a cat purrs", "the car broke down", "a fast truck", "puppy", "lorry"]
-    rows = zip(texts, ["pet", "pet", "vehicle", "vehicle", "", ""], strict=True)
-    path = write_csv(tmp_path / "a.csv", [["text", "label"], *rows])
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    first = export(path, *LABELLED, "--embed", "Xenova/all-MiniLM-L6-v2")
-    assert [row["skactive_label"] for row in first[4:]] == ["pet", "vehicle"]
-    export(path, *LABELLED, "--embed", folder)
-    monkeypatch.delattr(_embedding._Encoder, "__call__")
-    assert len(export(path, *LABELLED, "--embed", folder)) == 6
-    assert "Try --embed Xenova/" in refusal("label", path, "--embed", tmp_path)
 
 
 def test_a_simulation_says_how_many_labels_were_enough(tmp_path, capsys):

@@ -1,0 +1,116 @@
+"""What identifies a row. Stores hold these ids and fingerprints, so neither may ever change."""
+
+import re
+from collections.abc import Iterable
+from hashlib import blake2b
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skactive.app._cells import (
+    apply_where,
+    as_arrow,
+    as_series,
+    canonical_column,
+    folded,
+    tidied_column,
+)
+
+_ROWS_AT_ONCE = 50_000
+_NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?$"
+_LIKE_A_TIME_OR_TRUTH = r"^\d{1,4}[-/.:]\d\d?([-/.:]|$| [AaPp])|^(?i:true|false)$"
+_TIME = re.compile(
+    r"(?:(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4})[ T]?)?"
+    r"(?:(?P<hour>\d\d?):(?P<minute>\d\d)(?::\d\d(?:[.,]\d+)?)? ?(?P<half>[AaPp][Mm])?)?",
+    re.ASCII,
+)
+# In a CSV file, Excel writes whole numbers below this in full, and at least six digits of others.
+_LARGEST_WHOLE = 1e11
+_DIGITS = 6
+
+
+def content_ids(texts: pd.DataFrame) -> np.ndarray:
+    """Return an id for each row from its cells.
+
+    The order of rows and columns, empty cells, and the file's format make no difference.
+    """
+    return _digests({name: canonical_column(texts[name]) for name in texts}, size=12)
+
+
+def fingerprints(texts: pd.DataFrame) -> np.ndarray:
+    """Return a hash of each row that stays the same when a spreadsheet saves the file again."""
+    return _digests({name: as_saved_again(texts[name]) for name in texts}, size=8)
+
+
+def _digests(columns: dict[str, pd.Series], size: int) -> np.ndarray:
+    names = sorted(columns, key=folded)
+    arrays = [as_arrow(columns[name]) for name in names]
+    digests: list[str] = []
+    for start in range(0, len(arrays[0]), _ROWS_AT_ONCE):
+        # Neither a name nor a value can hold a tab or a line end, so no two rows read the same.
+        entries = [
+            _entries(folded(name), values.slice(start, _ROWS_AT_ONCE))
+            for name, values in zip(names, arrays, strict=True)
+        ]
+        rows = _joined(entries).cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+        digests += [blake2b(row, digest_size=size).hexdigest() for row in rows]
+    return np.array(digests, dtype=object)
+
+
+def _entries(name: str, values: pa.Array) -> pa.Array:
+    entries = _joined([f"{name}\t", values, "\n"])
+    is_empty = pc.equal(pc.binary_length(values), 0)
+    return pc.if_else(is_empty, values, entries) if is_empty.true_count else entries
+
+
+def _joined(parts: Iterable[pa.Array | str]) -> pa.Array:
+    typed = [pa.scalar(it, pa.large_string()) if isinstance(it, str) else it for it in [*parts, ""]]
+    return pc.binary_join_element_wise(*typed)
+
+
+def as_saved_again(texts: pd.Series) -> pd.Series:
+    """Reduce each cell to what survives a spreadsheet, which retypes numbers, dates and truths."""
+    array = as_arrow(texts)
+    is_number = pc.match_substring_regex(array, _NUMBER)
+    if is_number.false_count:
+        texts = apply_where(_LIKE_A_TIME_OR_TRUTH, _time_or_truth, tidied_column(texts))
+        array = as_arrow(texts)
+        is_number = pc.match_substring_regex(array, _NUMBER)
+    if not is_number.true_count:
+        return texts
+    numbers = pc.replace_substring(array.filter(is_number), ",", ".").cast(pa.float64())
+    codes = pa.array(_number_codes(numbers.to_numpy())).cast(array.type)
+    return as_series(pc.replace_with_mask(array, is_number, codes), texts.index)
+
+
+def _number_codes(numbers: np.ndarray) -> np.ndarray:
+    """Return an integer for each: 1,000 times its leading digits, plus their power of ten."""
+    size = np.abs(numbers).clip(1e-200, 1e200)
+    power = np.floor(np.log10(size)) - (_DIGITS - 1)
+    # Spreadsheets round a half up, and the margin keeps binary fractions from deciding that.
+    digits = np.floor(size / 10.0**power + 0.5 + 1e-7)
+    has_carried = digits >= 10**_DIGITS
+    digits, power = np.where(has_carried, digits / 10, digits), power + has_carried
+    is_long_and_whole = (power > 0) & (size < _LARGEST_WHOLE)
+    digits = np.where(is_long_and_whole, np.floor(size + 0.5), digits)
+    power = np.where(is_long_and_whole, 0, power)
+    return (np.sign(numbers) * (1000 * digits + power + 500)).astype(np.int64)
+
+
+def _time_or_truth(text: str) -> str:
+    """Drop what spreadsheets do not keep: case, seconds, the century, and whether the day leads."""
+    if text.isalpha():
+        return text.lower()
+    time = _TIME.fullmatch(text)
+    if not time:
+        return text
+    hour, minute = int(time["hour"] or 0), int(time["minute"] or 0)
+    if time["half"]:
+        hour = hour % 12 + 12 * (time["half"].lower() == "pm")
+    if not time["date"]:
+        return f"{hour}:{minute}"
+    parts = re.split("[-/.]", time["date"])
+    year = parts.pop(0 if len(parts[0]) == 4 else -1)
+    return f"{int(year) % 100} {sorted(map(int, parts))} {hour}:{minute}"
