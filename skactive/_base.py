@@ -22,6 +22,7 @@ from skactive._labels.ids import moved_rows
 from skactive._labels.inputs import Inputs
 from skactive._labels.oracle import StopLabeling, warn_if_scorer_needs_ids
 from skactive._labels.pool_record import PoolRecord
+from skactive._labels.prior import read_prior
 from skactive._labels.request import announcing_the_end
 from skactive._labels.texts import explained
 from skactive._learn.adapt import adapted
@@ -57,7 +58,7 @@ _MARKED_ROWS = 256
 class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
     """Subclasses supply the parameters and a strategy."""
 
-    __metadata_request__fit: ClassVar = {"sample_id": True}
+    __metadata_request__fit: ClassVar = {"sample_id": True, "prior": True}
     __metadata_request__score: ClassVar = {"sample_id": True}
 
     oracle: Callable | None
@@ -66,7 +67,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
     @abstractmethod
     def _strategy(self, settings: Settings) -> Strategy: ...
 
-    def fit(self, X: Any, y: Any = None, sample_id: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_id: Any = None, *, prior: Any = None) -> Self:
         """Ask for the labels that matter, then fit the estimator to them.
 
         With a label store as the oracle, the call resumes from the answers that are there.
@@ -81,18 +82,22 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
             mark the other rows. Without one, all labels: they are revealed only when asked for.
         sample_id : array-like of shape (n_samples,), default=None
             Ids of the rows, for an oracle that has a parameter named ``sample_id``.
+        prior : array-like of shape (n_samples,) or (n_samples, n_classes), default=None
+            What you know before any label: a guessed label for each row, with gaps as in ``y``, or
+            scores on any scale. Their columns follow the order of ``classes``, unless a data frame
+            names them. The answers decide how far it is trusted. See :ref:`prior`.
 
         Returns
         -------
         self : object
         """
-        given = self._read(X, y, sample_id, "fit")
+        given = self._read(X, y, sample_id, "fit", prior)
         run = self._new_run(given)
         self._warn_of_unused_answers(given.view)
         with self._asking(run, given):
             return self._finish(run._result())
 
-    def start(self, X: Any, y: Any = None, sample_id: Any = None) -> Run:
+    def start(self, X: Any, y: Any = None, sample_id: Any = None, *, prior: Any = None) -> Run:
         """Begin a run in which you fetch the labels yourself. The oracle is never asked.
 
         If it is a label store and there are ids, the run resumes from it and saves to it.
@@ -105,13 +110,15 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
             The labels known already, with gaps marked as for ``fit``.
         sample_id : array-like of shape (n_samples,), default=None
             Ids of the rows, kept as ``run.sample_id``.
+        prior : array-like of shape (n_samples,) or (n_samples, n_classes), default=None
+            As for ``fit``.
 
         Returns
         -------
         run : Run
             Call ``ask`` and ``tell`` in turn until ``ask`` is empty, then ``finish``.
         """
-        return self._new_run(self._read(X, y, sample_id, "start"))
+        return self._new_run(self._read(X, y, sample_id, "start", prior))
 
     def score(
         self, X: Any, y: Any = None, sample_weight: Any = None, sample_id: Any = None
@@ -170,11 +177,14 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
     def _check_parameters(self) -> None:
         inputs.check_parameters(self)
 
-    def _read(self, X: Any, y: Any, sample_id: Any, method: str) -> Inputs:
+    def _read(self, X: Any, y: Any, sample_id: Any, method: str, prior: Any = None) -> Inputs:
         if method != "partial_fit" or not hasattr(self, "_stream"):  # a stream keeps its base
             check_base(self._base())
         self._check_parameters()
-        X, labels, ids, is_simulation = inputs.read(self, X, y, sample_id, method)
+        X, labels, ids, is_simulation = inputs.read(
+            self, X, y, sample_id, method, has_prior=prior is not None
+        )
+        prior = read_prior(prior, X, self, labels.values)
         lineage, preferred = self._as_clone(), NO_ROWS
         if lineage is None or method != "fit":
             purpose = "fit" if self.resume else "candidate"
@@ -188,7 +198,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
                 warn_if_scorer_needs_ids(self.oracle)
             self._lineage, view, preferred = lineage.open_for_fit(self, X, ids, labels)
             inputs.check_same_question(view)
-        return Inputs(X, labels, ids, is_simulation, view, preferred)
+        return Inputs(X, labels, ids, is_simulation, view, preferred, prior)
 
     def _new_run(self, given: Inputs) -> Run:
         pool = Pool(given.X, inputs.read_classes(self.classes, self.missing_label))
@@ -208,7 +218,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         """Build the strategy, having tried the base on X."""
         X, (values, present) = given.X, given.labels
         validate_data(copy(self), X, skip_check_array=True)  # it refuses some column names
-        classes = union(declared, values)
+        classes = union(declared, values, given.prior and given.prior.classes)
         known = None if given.is_simulation else Examples(take(X, np.flatnonzero(present)), values)
         state = given.view.record.seed if self.random_state is None else self.random_state
         seed = int(check_random_state(state).randint(2**31 - 1))
@@ -218,6 +228,11 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
             base, self.version_space, self.delta, seed, self.n_jobs, use_shape, given.view.is_chunk
         )
         strategy = self._strategy(settings)
+        if given.prior is not None and not strategy.takes_revisions:
+            raise ValueError(
+                "The papers' algorithms as printed take no prior: their guarantees rest on the "
+                "rows that they choose. Use an ordinary classifier, and no version_space='refit'."
+            )
         trial = trial_fit(base, X, classes, known)
         check_classes(base, trial, declared)
         check_version_space(self.version_space, trial)

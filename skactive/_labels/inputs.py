@@ -12,6 +12,7 @@ from skactive._utils.labels import Labels, check_declared, gap_markers, read_lab
 from skactive._utils.parameters import check_fraction, check_integer, check_option, check_seed
 from skactive._utils.rows import Rows, as_rows, library, n_rows
 from skactive._version_spaces import NAMES
+from skactive._version_spaces.prior import Prior
 
 
 class Inputs(NamedTuple):
@@ -23,6 +24,7 @@ class Inputs(NamedTuple):
     is_simulation: bool
     view: PoolRecord
     preferred: np.ndarray  # rows that are paid for already, as by another fold of a search
+    prior: Prior | None
 
 
 def check_parameters(learner: Any) -> None:
@@ -47,11 +49,11 @@ def check_parameters(learner: Any) -> None:
 
 
 def read(
-    learner: Any, X: Any, y: Any, sample_id: Any, method: str
+    learner: Any, X: Any, y: Any, sample_id: Any, method: str, *, has_prior: bool
 ) -> tuple[Rows, Labels, np.ndarray | None, bool]:
     """Check the data of a call, and return the fields of its `Inputs` but the view."""
     is_simulation = learner.oracle is None and method != "start"
-    if is_simulation and y is None:
+    if is_simulation and y is None and not (has_prior and learner.max_queries == 0):
         raise ValueError(
             f"{type(learner).__name__} requires y to be passed, but the target y is None. Pass "
             "oracle= to label for real, or all labels as y to simulate."

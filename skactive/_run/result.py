@@ -31,31 +31,38 @@ class Result(NamedTuple):
     unlearnt: dict[int, Any]
     ids: np.ndarray | None
     random_check: RandomCheck | None
+    guided: tuple[Model, Calibration] | None  # the final model, where a prior has shaped it
     standing: Conclusion | None = None  # in a stream, what spares the strategy a fit
 
     def calibrated(self, model: Model) -> CalibratedClassifier:
         calibration = Calibration()
-        if needs_calibration(model, self.pool):
+        if self.guided is not None:
+            calibration = self.guided[1]
+        elif needs_calibration(model, self.pool):
             calibration = self.strategy.calibration(self.pool, model)
         return CalibratedClassifier(model, self.classes, *calibration)
 
     def conclude(self, n_jobs: int | None) -> tuple[Model, np.ndarray, np.ndarray]:
         """Return the final model, a label for every row, and where each label came from."""
         pool = self.pool
-        if not pool.n_labels:
+        if not (pool.n_labels or self.guided):
             raise ValueError(
                 "There is no label to learn from: none was known, and none was given before the "
                 f"run ended ({self.termination!r}, {len(self.asked)} rows skipped)."
             )
-        model, inferred, codes, predicted = self.standing or self.strategy.conclude(pool)
+        conclusion = self.standing
+        if self.guided is not None:  # what rests on a guess is predicted, and never inferred
+            conclusion = Conclusion(self.guided[0], np.zeros(len(pool), dtype=bool), pool.codes)
+        model, inferred, codes, predicted = conclusion or self.strategy.conclude(pool)
         if predicted is None:
             predicted = predict_all(model, pool.X, n_jobs)
         transduction = predicted.ravel().astype(self.classes.dtype)
-        agrees = are_coded(transduction, codes, pool.classes)
+        agrees = are_coded(transduction, codes, pool.classes) if inferred.any() else inferred
         source = np.where(pool.source == Source.INFERRED, np.int8(Source.OPEN), pool.source)
         source[inferred & agrees] = Source.INFERRED
         self.history["n_withdrawn"][-1:] = np.count_nonzero(inferred & ~agrees)
-        rows, labels = pool.labelled, pool.classes[pool.codes[pool.labelled]]
+        rows = pool.labelled
+        labels = pool.classes[pool.codes[rows]].astype(transduction.dtype)
         # Nobody has looked at a copied row, so it is an inferred one like any other.
         is_given = pool.source[rows] != Source.COPIED
         source[rows[~is_given & (labels == transduction[rows])]] = Source.INFERRED

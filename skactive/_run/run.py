@@ -24,6 +24,7 @@ from skactive._utils.parameters import check_integer
 from skactive._utils.pool import Pool, Source
 from skactive._utils.rows import NO_ROWS
 from skactive._utils.threads import one_blas_thread
+from skactive._version_spaces.guide import Guide
 from skactive._version_spaces.random_sample import RandomCheck
 
 
@@ -77,6 +78,10 @@ class Run:
         if not given.is_simulation:
             pool.record(np.flatnonzero(given.labels.present), given.labels.values, Source.KNOWN)
         strategy.begin(pool)
+        self._guide = None
+        if given.prior is not None:
+            self._guide = Guide(given.prior, strategy.settings, strategy.shape)
+            self._classes = union(self._classes, given.prior.classes)
 
     @property
     def labels(self) -> dict[int, Any]:
@@ -321,7 +326,11 @@ class Run:
         self._bring_up_to_date()
         self._strategy.wanted = wanted
         n_free = 0 if self._repeats is None else len(self._repeats.copies)  # they take no budget
-        proposal = self._strategy.propose(self._pool, most + n_free)
+        proposal = NO_ROWS
+        if self._guide is not None:
+            proposal = self._guide.propose(self._pool, most + n_free, wanted)
+        if not len(proposal):
+            proposal = self._strategy.propose(self._pool, most + n_free)
         self._proposed = set(proposal.tolist())
         if not len(proposal) and self._fewest > self._n_spent:
             return self._strategy.propose_more(self._pool, self._fewest - self._n_spent)
@@ -542,6 +551,7 @@ class Run:
             unlearnt,
             self.sample_id,
             self.random_check,
+            self._guide and self._guide.conclude(self._pool),
         )
 
     def _awaited(self, positions: Any) -> np.ndarray:

@@ -13,6 +13,7 @@ from skactive._version_spaces.final_fit import Conclusion
 from skactive._version_spaces.random_sample import RandomCheck
 from skactive._version_spaces.scores import class_scores, lead
 from skactive._version_spaces.settings import Settings
+from skactive._version_spaces.shape import PoolShape
 
 _SAMPLE_ROWS = 10_000
 
@@ -60,6 +61,11 @@ class Strategy(ABC):
     @abstractmethod
     def conclude(self, pool: Pool) -> Conclusion:
         """The result if the run ended now. Later proposals are not affected."""
+
+    @property
+    def shape(self) -> PoolShape | None:
+        """The pool's neighbour graph, if the strategy has built one that a prior can use too."""
+        return None
 
     def calibration(self, pool: Pool, model: Model) -> Calibration:
         """Return the calibration for `model`, the final one, which has probabilities."""

@@ -58,12 +58,17 @@ class SampledSplitting(Strategy):
 
     def begin(self, pool: Pool) -> None:
         self.rows_seen = len(pool)
+        self._progress = {"diameter": 1.0, "n_edges": 0, "share_cut": 0.0}
         if self.settings.use_shape and pool.n_closed < len(pool):
             estimator = self.settings.estimator
             self._inference.shape = PoolShape.of(estimator, pool, _SHAPE_ROWS, self._rng(4))
         self._gauge = DiameterGauge(pool, self._inference.shape, self.settings, self._rng(2))
         sample = RandomSample(self.settings, share_for(self.epsilon, len(pool)))
         self._check = StopCheck(self.settings, self._space, sample)
+
+    @property
+    def shape(self) -> PoolShape | None:
+        return self._inference.shape
 
     def propose(self, pool: Pool, most: int) -> np.ndarray:
         if self._check.is_under_way:

@@ -75,21 +75,23 @@ def squared_distances(first: Points, second: Points) -> np.ndarray:
     return euclidean_distances(first, second, squared=True)
 
 
-def similarities(points: Points, n_first: int) -> np.ndarray:
+def similarities(points: Points, n_first: int, bandwidth: float = BANDWIDTH) -> np.ndarray:
     """A Gaussian kernel among `points`, as wide as suits the first `n_first` of them."""
     squares = squared_distances(points, points)
     some = squares[: min(n_first, 64), :n_first]
     typical = np.median(some[some > 1e-4]) if (some > 1e-4).any() else 1
-    squares /= np.float32(-BANDWIDTH * typical)
+    squares /= np.float32(-bandwidth * typical)
     return np.exp(squares, out=squares)
 
 
-def most_typical(points: Points, n_free: int, size: int) -> np.ndarray:
+def most_typical(
+    points: Points, n_free: int, size: int, bandwidth: float = BANDWIDTH
+) -> np.ndarray:
     """Pick among the first `n_free` points in turn the one that stands for the most others.
 
     The remaining points have been picked before. Unlike k-means, this spends nothing on outliers.
     """
-    kernel = similarities(points, n_free)
+    kernel = similarities(points, n_free, bandwidth)
     among, covered = kernel[:n_free, :n_free], kernel[n_free:, :n_free].max(axis=0, initial=0)
     # A gain can only fall, so only the row at the top of the heap needs a new look.
     heap = list(zip(-np.maximum(among - covered, 0).sum(axis=1), range(n_free), strict=True))

@@ -19,6 +19,28 @@ CENTRED_TRUST = 0.3
 # A row of T counts this many times as much as one that smoothing labelled.
 LABEL_WEIGHT = 3
 
+# --- A prior
+
+# Its weight before any answer: as given, smoothed, and as the base learns it. The answers move each
+# by about the first spread, and the trust in one class by about the second.
+SOURCE_WEIGHTS = (0.05, 0.7, 0.25)
+SOURCE_SPREAD, TRUST_SPREAD = 0.4, 0.3
+PRIOR_SMOOTHING = 0.9
+# A class is trusted less only below this. Smaller shortfalls are mostly noise.
+FULL_TRUST = 0.7
+# A prior whose weights add up to less than this is dropped.
+LEAST_WEIGHT = 0.3
+# Class totals are evened out by at most this factor, and not at all beside a class of this share.
+MOST_EVENING, LARGEST_EVENED_CLASS = 2.0, 0.12
+# This many likely rows of a class together count as one label.
+ANCHORS_PER_CLASS = 5
+# The prior chooses the questions up to this many labels a class. Later it shapes the final model
+# only if it has this share of the blend.
+GUIDED_LABELS, LEAST_PRIOR_SHARE = 8, 0.3
+# Its rounds grow by this share, and spread over this share of the rows, those most in doubt, with a
+# kernel narrow enough to tell many classes apart.
+GUIDED_GROWTH, GUIDED_BAND, GUIDED_BANDWIDTH = 0.3, 0.15, 0.25
+
 # --- Calibration
 
 # Rows that were chosen for being hard are harder than others with the same held-out scores. So a

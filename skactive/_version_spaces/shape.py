@@ -62,7 +62,12 @@ class PoolShape:
         # One scale for all bases: a strong penalty leaves probabilities flat, and an SVC has none.
         leads = lead(scores)
         typical = np.median(leads) or np.mean(leads) or 1.0
-        own = softmax(scores * (trust * constants.SHARPNESS / typical), axis=1).astype(np.float32)
+        own = softmax(scores * (trust * constants.SHARPNESS / typical), axis=1)
+        return self.spread(own, given, strength)
+
+    def spread(self, own: np.ndarray, given: np.ndarray, strength: float) -> np.ndarray:
+        """Return each row's `own` probabilities, mixed with its neighbours' at this strength."""
+        own = own.astype(np.float32)
         held = np.flatnonzero(given >= 0)
         labels = np.eye(own.shape[1], dtype=np.float32)[given[held]]
         beliefs, own = own, np.float32(1 - strength) * own

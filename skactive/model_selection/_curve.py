@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 
 from skactive._labels.inputs import read_y
+from skactive._labels.prior import read_prior
 from skactive._unwrap import unwrap
 from skactive._utils.rows import Rows, as_rows, take
 
@@ -45,6 +46,7 @@ def label_curve(
     y: Any,
     *,
     budgets: Any = None,
+    prior: Any = None,
     cv: Any = 5,
     scoring: str | Callable = "accuracy",
     n_jobs: int | None = None,
@@ -65,6 +67,8 @@ def label_curve(
     budgets : array-like of int, default=None
         The numbers of labels at which to score. None is up to ten of them, evenly spaced on a log
         scale from 10 to the size of the training set, or to ``max_queries`` if that is less.
+    prior : array-like with n_samples rows, default=None
+        As for the learner's ``fit``. Random sampling does without it.
     cv : int, splitter or iterable of splits, default=5
         As for :func:`~sklearn.model_selection.cross_validate`.
     scoring : str or callable, default="accuracy"
@@ -97,13 +101,14 @@ def label_curve(
     if not (isinstance(scoring, str) or callable(scoring)):
         raise TypeError(f"scoring must be one scorer or its name; got {scoring!r}.")
     scorer = check_scoring(learner, scoring)
+    read_prior(prior, X, learner, y)
     splits = list(check_cv(cv, y, classifier=True).split(X, y))
     budgets = _read_budgets(budgets, min(len(y[train]) for train, _ in splits), learner.max_queries)
     seeds = check_random_state(random_state).randint(2**31 - 1, size=len(splits))
     # Workers have no use for the oracle, and it may not be picklable.
     learner = clone(learner).set_params(oracle=None)
     curves = Parallel(n_jobs=n_jobs)(
-        delayed(_one_split)(steps, learner, X, y, split, budgets, scorer, int(seed))
+        delayed(_one_split)(steps, learner, X, y, prior, split, budgets, scorer, int(seed))
         for split, seed in zip(splits, seeds, strict=True)
     )
     return LabelCurve(budgets, *map(np.column_stack, zip(*curves, strict=True)))
@@ -131,6 +136,7 @@ def _one_split(
     learner: Any,
     X: Rows,
     y: np.ndarray,
+    prior: Any,
     split: tuple[np.ndarray, np.ndarray],
     budgets: np.ndarray,
     scorer: Callable,
@@ -148,15 +154,16 @@ def _one_split(
     at_random = _sample_at_random(learner, X_train, y[train], budgets, seed)
     random_scores = [scorer(model, X_test, y[test]) for model in at_random]
     n_queries, scores = [], []
-    for model in _learn_actively(learner, X_train, y[train], budgets):
+    run = learner.start(X_train, prior=None if prior is None else take(as_rows(prior), train))
+    for model in _learn_actively(run, y[train], budgets):
         n_queries.append(model.n_queries_)
         scores.append(scorer(model, X_test, y[test]))
     return n_queries, scores, random_scores
 
 
-def _learn_actively(learner: Any, X: Rows, y: np.ndarray, budgets: np.ndarray) -> Iterator[Any]:
-    """The model that one run would give if it were stopped at each budget."""
-    run, n_asked = learner.start(X), 0
+def _learn_actively(run: Any, y: np.ndarray, budgets: np.ndarray) -> Iterator[Any]:
+    """Yield the model that one run would give if it were stopped at each budget."""
+    n_asked = 0
     for budget in budgets:
         while n_asked < budget and len(rows := run.ask()[: budget - n_asked]):
             run.tell(rows, y[rows])
