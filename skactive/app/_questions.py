@@ -201,7 +201,7 @@ class Questions(BuiltInOracle):
 
     def _stop(self, run: Any, reason: str) -> None:
         self._desk.clear()
-        sample = getattr(run, "random_check", None)
+        sample = run.random_check
         if sample is not None:
             figures = {
                 "n_tested": sample.n_tested,

@@ -61,9 +61,8 @@ def too_rare_to_stop(classes: Sequence) -> str:
 def random_sample(n_tested: int, n_wrong: int, share: float) -> str:
     """Say what the learner's last rows, which it drew at random, have shown."""
     return (
-        f"It then asked about {counted(n_tested, 'row')} drawn at random, and had "
-        f"{n_wrong:,} of them wrong. A kind of row that makes up {at_most(share)} of "
-        "the file would very likely have turned up in its random sample."
+        f"Of {counted(n_tested, 'row')} drawn at random, the model had {n_wrong:,} wrong. Any kind "
+        f"of row that makes up {at_most(share)} of the file has very likely been met."
     )
 
 

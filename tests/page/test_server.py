@@ -56,6 +56,7 @@ def test_a_job_stops_by_itself_stays_stopped_and_can_go_on(path, truth, learner)
         state = ana.call("state")
         assert (state["stage"], state["row"], state["given"]) == ("stopped", None, len(asked))
         assert state["chart"]["points"][-1][1] > 0.9
+        assert "drawn at random, the model had 0 wrong" in ana.ending()
         ana.act("more")
         more = ana.label(truth, 20)
     assert len(set(more) - set(asked)) == 20
