@@ -44,6 +44,7 @@ class Desk:
         self.last_visit = -math.inf
         self._queue: dict[Any, Author] = {}
         self._reserve: dict[Any, Author] = {}
+        self._is_reserve_last = False
         self._holds: dict[Person, Hold] = {}
         self._overlapping: dict[Any, None] = {}
         self._seconds_put_off: set = set()
@@ -54,12 +55,15 @@ class Desk:
     def offer(self, ids: Iterable, author: Author) -> None:
         """Queue rows. Each stays until it is answered, so one that is abandoned comes back."""
         with self.changed:
-            self._queue |= dict.fromkeys(ids, author)
+            self._queue |= {each: author for each in ids if each not in self.record.answers}
 
-    def keep_in_reserve(self, ids: Iterable, author: Author = PICKED) -> None:
-        """Set the rows to hand out while the queue is empty, so that nobody waits for a fit."""
+    def keep_in_reserve(self, ids: Iterable, author: Author, *, after_queue: bool = False) -> None:
+        """Set the rows to hand out while no queued one is free, so that nobody waits for a fit.
+
+        With `after_queue` they wait until all queued rows are answered, also those put off.
+        """
         with self.changed:
-            self._reserve = dict.fromkeys(ids, author)
+            self._reserve, self._is_reserve_last = dict.fromkeys(ids, author), after_queue
 
     def clear(self) -> None:
         """Hand out no more rows. People may finish the one that they have."""
@@ -76,7 +80,6 @@ class Desk:
     def ask(self, ids: list, author: Author, is_wanted: Callable[[], bool]) -> bool:
         """Wait until these rows have answers. Return False once `is_wanted` does."""
         with self.changed:
-            self._reserve = {}
             while is_wanted():
                 unanswered = [each for each in ids if each not in self.record.answers]
                 if not unanswered:
@@ -225,7 +228,8 @@ class Desk:
         for hold in seconds:
             if hold.row_id not in self._seconds_put_off:
                 return hold
-        for row_id, author in chain(self._queue.items(), self._reserve.items()):
+        reserve = {} if self._is_reserve_last and self._queue else self._reserve
+        for row_id, author in chain(self._queue.items(), reserve.items()):
             if not (row_id in held or row_id in record.answers or row_id in record.postponed):
                 return Hold(row_id, "asked", author)
         for row_id in record.postponed:

@@ -94,6 +94,10 @@ class Job(ABC):
     def quality(self) -> dict[str, Any]:
         raise Refusal("That is for the program to measure.")
 
+    def downloads(self) -> list[list[str]]:
+        """Return what `download` takes, each with its description."""
+        return []
+
     def download(self, what: str) -> tuple[str, bytes]:
         """Return a file's name and content."""
         raise Refusal("There is nothing to download here.")

@@ -135,7 +135,7 @@ def _add_changes(app: Flask, site: Site) -> None:
         person = Person(read_name(_sent("name", str)), _sent("browser", str)[:_LONGEST_BROWSER])
         with views.desk.changed:
             reply = _CHANGES[name](views, person)
-            return views.state(person) | (reply or {})
+            return views.state(person, has_written=name == "answer") | (reply or {})
 
 
 def _answer(views: Views, person: Person) -> None:

@@ -47,16 +47,17 @@ class Views:
                 return row_id
         raise Refusal("That row is no longer being asked for.")
 
-    def state(self, person: Person) -> dict[str, Any]:
+    def state(self, person: Person, *, has_written: bool = False) -> dict[str, Any]:
         """Return all that this person's page shows. It gives them a row, or renews their hold."""
         desk, job, record = self.desk, self._job, self._record
         with desk.changed:
             try:
-                record.refresh()
+                if not has_written:  # A write has read the file's news already.
+                    record.refresh()
             except (OSError, ValueError) as error:
                 return self._without_store(error)
             hold, step = desk.take(person), desk.last_step(person)
-            state = self._progress(person) | job.status()
+            state = self._progress(person) | job.status() | {"downloads": job.downloads()}
             state |= {"row": hold and self._row(hold), "undo": step and step.number}
             if state["people"] and not hold and state["rest"]["mark"] == "busy":
                 state["rest"] = _WAITING_FOR_OTHERS
@@ -65,7 +66,10 @@ class Views:
     def _without_store(self, error: Exception) -> dict[str, Any]:
         card = rest("warning", "The file of answers cannot be used", str(error))
         stuck = {"title": "Stopped", "stage": "failed", "rest": card, "row": None, "undo": None}
-        return self._progress(Person("", "")) | stuck
+        # The answers in memory may be the only ones left.
+        downloads = self._job.downloads()
+        rescue = {"downloads": downloads, "offers": ["download"] if downloads else []}
+        return self._progress(Person("", "")) | stuck | rescue
 
     def _progress(self, person: Person) -> dict[str, Any]:
         job, record = self._job, self._record

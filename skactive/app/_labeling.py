@@ -13,6 +13,7 @@ from skactive.app._pictures import UNREADABLE, as_jpeg
 from skactive.app._progress import Progress
 from skactive.app._project import Project
 from skactive.app._questions import Questions
+from skactive.app._reading import Table
 from skactive.app._report import report
 from skactive.app._writing import WRITERS, formats_for
 
@@ -98,20 +99,16 @@ class Labeling(Job):
 
     def status(self) -> dict[str, Any]:
         project = self._project
+        sizes = {"rows": len(project.ids), "known": len(project.known())}
+        return self._progress.status() | sizes | {"title": project.data.path.name}
+
+    def downloads(self) -> list[list[str]]:
         tables = [
-            [it, f"The labelled file, as {_FORMATS.get(it, it[1:].upper())}"]
-            for it in formats_for(project.data.table)
+            [ending, f"The labelled file, as {_FORMATS.get(ending, ending[1:].upper())}"]
+            for ending in formats_for(self._project.data.table)
         ]
-        return self._progress.status() | {
-            "title": project.data.path.name,
-            "rows": len(project.ids),
-            "known": len(project.known()),
-            "downloads": [
-                *tables,
-                [".skops", "The model, to label other files"],
-                ["report", "A report, to read or print"],
-            ],
-        }
+        model = [".skops", "The model, to label other files"]
+        return [*tables, model, ["report", "A report, to read or print"]]
 
     def quality(self) -> dict[str, Any]:
         return self._findings.quality()
@@ -129,10 +126,17 @@ class Labeling(Job):
         try:
             if what == ".skops":
                 return f"{path.stem}-model.skops", self._project.saved_model()
-            WRITERS[what](exported_table(self._findings), content)
+            WRITERS[what](self._table(), content)
         except ValueError as error:
             raise Refusal(str(error)) from error
         return f"{path.stem}-labelled{what}", content.getvalue()
+
+    def _table(self) -> Table:
+        try:
+            self.record.refresh()
+        except (OSError, ValueError):  # The page says so. This rescues the answers in memory.
+            return self._project.labelled_table()
+        return exported_table(self._findings)
 
     def act(self, action: str, value: Any) -> None:
         match action:

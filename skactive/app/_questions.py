@@ -6,7 +6,6 @@ record: the audit that is wanted is the preference "task", so it outlasts the se
 
 import threading
 import traceback
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -28,8 +27,8 @@ from skactive.audit._reader import TooManySkips
 GO_ON_FOR = 50
 # Rows kept ready for each person: few, since each was chosen without the answers before it.
 _AHEAD = 2
-# An audit with fewer questions left may be about to end, and then a spare row is wasted.
-_FEWEST_LEFT_FOR_SPARES = 10
+# Spare rows may be wasted on an audit, so they dwindle as it nears its end.
+_QUESTIONS_LEFT_PER_SPARE = 10
 _FEWEST_TO_START_AFRESH = 20
 _FOR_LEARNER = Author(purpose="fit")
 
@@ -192,12 +191,12 @@ class Questions(BuiltInOracle):
             taken = labels.keys() | set(run.outstanding.tolist())
             if len(new) or run.termination:
                 self._is_ending = False
-                self._set_spares(self.guide.doubtful(), taken, None, _FOR_LEARNER)
+                self._set_spares(self.guide.doubtful(), taken, None)
             elif n_short and not self._is_ending:
                 # The learner only awaits answers. A few spare rows bridge its last fit; more
                 # would keep people busy for nothing while a row is put off or left open.
                 self._is_ending = True
-                self._set_spares(self.guide.doubtful(), taken, _AHEAD, _FOR_LEARNER)
+                self._set_spares(self.guide.doubtful(), taken, _AHEAD)
 
     def _stop(self, run: Any, reason: str) -> None:
         self._desk.clear()
@@ -211,9 +210,9 @@ class Questions(BuiltInOracle):
             self._record.set_options("preferences", {"random sample": figures})
         self.stop = reason
 
-    def _set_spares(self, rows: np.ndarray, taken: Any, most: int | None, author: Author) -> None:
+    def _set_spares(self, rows: np.ndarray, taken: Any, most: int | None) -> None:
         spare = [row for row in rows.tolist() if row not in taken][:most]
-        self._desk.keep_in_reserve(self._project.ids[spare], author)
+        self._desk.keep_in_reserve(self._project.ids[spare], _FOR_LEARNER)
 
     def _look_for_examples(self, task: dict[str, Any]) -> None:
         """Ask until the sought class and another have an example each, and then start the audit."""
@@ -232,7 +231,7 @@ class Questions(BuiltInOracle):
             self._ask_learner()
         else:
             self._desk.clear()
-            self._set_spares(likeliest[: len(labels) + GO_ON_FOR], labels, None, _FOR_LEARNER)
+            self._set_spares(likeliest[: len(labels) + GO_ON_FOR], labels, None)
 
     # An audit's questions.
 
@@ -309,15 +308,17 @@ class Questions(BuiltInOracle):
             self.request, self.asked_at = request, self._record.length
             if self._wanted == self._state():
                 desk.offer(request.keys, request.author)
+                self._bridge_next_fit(request)
         self.guide.update()
         if not desk.ask(request.keys, request.author, lambda: self._wanted == self._state()):
             raise StopLabeling
-        self._bridge(request.progress, len(request.keys), request.author)
 
-    def _bridge(self, progress: Mapping[str, Any], n_asked: int, author: Author) -> None:
+    def _bridge_next_fit(self, request: Request) -> None:
         """Keep people busy while the audit fits. It takes any answer off the rows in doubt."""
-        if (progress.get("questions_left") or 0) - n_asked < _FEWEST_LEFT_FOR_SPARES:
-            return
-        sought, n_people = self._findings.sought, len(self._desk.people())
+        n_left = (request.progress.get("questions_left") or 0) - len(request.keys)
+        sought = self._findings.sought
         rows = self.guide.doubtful() if sought is None else self.guide.likeliest_to_be(sought)
-        self._set_spares(rows, self._project.labels(), _AHEAD * n_people, author)
+        taken = self._project.labels().keys() | set(request.positions.tolist())
+        spare = [row for row in rows.tolist() if row not in taken]
+        spare = spare[: max(n_left, 0) // _QUESTIONS_LEFT_PER_SPARE]
+        self._desk.keep_in_reserve(self._project.ids[spare], request.author, after_queue=True)

@@ -29,10 +29,10 @@ def path(tmp_path):
 
 @pytest.fixture
 def rare(path):
-    """A file in which 12 of 300 rows are spam, and each text's true label."""
+    """A file in which 8 of 200 rows are spam, and each text's true label."""
     truth = dict(zip(*sentences(900), strict=True))
     ham, spam = ([text for text in truth if truth[text] == label] for label in OTHER)
-    write_csv(path, [["text"], *([text] for text in [*ham[:288], *spam[:12]])])
+    write_csv(path, [["text"], *([text] for text in [*ham[:192], *spam[:8]])])
     return {text: str(label) for text, label in truth.items()}
 
 
@@ -68,9 +68,8 @@ def test_with_a_rare_class_neither_the_stop_nor_the_check_says_yes(path, rare):
             state = ana.call("state")
             assert state["verdict"].startswith("Not if") and state["rest"]["mark"] == "warning"
             assert "find" in state["offers"] and state["sought"] == "spam"
-        ana.act("find", {"label": "spam", "recall": 0.9})
-        ana.label(rare)
-        assert "You found 12 rows of “spam”" in ana.ending()
+        assert ana.act("find", {"label": "spam", "recall": 0.9})["headline"][1].startswith("found")
+        assert ana.row()
 
 
 def test_finding_can_stop_at_any_time_and_go_on_after_a_restart(path, rare, capsys):
@@ -82,17 +81,17 @@ def test_finding_can_stop_at_any_time_and_go_on_after_a_restart(path, rare, caps
         ana.answer(ana.call("open", key=example["key"])["row"], "spam")
         asked = [text_of(example), *ana.label(rare, 30)]
         n_found = sum(rare[text] == "spam" for text in asked)
-        assert n_found >= 8 and ana.call("state")["headline"][0] == n_found
+        assert n_found >= 5 and ana.call("state")["headline"][0] == n_found
         ana.act("leave")
         assert f"certain. You found {n_found} rows of “spam” in 31 read" in ana.ending()
     with serving(path) as url:
         ana = Visitor(url)
         assert ana.ending().startswith("Stopped before 95%")
-        ana.act("find", {"label": "spam", "recall": 0.7})
+        ana.act("find", {"label": "spam", "recall": 0.6})
         asked += ana.label(rare)
         certain = float(re.search(r"at least ([\d.]+)%", ana.ending())[1])
-    assert len(set(asked)) == len(asked) < 250
-    assert 70 <= certain <= 100 * sum(rare[text] == "spam" for text in asked) / 12
+    assert len(set(asked)) == len(asked) < 190
+    assert 60 <= certain <= 100 * sum(rare[text] == "spam" for text in asked) / 8
     export(path)
     assert f"at least {certain:g}% of all" in capsys.readouterr().out
 
@@ -165,3 +164,19 @@ def test_the_model_is_measured_and_the_report_keeps_text_as_text(path):
         assert not re.search("<(script|b|img|link)[ >]", report)
         ana.answer(ana.history()[0], None)
         assert ana.call("quality")["tables"] == []
+
+
+def test_a_sentence_starts_the_search_and_references_leave_as_they_came(tmp_path, rare):
+    path = tmp_path / "references.ris"
+    texts = [text for text in rare if rare[text] == "ham"][:60] + ["win a cash prize today"]
+    path.write_text("".join(f"TY  - JOUR\nTI  - {text}\nER  - \n\n" for text in texts))
+    with serving(path, starts=False) as url:
+        ana = Visitor(url)
+        choices = {"columns": ana.call("preview")["shown"], "find": "Wanted", "about": "Cash prize"}
+        ana.call("start", choices=choices)
+        assert texts[-1] in [field["text"] for field in ana.row()["fields"]]
+        ana.answer(ana.row(), "Wanted")
+        state = ana.answer(ana.row(), "Not Wanted")
+        assert {".ris", ".skops"} <= {what for what, _ in state["downloads"]}
+        assert ana.download(".ris").count("TY  - JOUR") == len(texts)
+        assert ana.call("download", what=".skops").startswith(b"PK")

@@ -232,6 +232,7 @@ def test_a_store_that_is_emptied_or_gone_is_named_and_not_overwritten(path, trut
         state = ana.call("state")
         assert state["stage"] == "failed" and str(store) in state["rest"]["text"][0]
         assert "passed a check" not in str(state)
+        assert len(ana.download()) == len(truth)
         with pytest.raises(Refused, match="label store"):
             ana.answer(entry, None)
     assert str(store) in refusal("export", path, "-o", path.with_name("out.csv"))
