@@ -8,7 +8,7 @@ import numpy as np
 from skactive._page import opinions
 from skactive.app import _wording
 from skactive.app._findings import Findings
-from skactive.app._reading import Table
+from skactive.app._table import Table
 from skactive.app._terminal import counted
 
 

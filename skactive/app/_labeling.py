@@ -13,8 +13,8 @@ from skactive.app._pictures import UNREADABLE, as_jpeg
 from skactive.app._progress import Progress
 from skactive.app._project import Project
 from skactive.app._questions import Questions
-from skactive.app._reading import Table
 from skactive.app._report import report
+from skactive.app._table import Table
 from skactive.app._writing import WRITERS, formats_for
 
 _USUAL_ERROR, _USUAL_RECALL = 0.05, 0.95

@@ -90,10 +90,10 @@ class Progress:
         trust = [f"The {counted(n_known, 'label')} in the file went unchecked."] * bool(n_known)
         if not has_open_rows:
             return ["Every row has an answer.", *trust]
-        sample = self._record.preferences.get("random sample")
+        sample, has_copies = self._record.preferences.get("random sample"), self._project.has_copies
         return [
             _EXHAUSTED if self._questions.stop == "exhausted" else _SETTLED,
-            *([_wording.random_sample(**sample)] if sample else []),
+            *([_wording.random_sample(**sample, has_copies=has_copies)] if sample else []),
             *([_wording.too_rare_to_stop(rare)] if rare else []),
             *trust,
             "That is no guarantee: a check gives you one.",

@@ -58,11 +58,12 @@ def too_rare_to_stop(classes: Sequence) -> str:
     return f"{named(classes)} {verb} rare, and a model can settle with a rare class mostly missed."
 
 
-def random_sample(n_tested: int, n_wrong: int, share: float) -> str:
-    """Say what the learner's last rows, which it drew at random, have shown."""
+def random_sample(n_tested: int, n_wrong: int, share: float, has_copies: bool) -> str:
+    """Say what the rows that the learner drew at random have shown."""
+    rows = "the different rows" if has_copies else "the file"
     return (
         f"Of {counted(n_tested, 'row')} drawn at random, the model had {n_wrong:,} wrong. Any kind "
-        f"of row that makes up {at_most(share)} of the file has very likely been met."
+        f"of row that makes up {at_most(share)} of {rows} has very likely been met."
     )
 
 

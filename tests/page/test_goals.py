@@ -168,7 +168,7 @@ def test_the_model_is_measured_and_the_report_keeps_text_as_text(path):
 
 def test_a_sentence_starts_the_search_and_references_leave_as_they_came(tmp_path, rare):
     path = tmp_path / "references.ris"
-    texts = [text for text in rare if rare[text] == "ham"][:60] + ["win a cash prize today"]
+    texts = [*[text for text in rare if rare[text] == "ham"][:60], "win a cash prize today"]
     path.write_text("".join(f"TY  - JOUR\nTI  - {text}\nER  - \n\n" for text in texts))
     with serving(path, starts=False) as url:
         ana = Visitor(url)
