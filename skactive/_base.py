@@ -185,7 +185,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
             self, X, y, sample_id, method, has_prior=prior is not None
         )
         prior = read_prior(prior, X, self, labels.values)
-        lineage, preferred = self._as_clone(), NO_ROWS
+        lineage, preferred, names = self._as_clone(), NO_ROWS, ids
         if lineage is None or method != "fit":
             purpose = "fit" if self.resume else "candidate"
             view = PoolRecord.open(X, ids, labels, self.oracle, purpose)
@@ -197,8 +197,10 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
             if lineage.in_search and y is None and not (has_routing or is_index(ids, X)):
                 warn_if_scorer_needs_ids(self.oracle)
             self._lineage, view, preferred = lineage.open_for_fit(self, X, ids, labels)
+            if lineage.in_search and ids is None:  # the folds then draw the same random rows
+                names = np.array([str(key).rpartition("/")[2] for key in view.keys])
             inputs.check_same_question(view)
-        return Inputs(X, labels, ids, is_simulation, view, preferred, prior)
+        return Inputs(X, labels, ids, is_simulation, view, preferred, names, prior)
 
     def _new_run(self, given: Inputs) -> Run:
         pool = Pool(given.X, inputs.read_classes(self.classes, self.missing_label))

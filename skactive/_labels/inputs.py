@@ -24,6 +24,7 @@ class Inputs(NamedTuple):
     is_simulation: bool
     view: PoolRecord
     preferred: np.ndarray  # rows that are paid for already, as by another fold of a search
+    names: np.ndarray | None  # what gives each row its place in the random order
     prior: Prior | None
 
 

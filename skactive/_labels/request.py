@@ -137,7 +137,7 @@ class Store(BuiltInOracle):
         if request.record.path == self._record.path:
             return complete(self.oracle, request)
         # Inside another store, it is asked as any function is.
-        return ask(partial(self), request)  # type: ignore[arg-type]
+        return ask(partial(self), request)  # type: ignore[operator, misc]
 
     def _ended(self, error: BaseException | None) -> None:
         if isinstance(self.oracle, BuiltInOracle):

@@ -85,7 +85,9 @@ def _replay(run: Run, length: int) -> None:
 
 def _unused(run: Run, length: int) -> list[int]:
     view = run._view
-    return [row for row in view.answered() if view.entry(row).number <= length and run._lacks(row)]
+    rows = [row for row in view.answered() if view.entry(row).number <= length and run._lacks(row)]
+    later = set(run._learnt_last())
+    return [row for row in rows if row not in later]
 
 
 def _catch_up(run: Run, rows: list[int]) -> None:

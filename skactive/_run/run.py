@@ -52,7 +52,7 @@ class Run:
         build: Callable[[Result], Any],
         earlier_classes: np.ndarray | None = None,
     ) -> None:
-        self.sample_id = pool.ids = given.ids
+        self.sample_id, pool.ids = given.ids, given.names
         self._view, self._pool, self._strategy, self._build = given.view, pool, strategy, build
         self._job: str | None = None  # its name in the record, unless that is only a cache
         self._asked: dict[int, None] = {}  # the rows that it has got answers for, in their order
@@ -527,8 +527,20 @@ class Run:
         if not self._strategy.takes_revisions:
             self._needs_restart, self._termination = True, None
 
+    def _learnt_last(self) -> list[int]:
+        """Return the rows that a search's folds have paid for, if this run is its refit.
+
+        It picks among them as a fold does, and learns the rest at the end. Had it all of them from
+        the start, it would have to buy a share as many again to see its model settle.
+        """
+        if self._job is None or not self._strategy.takes_revisions:
+            return []
+        rows = filter(self._view.has_answer, self._pool.preferred.tolist())
+        return list(filter(self._is_aside, rows))
+
     def _result(self) -> Result:
         self._take_news()
+        self._take_in(self._learnt_last())
         before = self._strategy
         self._bring_up_to_date()
         if self._strategy is not before and self._termination not in (None, "max_queries"):
@@ -551,7 +563,7 @@ class Run:
             unlearnt,
             self.sample_id,
             self.random_check,
-            self._guide and self._guide.conclude(self._pool),
+            None if self._guide is None else self._guide.conclude(self._pool),
         )
 
     def _awaited(self, positions: Any) -> np.ndarray:

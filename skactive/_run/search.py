@@ -94,7 +94,7 @@ class Lineage(NamedTuple):
         keys = identity.keys(record, str(self.job), run, in_search=self.in_search, is_fit=is_fit)
         # This fit's y is all there is to say about its rows: it may ask another question of them.
         for row in np.flatnonzero(known.present).tolist():
-            keys[row] = f"{run}/{row}"
+            keys[row] = f"{run}/y{row}"
         view = PoolRecord(X, ids, known, purpose, record, keys)
         view.author = view.author._replace(run=run)
         return view
@@ -108,7 +108,7 @@ class Lineage(NamedTuple):
         if isinstance(learner.oracle, Store):
             view = PoolRecord.open(X, ids, known, learner.oracle, "candidate")
         parameters = sorted(learner.get_params().items())
-        own = {
+        own: dict[str, Any] = {
             "parent": self.parent,
             "run": secrets.randbits(63) if view is None else view.author.run,
             "rows": identity.rows,
@@ -127,11 +127,13 @@ class Lineage(NamedTuple):
         if view is None:
             view = fitted._open_shared(X, ids, known, identity, "candidate", own["run"])
             fitted._warn_if_rows_change(view, identity, siblings)
+        is_by_hand = resumes and not self.in_search
+        preferred = NO_ROWS if is_by_hand else _paid_before_this_fold(view, own, siblings)
         if resumes:
             view.author = view.author._replace(purpose="fit")
             # After its refit a search is over, and what its model meets later may be other data.
-            return fitted._replace(depth=1), view, NO_ROWS
-        return fitted, view, _paid_before_this_fold(view, own, siblings)
+            fitted = fitted._replace(depth=1)
+        return fitted, view, preferred
 
     def _find_job(self, shared: Record, own: dict, log: list[Entry]) -> tuple[str, list[dict]]:
         """Return the job that this fit belongs to, and its siblings' fits in the present try.

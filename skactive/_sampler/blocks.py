@@ -64,6 +64,9 @@ class BlockSelectiveSampling(Strategy):
             self._check.sample.enlarge(self._spot_checks.n_blind(len(pool)))
         self._spot_checks.asks_blindly = self._is_stream
         self._order = _shuffled(len(pool), self._shuffler) if self.shuffle else np.arange(len(pool))
+        if len(pool.preferred):  # what these rows teach costs nothing, and spares later questions
+            is_preferred = np.isin(self._order, pool.preferred)
+            self._order = np.append(self._order[is_preferred], self._order[~is_preferred])
         self._cursor = 0
         self._n_retests = 0
         self._oldest_spread: int | None = None
@@ -181,6 +184,10 @@ class BlockSelectiveSampling(Strategy):
         best, _, certainty = self._spread.margins_at(pool.X, positions, self.settings.n_jobs)
         n_rows = max(len(pool), self._spot_checks.rows_seen)
         widening = max(constants.SMALL_POOL / n_rows, 1) ** 0.5
+        if len(pool.preferred):
+            certainty = certainty / np.where(
+                np.isin(positions, pool.preferred), 1, constants.UNPAID_BAND
+            )
         in_doubt = certainty <= self.z * min(constants.DOUBT * widening, 1)
         if self._n_retests:
             return best, in_doubt

@@ -14,3 +14,5 @@ RETESTS = 2
 # delta's normal quantile.
 RATE = 0.75
 BLIND_RATE = 0.4
+# Beside rows that are paid for already, as in a search, the band for the others is this wide.
+UNPAID_BAND = 0.7

@@ -43,6 +43,8 @@ def draw_candidates(
     band = max(constants.BAND * len(rows), 2 * size + 40)  # a small pool must leave a choice too
     # The long tail lets a few questions explore far from the boundary.
     doubt = 1 / (1 + (ranks / band) ** 2)
+    if len(pool.preferred):  # as in a search, where earlier folds have paid for those
+        doubt[~np.isin(rows, pool.preferred)] *= constants.UNPAID_DOUBT
     # Never all of a small pool, or every seed would ask the same questions.
     n_candidates = max(min(_FEWEST_CANDIDATES, 3 * len(rows) // 4), 4 * size)
     drawn = np.argsort(rng.exponential(size=len(rows)) / doubt)[:n_candidates]

@@ -11,3 +11,5 @@ LABEL_NOISE = 0.5
 SPREAD = 0.105
 # Towards the fewest labels for a stop, a random row counts as this much of a chosen one.
 RANDOM_ROW_WORTH = 0.25
+# Beside rows that are paid for already, the doubt at the others counts this much.
+UNPAID_DOUBT = 0.05

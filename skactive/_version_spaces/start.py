@@ -45,6 +45,8 @@ class TypicalRows:
 
     def _choose(self, pool: Pool, size: int, rng: np.random.Generator) -> np.ndarray:
         sample = pool.sample_open(int(np.clip(10 * size, _FEWEST_ROWS, _MOST_ROWS)), rng)
+        if len(pool.askable(pool.preferred)) >= 3 * size:  # paid rows that leave a choice will do
+            sample = rng.permutation(pool.askable(pool.preferred))[:_MOST_ROWS]
         # Skipped rows count as covered too, so that no more like them are asked for.
         closed = rng.permutation(np.flatnonzero(pool.source > Source.INFERRED))[:_FEWEST_ROWS]
         rows = take(pool.X, np.concatenate([sample, closed]))

@@ -1,0 +1,159 @@
+"""Intents with their names as the prior.
+
+    python -m benchmarks.prior FOLDER [--seeds 5]
+
+FOLDER holds banking77/ and hwu64/. Each run is cached, so an interrupted benchmark goes on.
+"""
+
+import argparse
+import json
+import time
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import RESULTS, save
+from skactive import SplittingIndexLearner
+
+CACHE = RESULTS.with_name(".cache")
+BUDGETS = {"banking77": (0, 100, 300, 500), "hwu64": (0, 100, 300)}
+
+
+def load(folder: Path, name: str) -> dict:
+    """The pool's and the test set's sentence vectors and labels, and the vectors of the names."""
+    path = CACHE / f"{name}.npz"
+    if not path.exists():
+        from sentence_transformers import SentenceTransformer
+
+        encoder = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
+        parts = {part: pd.read_csv(folder / name / f"{part}.csv") for part in ("train", "test")}
+        names = np.unique(parts["train"].iloc[:, 1].to_numpy(dtype=str))
+        arrays = {"name_vectors": encoder.encode([each.replace("_", " ") for each in names])}
+        for part, table in parts.items():
+            arrays[f"X_{part}"] = encoder.encode(table["text"].tolist())
+            arrays[f"y_{part}"] = np.searchsorted(names, table.iloc[:, 1].to_numpy(dtype=str))
+        np.savez(path, **arrays)
+    return dict(np.load(path))
+
+
+def base() -> LogisticRegression:
+    return LogisticRegression(C=30, max_iter=1000)
+
+
+def priors(data: dict, seed: int) -> dict:
+    scores, rng = data["X_train"] @ data["name_vectors"].T, np.random.default_rng(seed)
+    misleading = scores[:, rng.permutation(scores.shape[1])]
+    return {
+        "names": scores,
+        "no prior": None,
+        "shuffled": rng.permutation(scores),
+        "misleading": misleading,
+    }
+
+
+def learner(data: dict, seed: int, **parameters) -> SplittingIndexLearner:
+    classes = range(len(data["name_vectors"]))
+    return SplittingIndexLearner(base(), classes=classes, random_state=seed, **parameters)
+
+
+def curve(data: dict, method: str, seed: int, budgets: tuple) -> dict:
+    """Test accuracy at each budget, along one run."""
+    prior, y = priors(data, seed)[method], data["y_train"]
+    run, scores = learner(data, seed).start(data["X_train"], prior=prior), {}
+    for budget in budgets:
+        while len(run.labels) < budget:
+            rows = run.ask()[: budget - len(run.labels)]
+            run.tell(rows, y[rows])
+        scores[str(budget)] = run.finish().score(data["X_test"], data["y_test"])
+    return scores
+
+
+def margin_curve(data: dict, method: str, seed: int, budgets: tuple) -> dict:
+    """Margin sampling from the same prior: each name is a labelled row from the start."""
+    X, y, names = data["X_train"], data["y_train"], data["name_vectors"]
+    asked, scores, rng = np.empty(0, dtype=int), {}, np.random.default_rng(seed)
+    while True:
+        model = base().fit(np.vstack([names, X[asked]]), np.append(range(len(names)), y[asked]))
+        if len(asked) in budgets:
+            scores[str(len(asked))] = model.score(data["X_test"], data["y_test"])
+        if len(asked) == budgets[-1]:
+            return scores
+        chances = np.sort(model.predict_proba(X))
+        margin = chances[:, -1] - chances[:, -2]
+        margin[asked] = np.inf
+        size = min(max(10, len(asked) // 5), min(b for b in budgets if b > len(asked)) - len(asked))
+        # The seed picks among twice as many rows as are needed, or every run would be the same.
+        asked = np.append(asked, rng.permutation(np.argsort(margin)[: 2 * size])[:size])
+
+
+def own_stop(data: dict, method: str, seed: int, budgets: tuple) -> dict:
+    model = learner(data, seed).fit(
+        data["X_train"], data["y_train"], prior=priors(data, seed)[method]
+    )
+    return {"labels": model.n_queries_, "accuracy": model.score(data["X_test"], data["y_test"])}
+
+
+def cost(data: dict, method: str, seed: int, budgets: tuple) -> dict:
+    """CPU seconds and peak allocated megabytes of one fit."""
+    model, prior = learner(data, seed, max_queries=budgets[-1]), priors(data, seed)[method]
+    tracemalloc.start()
+    start = time.process_time()
+    model.fit(data["X_train"], data["y_train"], prior=prior)
+    seconds, peak = time.process_time() - start, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return {"CPU seconds": seconds, "peak MB": peak / 1e6}
+
+
+def cached(measure, name: str, data: dict, method: str, seed: int, budgets: tuple) -> dict:
+    path = CACHE / f"prior-{measure.__name__}-{name}-{method}-{seed}"
+    if not path.exists():
+        path.write_text(json.dumps(measure(data, method, seed, budgets)))
+    return {"data": name, "method": method, **json.loads(path.read_text())}
+
+
+def summary(runs: list[dict]) -> pd.DataFrame:
+    def with_error(values: pd.Series) -> str:
+        values, digits = values.dropna(), 3 if values.max() <= 1 else 0
+        error = f" ± {values.sem():.{digits}f}" if len(values) > 1 else ""
+        return f"{values.mean():.{digits}f}{error}" if len(values) else ""
+
+    groups = pd.DataFrame(runs).groupby(["data", "method"], sort=False)
+    return groups.agg(with_error).assign(seeds=groups.size()).reset_index()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--stop-seeds", type=int, default=5, help="for bad priors and own stops")
+    args = parser.parse_args()
+    CACHE.mkdir(exist_ok=True)
+    sets, curves, stops = {name: load(args.folder, name) for name in BUDGETS}, [], []
+    for name, data in sets.items():
+        budgets = BUDGETS[name]
+        alone = np.mean((data["X_test"] @ data["name_vectors"].T).argmax(axis=1) == data["y_test"])
+        curves.append({"data": name, "method": "the nearest name alone", "0": alone})
+        for seed in range(args.seeds):
+            curves.append(cached(curve, name, data, "names", seed, budgets))
+            curves.append(cached(margin_curve, name, data, "margin sampling, names", seed, budgets))
+            curves.append(cached(curve, name, data, "no prior", seed, (100, 300)))
+    name, data = "banking77", sets["banking77"]
+    costs = [cached(cost, name, data, method, 0, (300,)) for method in ("no prior", "names")]
+    save(summary(costs), "prior_cost")
+    for seed in range(args.stop_seeds):
+        curves += [
+            cached(curve, name, data, it, seed, (100, 300)) for it in ("shuffled", "misleading")
+        ]
+    save(summary(curves), "prior")
+    for seed in range(args.stop_seeds):
+        stops += [cached(own_stop, name, data, method, seed, ()) for method in priors(data, seed)]
+    save(summary(stops), "prior_stops")
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
