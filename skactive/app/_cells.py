@@ -8,7 +8,8 @@ import datetime
 import json
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -126,9 +127,24 @@ def apply_where(pattern: str, rule: Callable[[str], str], texts: pd.Series) -> p
     return as_series(changed, texts.index)
 
 
+def concatenated(parts: Iterable[pa.Array | str], between: str = "") -> pa.Array:
+    """Join columns of text row by row. A str stands for a column that holds it in every row."""
+    text = pa.large_string()
+    return pc.binary_join_element_wise(
+        *(pa.scalar(part, text) if isinstance(part, str) else part for part in [*parts, between])
+    )
+
+
 def spelled_column(cells: pd.Series) -> pd.Series:
     if isinstance(cells.dtype, pd.StringDtype) and cells.dtype.storage == "pyarrow":
         return as_series(as_arrow(cells).fill_null(""), cells.index)
+    if cells.dtype == np.float64:  # spelling a float is slow, and many repeat
+        codes, distinct = pd.factorize(cells.to_numpy().view(np.int64))
+        spellings = pa.array(map(spelled, distinct.view(float).tolist()), pa.large_string())
+        return as_series(spellings.take(codes), cells.index)
+    if pd.api.types.infer_dtype(cells) in ("string", "empty"):
+        with suppress(UnicodeError):
+            return as_series(as_arrow(cells.astype(object)).fill_null(""), cells.index)
     texts = [""] * len(cells)
     filled = np.flatnonzero(cells.notna())
     for position, cell in zip(filled.tolist(), cells.iloc[filled].tolist(), strict=True):

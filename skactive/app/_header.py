@@ -2,20 +2,23 @@
 
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from functools import partial
+from itertools import chain, dropwhile, islice, zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from skactive.app._cells import TEXT, spelled, spelled_column, tidied_column
+from skactive.app._cells import as_series, spelled, spelled_column, tidied_column
 from skactive.app._table import Table, check_size
 from skactive.app._terminal import listed
 
 Row = tuple[int, Sequence[Any]]  # its number in the file, and its cells
 FIRST_ROWS = 50
 _MOST_TITLE_ROWS = 10
-_CELLS_IN_A_BATCH = 200_000
+# Small batches are gone again before Python's garbage collector has to look at them twice.
+_ROWS_IN_A_BATCH = 256
 
 
 def is_filled(cell: Any) -> bool:
@@ -57,18 +60,17 @@ def under_header(rows: Iterator[Row], options: Namespace, *, is_sheet: bool) -> 
 
     `rows` holds no blank rows. In a sheet, unlike a delimited file, they may be of any length.
     """
-    rows = (row for row in rows if row[0] >= (options.header_row or 1))
+    rows = dropwhile(lambda row: row[0] < (options.header_row or 1), rows)
     first = list(islice(rows, FIRST_ROWS))
     if not first:
         raise ValueError("It has no rows of data.")
     position = find_header(first, options)
     number, header = first[position]
     check_size(1, sum(map(is_filled, header)))
-    body = chain(first[position + (not options.no_header) :], rows)
-    if is_sheet:
-        grid = _as_grid(body, len(header), object)
-    else:
-        grid = _as_grid(_no_wider_than(first[position], body), len(header), TEXT)
+    body: Iterable[Row] = chain(first[position + (not options.no_header) :], rows)
+    body = body if is_sheet else _no_wider_than(first[position], body)
+    width = max(at for at, cell in enumerate(header, start=1) if is_filled(cell))
+    grid = _as_grid(iter(body), width, is_text=not is_sheet)
     notes = [f"Row {number} is the header, and what is above it a title."] if position else []
     names = [""] * len(header) if options.no_header else [spelled(cell) for cell in header]
     columns = _named_columns(grid, names, number, options, notes)
@@ -90,29 +92,33 @@ def _no_wider_than(header: Row, rows: Iterable[Row]) -> Iterator[Row]:
         yield number, cells
 
 
-def _as_grid(rows: Iterator[Row], width: int, dtype: Any) -> pd.DataFrame:
-    """Gather rows in batches, so that a file past a limit is refused early."""
-    batches, n_rows = [], 0
-    while True:
-        batch = list(islice(rows, max(_CELLS_IN_A_BATCH // width, 1000)))
-        if not batch:
-            break
-        numbers, cells = zip(*batch, strict=True)
-        columns = {
-            at: pd.array(np.array(column, dtype=object), dtype=dtype)
-            for at, column in enumerate(zip_longest(*cells, fillvalue=""))
-            if column.count("") < len(column)
-        }
-        n_rows += len(batch)
-        check_size(n_rows, len(columns))
-        batches.append(pd.DataFrame(columns, index=np.array(numbers), dtype=dtype))
-    if not batches:
+def _as_grid(rows: Iterator[Row], width: int, *, is_text: bool) -> pd.DataFrame:
+    """Gather rows in batches, so that a file past a limit is refused early and in little memory."""
+    numbers: list[int] = []
+    chunks: dict[int, list] = {position: [] for position in range(width)}
+    as_chunk = partial(pa.array, type=pa.large_string()) if is_text else tuple
+    for batch in iter(lambda: list(islice(rows, _ROWS_IN_A_BATCH)), []):
+        columns = list(zip_longest(*(cells for _, cells in batch), fillvalue=""))
+        for position in range(width, len(columns)):
+            if position not in chunks and any(map(is_filled, columns[position])):
+                chunks[position] = [as_chunk([""] * len(numbers))]
+        for position, column in chunks.items():
+            column.append(
+                as_chunk(columns[position] if position < len(columns) else [""] * len(batch))
+            )
+        numbers += [number for number, _ in batch]
+        check_size(len(numbers), len(chunks))
+    if not numbers:
         raise ValueError("It has no rows of data.")
-    used = sorted(set(range(width)).union(*(batch.columns for batch in batches)))
-    for at, batch in enumerate(batches):
-        blank = pd.Series("", batch.index, dtype)
-        batches[at] = pd.DataFrame({each: batch.get(each, blank) for each in used}, dtype=dtype)
-    return pd.concat(batches)
+    index = pd.Index(np.array(numbers))
+    return pd.DataFrame(
+        {
+            position: as_series(pa.concat_arrays(column), index)
+            if is_text
+            else pd.Series(list(chain(*column)), index, dtype=object)
+            for position, column in sorted(chunks.items())
+        }
+    )
 
 
 def _named_columns(

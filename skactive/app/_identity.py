@@ -1,7 +1,6 @@
 """What identifies a row. Stores hold these ids and fingerprints, so neither may ever change."""
 
 import re
-from collections.abc import Iterable
 from hashlib import blake2b
 
 import numpy as np
@@ -14,6 +13,7 @@ from skactive.app._cells import (
     as_arrow,
     as_series,
     canonical_column,
+    concatenated,
     folded,
     tidied_column,
 )
@@ -54,20 +54,15 @@ def _digests(columns: dict[str, pd.Series], size: int) -> np.ndarray:
             _entries(folded(name), values.slice(start, _ROWS_AT_ONCE))
             for name, values in zip(names, arrays, strict=True)
         ]
-        rows = _joined(entries).cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+        rows = concatenated(entries).cast(pa.large_binary()).to_numpy(zero_copy_only=False)
         digests += [blake2b(row, digest_size=size).hexdigest() for row in rows]
     return np.array(digests, dtype=object)
 
 
 def _entries(name: str, values: pa.Array) -> pa.Array:
-    entries = _joined([f"{name}\t", values, "\n"])
+    entries = concatenated([f"{name}\t", values, "\n"])
     is_empty = pc.equal(pc.binary_length(values), 0)
     return pc.if_else(is_empty, values, entries) if is_empty.true_count else entries
-
-
-def _joined(parts: Iterable[pa.Array | str]) -> pa.Array:
-    typed = [pa.scalar(it, pa.large_string()) if isinstance(it, str) else it for it in [*parts, ""]]
-    return pc.binary_join_element_wise(*typed)
 
 
 def as_saved_again(texts: pd.Series) -> pd.Series:

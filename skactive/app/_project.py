@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
@@ -15,7 +17,7 @@ from skactive._labels.record import Record
 from skactive._labels.store_file import Entry
 from skactive._page.job import as_renamed
 from skactive.app import _matching, _settings
-from skactive.app._cells import TEXT, tidied
+from skactive.app._cells import tidied
 from skactive.app._data import Data
 from skactive.app._features import as_sentence, pick_features
 from skactive.app._labelled import labelled_table
@@ -34,7 +36,7 @@ def store_path(options: Namespace) -> Path:
 
 
 class Project:
-    """The pool has each id once, in the order of the ids, so the file's order does not matter.
+    """The pool has each id once, in an order that does not depend on how the file was saved.
 
     Until `open_store`, `record` is a copy in memory, and the store is left as it is.
 
@@ -60,9 +62,10 @@ class Project:
         self.data = data = Data(options, _matching.job_columns(self.record))
         marks = data.fingerprints()
         keys = _matching.matched_keys(data, marks, self.record, options)
-        self.pool_rows, distinct = pd.factorize(pd.array(keys, dtype=TEXT), sort=True)
-        self.keys = distinct.to_numpy(dtype=object)
-        self.file_rows = np.unique(self.pool_rows, return_index=True)[1]
+        # What a side file of format 2 says goes by the order of the ids.
+        by_id = bool(self.record.preferences.get("side file"))
+        self.file_rows, self.pool_rows = _as_pool(keys, keys if by_id else marks)
+        self.keys = keys[self.file_rows]
         self.has_copies = len(self.keys) < len(data.keys)
         self.ids = stored_ids(self.keys.tolist(), self.record)
         self.position = {row_id: position for position, row_id in enumerate(self.ids)}
@@ -80,7 +83,8 @@ class Project:
         self._sought = getattr(options, "find", None) and self._class_to_find(options.find)
         self.features = pick_features(data, self.file_rows, options)
         self.X, self.learner = self.features.X, self.features.learner
-        self._last_fit: tuple[dict, Any] | None = None
+        self._last_fit: tuple[tuple, Any] | None = None
+        self._last_prior: tuple[dict, pd.DataFrame | None] = {}, None
 
         self.record.row_fingerprints = dict(zip(self.ids, fingerprints, strict=True))
         self._write_options()
@@ -186,6 +190,20 @@ class Project:
             return None
         return np.argsort(-similarity[:, 0], kind="stable")
 
+    def prior(self) -> pd.DataFrame | np.ndarray | None:
+        """Return the suggested labels or, with --embed, each row's likeness to each class."""
+        if self.suggestions is not None:
+            return self.suggestions.labels()
+        with self.record.lock:
+            described = self.record.classes
+            classes = {label: described.get(label, "") for label in self.record.labels_in_use()}
+        last = self._last_prior
+        if last[0] != classes:
+            scores = self.features.prior(classes)
+            frame = None if scores is None else pd.DataFrame(scores, columns=list(classes))
+            last = self._last_prior = classes, frame
+        return last[1]
+
     def check_file_labels(self) -> None:
         """From now on, take the labels of the label column as suggestions to check."""
         column = self.options.label_column
@@ -232,7 +250,7 @@ class Project:
         """Return the learner, fitted to these labels and skips."""
         if all(label is None for label in labels.values()):
             raise ValueError("There is nothing to export yet: no row has a label.")
-        run = clone(self.learner).start(self.X, self.as_y(labels))
+        run = clone(self.learner).start(self.X, self.as_y(labels), prior=self.prior())
         skipped = [row for row, label in sorted(labels.items()) if label is None]
         if skipped:
             run.correct(skipped, [None] * len(skipped))
@@ -243,10 +261,10 @@ class Project:
         suggested = [] if self.suggestions is None else self.suggestions.labels().tolist()
         labels = {row: label for row, label in enumerate(suggested) if label is not None}
         labels |= self.labels()
-        last_fit = self._last_fit
-        if last_fit is None or last_fit[0] != labels:
+        last_fit, grounds = self._last_fit, (labels, dict(self.record.classes))
+        if last_fit is None or last_fit[0] != grounds:
             with progress("Learning"):
-                last_fit = self._last_fit = labels, self.fitted(labels)
+                last_fit = self._last_fit = grounds, self.fitted(labels)
         return last_fit[1]
 
     def labelled_table(self, vouched: np.ndarray | None = None) -> Table:
@@ -260,6 +278,15 @@ class Project:
         model = Pipeline([*self.features.steps, ("classify", classifier)])
         with progress("Saving the model"):
             return _model_file.as_bytes(model, str(self.data.path), str(self.path))
+
+
+def _as_pool(keys: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the first row with each id, sorted by `marks`, and each row's place among those."""
+    codes, _ = pd.factorize(keys)
+    firsts = np.unique(codes, return_index=True)[1]
+    rows = pa.table({"mark": marks[firsts], "key": keys[firsts]})
+    order = pc.sort_indices(rows, [("mark", "ascending"), ("key", "ascending")]).to_numpy()
+    return firsts[order], np.argsort(order)[codes]
 
 
 def _commonest_labels(known: np.ndarray, pool_rows: np.ndarray) -> dict[int, str]:

@@ -1,7 +1,6 @@
 """From a table to a file, in the format that its name ends in."""
 
-import csv
-import io
+import codecs
 import os
 import shutil
 from collections.abc import Callable, Iterable
@@ -14,14 +13,21 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
-from skactive.app._cells import defused, defused_column, spelled, spelled_column
+from skactive.app._cells import (
+    apply_where,
+    as_arrow,
+    concatenated,
+    defused_column,
+    spelled,
+    spelled_column,
+)
 from skactive.app._json import write_json_array, write_json_lines
 from skactive.app._references import write_references
 from skactive.app._table import Table
 from skactive.app._terminal import progress
 from skactive.app._workbooks import write_xlsx
 
-_ROWS_AT_ONCE = 20_000
+_ROWS_AT_ONCE = 50_000
 
 
 def formats_for(table: Table) -> list[str]:
@@ -63,24 +69,30 @@ def replace_file(path: Path, write: Callable[[BinaryIO], object]) -> None:
 
 
 def _write_delimited(table: Table, file: BinaryIO, separator: str) -> None:
-    def write(rows: Iterable[Iterable[str]], encoding: str = "utf-8") -> None:
-        text = io.StringIO(newline="")
-        csv.writer(text, delimiter=separator).writerows(rows)
-        file.write(text.getvalue().encode(encoding, "backslashreplace"))
+    """Write what the csv module would. Arrow's own writer is as quick, but quotes every text."""
 
-    write([map(defused, table.cells)], "utf-8-sig" if table.is_from_spreadsheet else "utf-8")
+    def write(cells: pd.DataFrame) -> None:
+        texts = (defused_column(spelled_column(cells[name])) for name in cells)
+        columns = (as_arrow(apply_where(f'["\r\n{separator}]', _quoted, it)) for it in texts)
+        lines = concatenated([concatenated(columns, separator), "\r\n"])
+        file.write("".join(lines.to_numpy(zero_copy_only=False)).encode())
+
+    file.write(codecs.BOM_UTF8 if table.is_from_spreadsheet else b"")
+    write(pd.DataFrame([list(table.cells)], dtype=object))
     for start in range(0, len(table.cells), _ROWS_AT_ONCE):
-        cells = table.cells.iloc[start : start + _ROWS_AT_ONCE]
-        columns = [defused_column(spelled_column(cells[name])).to_numpy(object) for name in cells]
-        write(zip(*columns, strict=True))
+        write(table.cells.iloc[start : start + _ROWS_AT_ONCE])
+
+
+def _quoted(text: str) -> str:
+    return '"{}"'.format(text.replace('"', '""'))
 
 
 def _write_parquet(table: Table, file: BinaryIO) -> None:
-    columns = {name: _as_arrow(table.cells[name]) for name in table.cells}
+    columns = {name: _with_one_type(table.cells[name]) for name in table.cells}
     pyarrow.parquet.write_table(pyarrow.table(columns), file)
 
 
-def _as_arrow(column: pd.Series) -> pyarrow.Array:
+def _with_one_type(column: pd.Series) -> pyarrow.Array:
     """Give the column one type. A workbook's empty cells are "", also among numbers."""
     if isinstance(column.dtype, pd.ArrowDtype):
         return pyarrow.array(column)

@@ -218,7 +218,7 @@ def test_reading_an_export_again_takes_only_the_labels_of_people(clean, tmp_path
     assert [at for at, row in enumerate(rows) if row[ADDED[1]] == "known"] == [*range(20), 25]
     assert rows[25]["skactive_labeler"] == "Ana"
     export(tmp_path / "b.xlsx", *LABELLED)
-    assert "skactive_" not in capsys.readouterr().out.partition("Columns:")[2].partition("\n")[2]
+    assert "skactive_" not in re.sub("Columns:.*", "", capsys.readouterr().out)
     assert "cannot hold" in refusal(
         "label", tmp_path / "b.xlsx", "--columns", "skactive_confidence"
     )
