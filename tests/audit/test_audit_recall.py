@@ -8,7 +8,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 
-from skactive import AgnosticSelectiveSampler, StopLabeling
+from skactive import AgnosticSelectiveSampler, SplittingIndexLearner, StopLabeling
 from skactive._labels.request import user_call
 from skactive.audit import certify_recall
 from skactive.audit._ranking import Ranking
@@ -233,3 +233,15 @@ def test_other_orders_and_spellings_of_a_class_are_further_attempts_at_one_claim
         certify_recall(model, same_rows, pos_label=pos_label, sample_id=order, random_state=0)
     attempts = [each.details for each in store._record.entries if each.event == "attempt"]
     assert (len(attempts), len({each["job"] for each in attempts})) == (3, 1)
+
+
+@pytest.mark.parametrize("learner", [AgnosticSelectiveSampler, SplittingIndexLearner])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_search_from_a_prior_alone(learner, sign):
+    scores = sign * X[:, 0]
+    prior = np.column_stack([np.full(len(Y), scores.mean()), scores])
+    model = learner(oracle=Oracle(Y), classes=[0, 1], max_queries=0, random_state=0)
+    result = certify(model.fit(X, prior=prior, sample_id=IDS))
+    assert Y[result.queried_indices[:5]].sum() == 5 * (sign > 0)
+    assert result.n_positives >= 180
+    assert result.n_read == result.n_queries < 0.35 * len(Y)
