@@ -4,6 +4,6 @@ from skactive._labels.oracle import StopLabeling
 from skactive._sampler.estimator import AgnosticSelectiveSampler
 from skactive._splitting.estimator import SplittingIndexLearner
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = ["AgnosticSelectiveSampler", "SplittingIndexLearner", "StopLabeling"]
