@@ -3,7 +3,8 @@
 from skactive._labels.oracle import StopLabeling
 from skactive._sampler.estimator import AgnosticSelectiveSampler
 from skactive._splitting.estimator import SplittingIndexLearner
+from skactive._tags.estimator import MultiLabelLearner
 
 __version__ = "0.2.0"
 
-__all__ = ["AgnosticSelectiveSampler", "SplittingIndexLearner", "StopLabeling"]
+__all__ = ["AgnosticSelectiveSampler", "MultiLabelLearner", "SplittingIndexLearner", "StopLabeling"]

@@ -43,7 +43,7 @@ from skactive._run.run import Run
 from skactive._run.search import Lineage
 from skactive._run.strategy import Strategy
 from skactive._utils.fingerprints import fingerprints
-from skactive._utils.labels import check_same_kind, union
+from skactive._utils.labels import Labels, check_same_kind, union
 from skactive._utils.parameters import read_weights
 from skactive._utils.pool import Examples, Pool
 from skactive._utils.rows import NO_ROWS, Rows, as_rows, library, n_rows, take
@@ -63,6 +63,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
 
     oracle: Callable | None
     _ids_are_index = False
+    _has_tags = False
 
     @abstractmethod
     def _strategy(self, settings: Settings) -> Strategy: ...
@@ -144,16 +145,19 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         X = as_rows(X)
         weight = read_weights(sample_weight, n_rows(X))
         if y is None:
-            if self.oracle is None:
-                raise ValueError("score needs y, or an oracle to ask for it.")
-            is_clone = self._as_clone() is not None
-            size = min(_SCORED_ROWS, -(-n_rows(X) // 2)) if is_clone else n_rows(X)
-            y = self._ask_for_sample(X, sample_id, size, "score", may_stop=not is_clone)
+            y = self._ask_for_score(X, sample_id)
         truth, present = inputs.read_y(y, X, self.missing_label, None)
         check_same_kind(truth, self.classes_, "y")
         if not present.any():
             raise ValueError("There is nothing to score on: every label is missing.")
         return float(accuracy_score(truth, predicted[present], sample_weight=weight[present]))
+
+    def _ask_for_score(self, X: Rows, sample_id: Any) -> np.ndarray:
+        if self.oracle is None:
+            raise ValueError("score needs y, or an oracle to ask for it.")
+        is_clone = self._as_clone() is not None
+        size = min(_SCORED_ROWS, -(-n_rows(X) // 2)) if is_clone else n_rows(X)
+        return self._ask_for_sample(X, sample_id, size, "score", may_stop=not is_clone)
 
     def _ask_for_sample(
         self, X: Rows, sample_id: Any, size: int, caller: str, *, may_stop: bool = False
@@ -185,6 +189,13 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
             self, X, y, sample_id, method, has_prior=prior is not None
         )
         prior = read_prior(prior, X, self, labels.values)
+        view, preferred, names = self._open_record(X, y, ids, labels, method)
+        return Inputs(X, labels, ids, is_simulation, view, preferred, names, prior)
+
+    def _open_record(
+        self, X: Rows, y: Any, ids: np.ndarray | None, labels: Labels, method: str
+    ) -> tuple[PoolRecord, np.ndarray, np.ndarray | None]:
+        """Return the `view`, `preferred` and `names` of these rows' `Inputs`."""
         lineage, preferred, names = self._as_clone(), NO_ROWS, ids
         if lineage is None or method != "fit":
             purpose = "fit" if self.resume else "candidate"
@@ -199,8 +210,9 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
             self._lineage, view, preferred = lineage.open_for_fit(self, X, ids, labels)
             if lineage.in_search and ids is None:  # the folds then draw the same random rows
                 names = np.array([str(key).rpartition("/")[2] for key in view.keys])
-            inputs.check_same_question(view)
-        return Inputs(X, labels, ids, is_simulation, view, preferred, names, prior)
+            if not labels.are_tags:
+                inputs.check_same_question(view)
+        return view, preferred, names
 
     def _new_run(self, given: Inputs) -> Run:
         pool = Pool(given.X, inputs.read_classes(self.classes, self.missing_label))
@@ -212,7 +224,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
     def _open(
         self, given: Inputs, pool: Pool, strategy: Strategy, classes: np.ndarray | None = None
     ) -> Run:
-        run = Run(self, given, pool, strategy, _Finisher(self), classes)
+        run = Run(self, given, pool, strategy, Finisher(self), classes)
         resume(run, self)
         return run
 
@@ -222,8 +234,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         validate_data(copy(self), X, skip_check_array=True)  # it refuses some column names
         classes = union(declared, values, given.prior and given.prior.classes)
         known = None if given.is_simulation else Examples(take(X, np.flatnonzero(present)), values)
-        state = given.view.record.seed if self.random_state is None else self.random_state
-        seed = int(check_random_state(state).randint(2**31 - 1))
+        seed = self._seed(given.view)
         base = adapted(seeded(self._base(), seed), X)
         use_shape = self.use_shape and not uses_exact("auto", base)  # it keeps the papers' S
         settings = Settings(
@@ -244,6 +255,10 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
             n_more = max(self.max_queries, sum(not present[row] for row in given.view.answered()))
             check_budget(base, X, tried, len(known.y) + n_more)
         return strategy
+
+    def _seed(self, view: PoolRecord) -> int:
+        state = view.record.seed if self.random_state is None else self.random_state
+        return int(check_random_state(state).randint(2**31 - 1))
 
     def _warn_of_unused_answers(self, view: PoolRecord) -> None:
         if hasattr(self, "interrupted_run_") and self.oracle is not None and not view.record.path:
@@ -320,12 +335,16 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         """Set the fitted attributes that describe the rows. A stream does so for each chunk."""
         self.estimator_, self.transduction_, self.label_source_ = result.conclude(self.n_jobs)
         self.calibrated_estimator_ = result.calibrated(self.estimator_)
-        self.__dict__.pop("interrupted_run_", None)
         rows = np.fromiter(result.unlearnt, dtype=np.intp)
         self._overlaid = rows, self.transduction_[rows], self.label_source_[rows]
         if len(rows):
             self.transduction_[rows] = list(result.unlearnt.values())
             self.label_source_[rows] = "known"
+        self._adopt_course(result)
+
+    def _adopt_course(self, result: Result) -> None:
+        """Set the fitted attributes that tell how the run went."""
+        self.__dict__.pop("interrupted_run_", None)
         self._marks = _marks(result.pool)
         self._ids_are_index = is_index(result.ids, result.pool.X)
         self.classes_ = result.classes
@@ -359,11 +378,16 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
 
     def __sklearn_clone__(self) -> Self:
         # A copied oracle would forget what its twin was told, and ask for it again.
-        twin = super(BaseActiveLearner, copy(self).set_params(oracle=None)).__sklearn_clone__()
+        twin = super(BaseActiveLearner, self._with_oracle(None)).__sklearn_clone__()
+        twin = twin._with_oracle(self.oracle)
         if self.oracle is not None:
             self._lineage = self._own_lineage() or Lineage.first(self.oracle)
             twin._lineage = self._lineage.child(is_fitted=hasattr(self, "estimator_"))
-        return twin.set_params(oracle=self.oracle)
+        return twin
+
+    def _with_oracle(self, oracle: Callable | None) -> Self:
+        """Return a shallow copy that has this oracle."""
+        return copy(self).set_params(oracle=oracle)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -381,7 +405,7 @@ def _marks(pool: Pool) -> dict[int, str | None]:
 
 
 @dataclass
-class _Finisher:
+class Finisher:
     """How a run turns its result into a model."""
 
     learner: BaseActiveLearner
@@ -395,6 +419,6 @@ class _Finisher:
 
     def __getstate__(self) -> dict[str, Any]:
         # An oracle is often a lambda or holds a connection, and a run never calls it.
-        learner = copy(self.learner).set_params(oracle=None)
+        learner = self.learner._with_oracle(None)
         vars(learner).pop("interrupted_run_", None)
         return {"learner": learner}

@@ -25,9 +25,19 @@ def unwrap(estimator: Any) -> tuple[list, Any]:
     )
 
 
-def fitted_learner(estimator: Any, X: Any) -> tuple[Any, Rows]:
+def check_one_class_a_row(learner: Any) -> None:
+    if learner._has_tags:
+        raise TypeError(
+            "This needs one class for each row, and a MultiLabelLearner gives rows several tags. "
+            "Measure it with skactive.audit.evaluate, or with its own score."
+        )
+
+
+def fitted_learner(estimator: Any, X: Any, *, allows_tags: bool = False) -> tuple[Any, Rows]:
     """The fitted learner, and X as that learner and its oracle see it."""
     steps, learner = unwrap(estimator)
+    if not allows_tags:
+        check_one_class_a_row(learner)
     check_is_fitted(learner)
     for step in steps:
         X = step.transform(X)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from skactive._labels.alignment import in_order
+from skactive._labels.tags import tag_column
 from skactive._utils.labels import as_column
 from skactive._utils.rows import Rows, n_rows, take
 
@@ -118,8 +119,8 @@ def call_oracle(oracle: Callable, X: Rows, positions: np.ndarray, ids: np.ndarra
     return in_order(oracle(rows, **named), X, positions, ids)
 
 
-def answer_column(answer: Any, n_asked: int) -> np.ndarray:
-    column = as_column(answer, _ANSWER)
+def answer_column(answer: Any, n_asked: int, has_tags: bool = False) -> np.ndarray:
+    column = tag_column(answer, _ANSWER) if has_tags else as_column(answer, _ANSWER)
     if len(column) != n_asked:
         raise ValueError(
             f"Got {len(column)} labels for {n_asked} rows. The oracle must return one label per "

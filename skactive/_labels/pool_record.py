@@ -4,6 +4,7 @@ import secrets
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -195,6 +196,7 @@ class PoolRecord:
         """Get an answer into the record for each of these rows that has none."""
         keys = self.keys_of(rows.tolist())
         request = Request(self.X, self.ids, rows, self.record, keys, self.author, progress or {})
+        request = replace(request, has_tags=self.known.are_tags)
         if not (isinstance(oracle, Store) and self.record.is_store):
             complete(oracle, request)
         elif is_built_in(oracle):
@@ -211,7 +213,7 @@ class PoolRecord:
     def check(self, rows: np.ndarray, answer: Any, vocabulary: Vocabulary) -> dict[int, Any]:
         """Check an answer that is not recorded yet. An error quotes it, since it was paid for."""
         try:
-            column = answer_column(answer, len(rows))
+            column = answer_column(answer, len(rows), self.known.are_tags)
             labels, doubts = vocabulary.read(column, lambda at: row_name(rows[at], self.ids))
             if doubts:
                 raise ValueError(self._explain({rows[at]: each for at, each in doubts.items()}))

@@ -37,7 +37,7 @@ def read_prior(prior: Any, X: Rows, learner: Any, known: np.ndarray) -> Prior | 
     if len(prior.shape) == 1:
         read = _read_guesses(prior, learner.missing_label, declared)
     else:
-        read = _read_scores(prior, learner.classes, declared)
+        read = read_scores(prior, learner.classes, declared)
     check_same_kind(read.classes, known, "prior")
     return read
 
@@ -59,7 +59,7 @@ def _read_guesses(prior: Any, missing_label: Any, declared: np.ndarray | None) -
     return Prior(classes, sparse.csr_matrix((marks, cells), shape=(len(present), len(classes))))
 
 
-def _read_scores(prior: Any, listed: Any, declared: np.ndarray | None) -> Prior:
+def read_scores(prior: Any, listed: Any, declared: np.ndarray | None) -> Prior:
     columns = _column_classes(prior, listed, declared)
     try:
         if sparse.issparse(prior):

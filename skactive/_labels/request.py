@@ -15,6 +15,7 @@ import numpy as np
 from skactive._labels.claims import claim
 from skactive._labels.oracle import StopLabeling, answer_column, call_oracle
 from skactive._labels.record import NOBODY, Author, Record
+from skactive._labels.tags import read_tags
 from skactive._utils.labels import plain, read_label
 from skactive._utils.rows import Rows, n_rows, take
 
@@ -32,6 +33,7 @@ class Request:
     The rows are those at `positions` in `pool`, which `pool_ids` name for the oracle, if anything
     does. The record knows them by their `keys`. `progress` is what an audit can say of its course,
     such as "questions_left". With `is_vote`, the answers are one person's say, and settle nothing.
+    With `has_tags`, each answer is a collection of tags.
     """
 
     pool: Rows
@@ -42,6 +44,7 @@ class Request:
     author: Author = NOBODY
     progress: Mapping[str, Any] = field(default_factory=dict)
     is_vote: bool = False
+    has_tags: bool = False
 
     @property
     def rows(self) -> Rows:
@@ -76,13 +79,16 @@ class Request:
             )
             raise refusals[0]
 
+    def read_one(self, label: Any, where: str) -> Any:
+        return read_tags(label, where) if self.has_tags else read_label(label, where)
+
     def _read(self, answer: Any) -> tuple[dict, list[ValueError]]:
         labels, refusals, has_fraction = {}, [], False
-        column = answer_column(answer, len(self.keys))
+        column = answer_column(answer, len(self.keys), self.has_tags)
         said = column.tolist() if column.dtype.kind in "biufU" else column
         for key, position, label in zip(self.keys, self.positions.tolist(), said, strict=True):
             try:
-                labels[key] = read_label(label, f"for {row_name(position, self.pool_ids)}")
+                labels[key] = self.read_one(label, f"for {row_name(position, self.pool_ids)}")
             except ValueError as error:
                 refusals.append(error)
                 has_fraction |= isinstance(label, float)
@@ -109,6 +115,7 @@ class BuiltInOracle(ABC):
     """An oracle that takes a whole `Request`, and records each answer as soon as it has it."""
 
     _one_at_a_time = False  # whether to leave the batch's later rows to others who share the store
+    _gives_tags = False  # whether it can answer with several tags for a row
 
     @abstractmethod
     def _answer(self, request: Request) -> None:
@@ -132,6 +139,10 @@ class Store(BuiltInOracle):
     _record: Record
     oracle: Callable | None
     labeler: str | None
+
+    @property
+    def _gives_tags(self) -> bool:  # type: ignore[override]
+        return getattr(self.oracle, "_gives_tags", True)
 
     def _answer(self, request: Request) -> None:
         if request.record.path == self._record.path:
@@ -237,10 +248,10 @@ def _keep_as_they_come(labels: Iterator, request: Request, yielded: list) -> Non
         if offset < n_rows:
             request.only([offset]).keep([label])
     try:
-        answer_column(yielded, n_rows)
+        answer_column(yielded, n_rows, request.has_tags)
     except ValueError as error:
         # Any of the labels that were saved as they came may be another row's.
-        saved = zip(request.keys, (read_label(label, "") for label in yielded), strict=False)
+        saved = zip(request.keys, (request.read_one(label, "") for label in yielded), strict=False)
         request.record.refuse(dict(saved), request.author)
         error.add_note(f"Set aside, as no answers: {request._names()}, labels {plain(yielded)}")
         if request.record.is_store:

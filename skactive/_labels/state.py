@@ -34,6 +34,9 @@ class State:
         The ids that a run with a budget has handed out and that have no answer yet.
     classes : dict
         The description of each class that was listed, in their order.
+    added_at, answered_at : dict
+        The number of the entry that listed each class that came after the first answer, and of
+        each id's latest answer. An answer says nothing about a tag that was added after it.
     settings, preferences : dict
         The job's options. Statements rest on the settings, and not on the preferences.
     changes : list
@@ -52,6 +55,8 @@ class State:
         self.postponed: dict[Any, Entry] = {}
         self.notes: dict[Any, Entry] = {}
         self.classes: dict[Any, str] = {}
+        self.added_at: dict[Any, int] = {}
+        self.answered_at: dict[Any, int] = {}
         self.class_changes: list[_ClassChange] = []
         self.settings: dict[str, Any] = {}
         self.preferences: dict[str, Any] = {}
@@ -93,6 +98,8 @@ class State:
                 self.notes.pop(key, None)
                 self.notes |= {key: entry} if details["text"] else {}
             case "class":
+                if self.answers and entry.label not in self.labels_in_use():
+                    self.added_at[entry.label] = entry.number
                 self.classes[entry.label] = details["description"]
             case "rename":
                 self._rename(entry, entry.label, details["to"])
@@ -111,6 +118,7 @@ class State:
 
     def take_answer(self, entry: Entry) -> None:
         key = entry.sample_id
+        self.answered_at[key] = entry.number
         reservation = self.reserved.pop(key, None)
         if key in self.answers:
             first = self.answers[key]
@@ -138,6 +146,12 @@ class State:
         if entry.event == "refusal" and kept:
             self.votes[entry.sample_id] = kept
 
+    @property
+    def has_tags(self) -> bool | None:
+        """Whether the answers are tuples of tags; None if there is none to tell by."""
+        labels = (entry.label for entry in self.answers.values() if entry.label is not None)
+        return next((isinstance(label, tuple) for label in labels), None)
+
     def labels_in_use(self) -> list:
         """Return the listed classes, followed by any others that answers hold."""
         given = (each for entry in self.answers.values() for each in _classes_of(entry.label))
@@ -146,6 +160,9 @@ class State:
     def _rename(self, entry: Entry | None, old: Any, new: Any) -> None:
         """Rename a class, merge it into one that exists or, if `new` is None, remove it."""
         is_lossless = new is not None and new not in self.labels_in_use()
+        if new is not None and (old in self.added_at or new in self.added_at):
+            merged = (old,) if is_lossless else (old, new)
+            self.added_at[new] = max(self.added_at.get(each, 0) for each in merged)
         classes, statements, answers, votes = self.classes, self.statements, {}, {}
         self.classes = {
             new if name == old else name: description

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skactive._labels.spelling import label_key
-from skactive._utils.labels import Labels, is_text, read_label, read_labels
+from skactive._labels.tags import read_tags, tags_in
+from skactive._utils.labels import Labels, is_text, read_label, read_labels, union
 
 _BLANKS = ("", "nan", "<NA>")
 
@@ -53,6 +54,9 @@ class Vocabulary(NamedTuple):
             column = np.array([None if at in doubts else each for at, each in enumerate(given)])
         return read_labels(column, self.missing_label), doubts
 
+    def having_met(self, values: np.ndarray) -> "Vocabulary":
+        return self._replace(classes=union(self.classes, values))
+
     def _are_known(self, values: np.ndarray) -> bool:
         is_same_kind = is_text(values) == is_text(self.classes)
         return not len(values) or (is_same_kind and {*values.tolist()} <= {*self.classes.tolist()})
@@ -91,6 +95,34 @@ class Vocabulary(NamedTuple):
         elif likely is not None:
             reason += f" It probably means {likely!r}."
         return Doubt(reason, likely, is_typo, is_declared=self.declared is not None)
+
+
+class TagVocabulary(Vocabulary):
+    """The same for answers that are collections of tags. The `classes` are the tags."""
+
+    def read(self, column: np.ndarray, name: Callable[[int], str]) -> tuple[Labels, dict]:
+        given, doubts = np.full(len(column), None), {}
+        for at, answer in enumerate(column):
+            try:
+                given[at] = read_tags(answer, f"for {name(at)}")
+            except ValueError as error:
+                doubts[at] = Doubt(str(error), (answer,) if isinstance(answer, str) else None)
+        refused = self._refused([tag for tags in given for tag in tags or ()])
+        for at, tags in enumerate(given):
+            wrong = [tag for tag in tags or () if tag in refused]
+            if wrong:
+                doubt = refused[wrong[0]]
+                meant = tuple(refused[tag].likely if tag in refused else tag for tag in tags)
+                message = f"The answer for {name(at)} has the tag {wrong[0]!r}, {doubt.message}"
+                doubts[at] = doubt._replace(
+                    message=message, likely=None if None in meant else meant
+                )
+                given[at] = None
+        present = np.array([tags is not None for tags in given], dtype=bool)
+        return Labels(given[present], present), doubts
+
+    def having_met(self, values: np.ndarray) -> "Vocabulary":
+        return super().having_met(tags_in(values))
 
 
 def _is_padded(label: Any) -> bool:

@@ -10,8 +10,8 @@ from skactive._labels.inputs import read_classes, read_y
 from skactive._labels.oracle import check_sample_id
 from skactive._labels.pool_record import PoolRecord
 from skactive._labels.request import announcing_the_end
-from skactive._labels.vetting import Vocabulary
-from skactive._utils.labels import check_same_kind, gap_markers, read_labels, union
+from skactive._labels.vetting import TagVocabulary, Vocabulary
+from skactive._utils.labels import Labels, check_same_kind, gap_markers, union, without_gaps
 from skactive._utils.rows import Rows, n_rows
 
 # With batch_size="auto": the most answers that one failed call of the oracle can take with it.
@@ -46,6 +46,7 @@ class Answers:
     labels, revealed only when asked for. `labels` holds None where a row is open or skipped.
     These arrays follow the record, `view`, whose answers are there from the start and overrule `y`.
     `withdrawn` are the rows whose answers a store has taken back, and `seed` is its seed.
+    Where rows have tags, `known_tags` are those that the learner has read from `y`.
     """
 
     def __init__(
@@ -61,9 +62,11 @@ class Answers:
         missing_label: Any = None,
         batch_size: Any = "auto",
         open_view: Callable[..., PoolRecord] = PoolRecord.open_for_audit,
+        known_tags: Labels | None = None,
     ) -> None:
         classes, declared = union(classes), read_classes(declared, missing_label)
-        self._vocabulary = Vocabulary(union(classes, declared), declared, missing_label)
+        kind = Vocabulary if known_tags is None else TagVocabulary
+        self._vocabulary = kind(union(classes, declared), declared, missing_label)
         ids = check_sample_id(sample_id, X, oracle, caller)
         self.batch_size = _AUTO_BATCH if batch_size == "auto" else batch_size
         self.labels = np.full(n_rows(X), None, dtype=object)
@@ -71,10 +74,12 @@ class Answers:
         self.is_skipped = np.zeros(n_rows(X), dtype=bool)
         self.asked: list[int] = []
 
-        values, present = known = read_y(y, X, missing_label, declared)
-        check_same_kind(values, classes, "y")
+        values, present = known = known_tags or read_y(y, X, missing_label, declared)
+        if known_tags is None:
+            check_same_kind(values, classes, "y")
+            if oracle is not None:
+                _check_gaps(values, classes)
         if oracle is not None:
-            _check_gaps(values, classes)
             self.know(np.flatnonzero(present), values)
         elif not present.all():
             raise ValueError(
@@ -96,6 +101,9 @@ class Answers:
         """Build them with a fitted learner's oracle, classes and settings."""
         same = {name: getattr(learner, name) for name in ("oracle", "missing_label", "batch_size")}
         classes, declared = learner.classes_, learner.classes
+        if learner._has_tags:
+            more["known_tags"] = learner._read_truth(y, X).labels
+            declared = None if declared is None else classes
         return cls(X, y, sample_id, caller, classes=classes, declared=declared, **same, **more)
 
     @property
@@ -162,15 +170,14 @@ class Answers:
 
     def _enter(self, labels: dict[int, Any]) -> None:
         rows = np.fromiter(labels, dtype=np.intp)
-        values, present = read_labels(list(labels.values()))
+        values, present = without_gaps(labels.values())
         self.labels[rows] = None
         self.know(rows[present], values)
         self.is_labelled[rows], self.is_skipped[rows] = present, ~present
         self._meet(values)
 
     def _meet(self, values: np.ndarray) -> None:
-        classes = union(self._vocabulary.classes, values)
-        self._vocabulary = self._vocabulary._replace(classes=classes)
+        self._vocabulary = self._vocabulary.having_met(values)
 
     @contextmanager
     def kept_on_error(self) -> Iterator[None]:

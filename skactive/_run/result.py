@@ -42,15 +42,17 @@ class Result(NamedTuple):
             calibration = self.strategy.calibration(self.pool, model)
         return CalibratedClassifier(model, self.classes, *calibration)
 
-    def conclude(self, n_jobs: int | None) -> tuple[Model, np.ndarray, np.ndarray]:
-        """Return the final model, a label for every row, and where each label came from."""
-        pool = self.pool
-        if not (pool.n_labels or self.guided):
+    def check_has_labels(self) -> None:
+        if not (self.pool.n_labels or self.guided):
             raise ValueError(
                 "There is no label to learn from: none was known, and none was given before the "
                 f"run ended ({self.termination!r}, {len(self.asked)} rows skipped)."
             )
-        conclusion = self.standing
+
+    def conclude(self, n_jobs: int | None) -> tuple[Model, np.ndarray, np.ndarray]:
+        """Return the final model, a label for every row, and where each label came from."""
+        self.check_has_labels()
+        pool, conclusion = self.pool, self.standing
         if self.guided is not None:  # what rests on a guess is predicted, and never inferred
             conclusion = Conclusion(self.guided[0], np.zeros(len(pool), dtype=bool), pool.codes)
         model, inferred, codes, predicted = conclusion or self.strategy.conclude(pool)

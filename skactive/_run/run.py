@@ -19,7 +19,7 @@ from skactive._run.repeats import Repeats
 from skactive._run.result import Result
 from skactive._run.skips import pass_over
 from skactive._run.strategy import Strategy
-from skactive._utils.labels import check_same_kind, read_labels, union
+from skactive._utils.labels import check_same_kind, read_labels, union, without_gaps
 from skactive._utils.parameters import check_integer
 from skactive._utils.pool import Pool, Source
 from skactive._utils.rows import NO_ROWS
@@ -481,7 +481,7 @@ class Run:
         if not labels:
             return
         rows = np.fromiter(labels, dtype=np.intp)
-        values, present = read_labels(list(labels.values()))
+        values, present = without_gaps(labels.values())
         if not labels.keys() <= self._proposed:
             self._revise()
             if self._repeats is not None:
@@ -550,7 +550,7 @@ class Run:
             [row for row in rows if not self._is_answered(row)], self._vocabulary
         )
         unlearnt = {row: label for row, label in stored.items() if label is not None}
-        classes = union(self._vocabulary.classes, np.array(list(unlearnt.values())))
+        classes = self._vocabulary.having_met(without_gaps(unlearnt.values()).values).classes
         asked = np.fromiter(self._asked, dtype=np.intp)
         termination = "stopped" if len(self._waiting) else self._termination or "stopped"
         return Result(

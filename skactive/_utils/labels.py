@@ -2,7 +2,7 @@
 
 import numbers
 import sys
-from collections.abc import Iterator, Mapping, ValuesView
+from collections.abc import Collection, Iterator, Mapping, ValuesView
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,11 @@ class Labels(NamedTuple):
 
     values: np.ndarray
     present: np.ndarray
+
+    @property
+    def are_tags(self) -> bool:
+        """Whether each value is a sorted tuple of tags. Classes are never held as objects."""
+        return self.values.dtype == object
 
 
 def read_labels(labels: Any, missing_label: Any = None, *, origin: str = "y") -> Labels:
@@ -27,6 +32,14 @@ def with_gaps(labels: Labels) -> list:
     """One plain value a row, and None for a gap."""
     values = iter(labels.values.tolist())
     return [next(values) if is_present else None for is_present in labels.present.tolist()]
+
+
+def without_gaps(labels: Collection) -> Labels:
+    """The inverse of `with_gaps`, for classes or tuples of tags that are checked already."""
+    if not any(isinstance(label, tuple) for label in labels):
+        return read_labels(list(labels))
+    present = np.array([label is not None for label in labels])
+    return Labels(np.fromiter(labels, dtype=object)[present], present)
 
 
 def read_label(label: Any, where: str, missing_label: Any = None) -> int | float | str | None:
@@ -106,8 +119,9 @@ def _typed(labels: list, origin: str) -> np.ndarray:
     if any(all(issubclass(kind, family) for kind in kinds) for family in families):
         return np.array(labels)
     names = ", ".join(sorted(kind.__name__ for kind in kinds))
+    hint = " For several tags a row, use MultiLabelLearner." if kinds & {list, set, tuple} else ""
     raise ValueError(
-        f"Unknown label type: {origin} must hold only strings or only numbers; got {names}."
+        f"Unknown label type: {origin} must hold only strings or only numbers; got {names}.{hint}"
     )
 
 
@@ -159,7 +173,7 @@ def union(*groups: np.ndarray | None) -> np.ndarray:
 
 def _thinned(labels: np.ndarray) -> np.ndarray:
     # On millions of labels, comparing with the usual few is far faster than sorting or hashing.
-    if len(labels) < 10_000:
+    if len(labels) < 10_000 or labels.dtype == object:
         return labels
     usual = np.unique(labels[:: len(labels) // 1_000])
     return np.append(usual, labels[~np.isin(labels, usual, kind="sort")])

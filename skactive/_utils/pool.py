@@ -124,7 +124,7 @@ class Pool:
 
     def label(self, position: int) -> Any:
         is_labelled = self.source[position] >= Source.KNOWN
-        return self.classes[self.codes[position]].item() if is_labelled else None
+        return self.classes.item(self.codes[position]) if is_labelled else None
 
     def record(self, positions: np.ndarray, labels: np.ndarray, source: Source) -> None:
         if not len(positions):
@@ -156,7 +156,8 @@ class Pool:
             return False
         earlier = None if self.earlier is None else self.earlier.classes
         left = union(self.classes[self.codes[self.labelled]], earlier)
-        is_lost = np.isin(self.classes, at_risk) & ~np.isin(self.classes, left)
+        lost = {*at_risk.tolist()} - {*left.tolist()}
+        is_lost = np.array([each in lost for each in self.classes.tolist()], dtype=bool)
         if is_lost.any():
             self.reopen(np.flatnonzero(np.isin(self.codes, np.flatnonzero(is_lost))))
             self.codes = np.append(np.cumsum(~is_lost) - 1, -1).astype(np.int32)[self.codes]

@@ -12,7 +12,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from skactive._labels.inputs import read_y
 from skactive._labels.prior import read_prior
-from skactive._unwrap import unwrap
+from skactive._unwrap import check_one_class_a_row, unwrap
 from skactive._utils.rows import Rows, as_rows, take
 
 _SMALLEST_BUDGET = 10
@@ -94,6 +94,7 @@ def label_curve(
     ((2, 3), (2, 3))
     """
     steps, learner = unwrap(estimator)
+    check_one_class_a_row(learner)
     X = as_rows(X)
     y, present = read_y(y, X, learner.missing_label, None)
     if not present.all():

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from skactive._labels.record import NOBODY, Author, Record
 from skactive._labels.request import Request, Store, labels_for
 from skactive._labels.state import ANSWER_EVENTS
 from skactive._labels.store_file import encode
+from skactive._labels.tags import is_collection, read_tags
 from skactive._utils.labels import read_label
 from skactive._utils.rows import as_rows, n_rows
 
@@ -110,6 +112,9 @@ class LabelStore(Store):
         are_integers = all(isinstance(encode(key), int) for key in keys)
         ids = np.array(keys, dtype=np.int64 if are_integers else object)
         request = Request(X, ids, np.arange(len(keys)), self._record, keys, Author(self.labeler))
+        with self._record.lock:
+            self._record.refresh()
+            request = replace(request, has_tags=bool(self._record.has_tags))
         return labels_for(self.oracle, request)
 
     def to_dict(self) -> dict:
@@ -118,7 +123,8 @@ class LabelStore(Store):
         Returns
         -------
         labels : dict
-            The label of each id, in the order first given. None is a skip.
+            The label of each id, in the order first given. None is a skip. Tags come as a
+            sorted tuple, which is empty if none applies.
         """
         with self._record.lock:
             self._record.refresh()
@@ -162,14 +168,20 @@ class LabelStore(Store):
         Parameters
         ----------
         labels : dict or pandas Series
-            The label of each id. None records a skip.
+            The label of each id, or its collection of tags. None records a skip.
         labeler : str, default=None
             Who says so, if not the store's own ``labeler``.
         """
         if not hasattr(labels, "items"):
             raise TypeError(f"labels must map ids to labels; got {type(labels).__name__}.")
         pairs = [(read_id(each, at), label) for at, (each, label) in enumerate(labels.items())]
-        checked = {each: read_label(label, f"for id {each!r}") for each, label in pairs}
+        with self._record.lock:
+            self._record.refresh()
+            has_tags = self._record.has_tags
+        if has_tags is None:
+            has_tags = any(is_collection(label) for _, label in pairs)
+        read = read_tags if has_tags else read_label
+        checked = {each: read(label, f"for id {each!r}") for each, label in pairs}
         self._record.save(checked, Author(self.labeler).named(labeler))
 
     def remove(self, sample_id: Any, *, labeler: str | None = None) -> None:

@@ -1,0 +1,79 @@
+"""The model that a job with tags ends with."""
+
+import numpy as np
+from scipy.special import expit
+
+from skactive._tags import constants
+from skactive._tags.calibration import HeldOut, best_threshold, calibrated, fit_weights
+from skactive._tags.model import TagClassifier, learn_tags
+from skactive._tags.pool import UNKNOWN, TagPool
+from skactive._utils.rows import take
+from skactive._version_spaces.settings import Settings
+
+_N_FOLDS = 5
+# This many held-out answers settle the calibration's few weights.
+_ENOUGH_HELD_OUT = 400
+_SAMPLE_ROWS = 4_000
+
+
+def fit_rows(settings: Settings, pool: TagPool, rows: np.ndarray) -> TagClassifier:
+    X, answers = take(pool.X, rows), pool.answers(rows)
+    return learn_tags(settings.estimator, X, answers, pool.tags, settings.n_jobs)
+
+
+def held_out(pool: TagPool, model: TagClassifier, rows: np.ndarray) -> HeldOut:
+    """Return what a model that was fitted without these labelled rows says of them."""
+    scores = model.scores(take(pool.X, rows))
+    counts = np.broadcast_to(model.counts, scores.shape)
+    return HeldOut(scores, counts, pool.guesses(rows), pool.answers(rows))
+
+
+def final_model(
+    settings: Settings, pool: TagPool, model: TagClassifier, rng: np.random.Generator
+) -> TagClassifier:
+    """Calibrate `model`, which is fitted to all answers, and let the prior add what it can."""
+    if pool.n_labels < 2 * _N_FOLDS or not pool.tags:
+        return model
+    tested = _cross_validate(settings, pool, rng)
+    weights, loss = fit_weights(tested._replace(guesses=None))
+    rows = rng.choice(len(pool), min(len(pool), _SAMPLE_ROWS), replace=False)
+    if tested.guesses is not None:
+        blend, blended_loss = fit_weights(tested)
+        rest = np.setdiff1d(rows, pool.labelled)
+        is_useful = blended_loss < (1 - constants.LEAST_PRIOR_GAIN) * loss
+        if is_useful and len(rest) > max(pool.n_labels // 2, 2 * _N_FOLDS):
+            return _learn_from_blend(settings, pool, model, blend, rng.permutation(rest))
+    model = TagClassifier(model.encoder, model.estimators, model.classes, model.counts, weights)
+    model.threshold = best_threshold(model.predict_proba(take(pool.X, rows)))
+    return model
+
+
+def _cross_validate(settings: Settings, pool: TagPool, rng: np.random.Generator) -> HeldOut:
+    folds = np.array_split(rng.permutation(pool.labelled), _N_FOLDS)
+    parts = [
+        held_out(pool, fit_rows(settings, pool, np.setdiff1d(pool.labelled, fold)), fold)
+        for fold in folds[: -(-_ENOUGH_HELD_OUT // len(folds[0]))]
+    ]
+    scores, counts, guesses, answers = zip(*parts, strict=True)
+    stacked = None if pool.prior is None else np.vstack(guesses)
+    return HeldOut(np.vstack(scores), np.vstack(counts), stacked, np.vstack(answers))
+
+
+def _learn_from_blend(
+    settings: Settings, pool: TagPool, model: TagClassifier, blend: np.ndarray, rest: np.ndarray
+) -> TagClassifier:
+    """New rows come without a prior, so the base learns what the blend says of unlabelled ones."""
+    spare, taught = np.split(rest, [len(rest) // 10])
+    rows = np.concatenate([spare, taught, pool.labelled])
+    scores = model.scores(take(pool.X, rows))
+    chances = expit(calibrated(blend, scores, model.counts, pool.guesses(rows)))
+    threshold = best_threshold(chances[: len(rest)])
+    marks, answers = (chances > threshold).astype(np.int8), pool.answers(pool.labelled)
+    marks[len(rest) :] = np.where(answers == UNKNOWN, marks[len(rest) :], answers)
+    X = take(pool.X, rows[len(spare) :])
+    student = learn_tags(settings.estimator, X, marks[len(spare) :], pool.tags, settings.n_jobs)
+    # Its marks are no answers, so it is calibrated to the blend's chances on rows that it lacks.
+    scores = student.scores(take(pool.X, spare))
+    student.weights = fit_weights(HeldOut(scores, student.counts, None, chances[: len(spare)]))[0]
+    student.threshold = threshold
+    return student

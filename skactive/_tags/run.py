@@ -1,0 +1,123 @@
+"""What a run does differently where its answers are tags. Its loop is that of any run."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from skactive._labels.inputs import Inputs
+from skactive._labels.pool_record import PoolRecord
+from skactive._labels.tags import read_tags, tags_in
+from skactive._labels.vetting import TagVocabulary
+from skactive._run.result import Result
+from skactive._run.run import Run
+from skactive._run.strategy import Strategy
+from skactive._tags.inputs import Target
+from skactive._tags.pool import TagPool
+from skactive._utils.labels import check_same_kind, union
+from skactive._utils.pool import Source
+from skactive._utils.rows import NO_ROWS
+
+
+class TagRun(Run):
+    """A run in which each label is a collection of tags."""
+
+    _pool: TagPool
+
+    def __init__(
+        self,
+        learner: Any,
+        given: Inputs,
+        target: Target,
+        pool: TagPool,
+        strategy: Strategy,
+        build: Callable[[Result], Any],
+    ) -> None:
+        guessed = [] if pool.prior is None else pool.prior.tags
+        self._listed = list(dict.fromkeys(target.tags + guessed))
+        self._is_closed = learner.classes is not None  # whether other tags are refused
+        self._gaps = target.gaps
+        self._added: set = set()
+        super().__init__(learner, given, pool, strategy, build)
+        if self._is_closed and self._view.author.purpose == "fit":
+            # A store that does not fit the listed tags is refused before they are written into it.
+            self._view.read(self._view.answered(), self._vocabulary)
+            self._list_in_record(self._listed)
+
+    @property
+    def unconfirmed(self) -> dict[Any, np.ndarray]:
+        """By tag, the positions of the labelled rows that say nothing about it yet."""
+        self._take_news()
+        self._bring_up_to_date()
+        return dict(self._pool.unconfirmed)
+
+    def add_class(self, label: Any) -> None:
+        """Allow one more tag. The answers so far leave it unknown, until they are corrected.
+
+        Parameters
+        ----------
+        label : int or str
+        """
+        (tag,) = read_tags([label], "given as label") or ()
+        known = self._vocabulary.classes
+        check_same_kind(np.array([tag]), known, "label")
+        if tag not in known.tolist():
+            self._view.outlive_file()
+            self._list_in_record([tag])
+            self._listed.append(tag)
+            self._added.add(tag)
+            self._termination = None
+
+    def _list_in_record(self, tags: list) -> None:
+        record = self._view.record
+        if record.is_writable:
+            record.describe_classes({tag: "" for tag in tags if tag not in record.classes})
+
+    @property
+    def _vocabulary(self) -> TagVocabulary:
+        listed = np.array(sorted(self._listed))
+        met = union(listed, tags_in(self._pool.classes))
+        return TagVocabulary(met, listed if self._is_closed else None, None)
+
+    def _bring_up_to_date(self) -> None:
+        super()._bring_up_to_date()
+        pool = self._pool
+        pool.tags = list(dict.fromkeys(self._listed + tags_in(pool.classes).tolist()))
+        answers = pool.classes[pool.codes[pool.labelled]]
+        labels = dict(zip(pool.labelled.tolist(), answers, strict=True))
+        from_y = np.flatnonzero(pool.source == Source.KNOWN)
+        # A copy is as old as the answer that it was made from, and that is not kept.
+        copies = np.flatnonzero(pool.source == Source.COPIED)
+        gaps = self._gaps
+        if gaps is None:
+            is_late = self._added.union(self._view.record.added_at)
+            gaps = {tag: NO_ROWS for tag in pool.tags if tag not in is_late}
+        silent = {tag: np.intersect1d(gaps.get(tag, from_y), from_y) for tag in pool.tags}
+        for tag in self._view.record.added_at.keys() & silent.keys():
+            silent[tag] = np.union1d(silent[tag], copies)
+        pool.unconfirmed = unconfirmed_rows(self._view, labels, silent)
+
+
+def unconfirmed_rows(
+    view: PoolRecord, labels: dict[int, tuple], silent: dict[Any, np.ndarray]
+) -> dict[Any, np.ndarray]:
+    """Return by tag the rows of `labels` that lack it only because nobody was asked about it.
+
+    An answer in the record speaks of the tags that were listed before it. For the other rows,
+    `silent` says so, with an entry for each tag.
+    """
+    record, found = view.record, {}
+    with record.lock:
+        answered_at = {
+            row: record.answered_at[view.keys[row]]
+            for row in view.answered()
+            if row in labels and view.entry(row).label is not None
+        }
+    for tag, others in silent.items():
+        rows = [row for row in others.tolist() if row in labels and row not in answered_at]
+        if tag in record.added_at:
+            rows += [row for row, at in answered_at.items() if at < record.added_at[tag]]
+        rows = [row for row in sorted(rows) if tag not in labels[row]]
+        if rows:
+            found[tag] = np.array(rows, dtype=np.intp)
+    return found
