@@ -102,7 +102,7 @@ def _encodable(text: str) -> str:
 
 
 def as_arrow(texts: pd.Series) -> pa.Array:
-    array = pa.array(texts, pa.large_string())
+    array = pa.array(texts.array if texts.dtype == TEXT else texts, pa.large_string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
@@ -155,10 +155,6 @@ def spelled_column(cells: pd.Series) -> pd.Series:
 
 def tidied_column(texts: pd.Series) -> pd.Series:
     return apply_where(_UNTIDY, tidied, texts)
-
-
-def folded_column(texts: pd.Series) -> pd.Series:
-    return apply_where(f"{_UNTIDY}|[A-Z]", folded, texts)
 
 
 def canonical_column(texts: pd.Series) -> pd.Series:

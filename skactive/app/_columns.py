@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from skactive._labels.spelling import label_key
 from skactive.app._cells import (
     GAPS,
     apply_where,
     folded,
-    folded_column,
     matches,
     spelled_column,
     tidied,
@@ -30,7 +30,7 @@ UNUSED = {
 _PICTURE = rf"(?i).({'|'.join(map(re.escape, SUFFIXES))})$"
 _ADDRESS = r"^\w+://"
 _GAP = rf"^((?i:{'|'.join(sorted(GAPS))})|-|\?|#[A-Z/0]+[!?]|)$"
-_LIKE_A_NUMBER = r"^\PL*\pN\PL*([eE][-+]?\d+)?$"
+_LIKE_A_NUMBER = r"^[^A-Za-z]+([eE][-+]?\d+)?$"
 _CODE = r"^[!-~]*\d[!-~]*$"
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|index|no\.?|nr\.?))|.*[a-z]I[Dd]|#")
 # A column keeps its kind despite a few cells that are mistyped.
@@ -194,8 +194,8 @@ def _are_sentences(texts: pd.Series) -> bool:
 
 
 def _categories(texts: pd.Series) -> pd.Series:
-    """Give all gaps one category, since pandas may have read "NA" as one before we see it."""
-    return apply_where(_GAP, lambda text: "", folded_column(texts))
+    """Spell categories as labels are. Gaps are one, since pandas may have read "NA" as a gap."""
+    return apply_where(_GAP, lambda text: "", apply_where("", label_key, tidied_column(texts)))
 
 
 def _counts_rows(numbers: pd.Series) -> bool:

@@ -20,9 +20,14 @@ from skactive.app._cells import (
 
 _ROWS_AT_ONCE = 50_000
 _NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?$"
-_LIKE_A_TIME_OR_TRUTH = r"^\d{1,4}[-/.:]\d\d?([-/.:]|$| [AaPp])|^(?i:true|false)$"
+# 1,234 alone may be a fraction, and is taken for one.
+_IN_THOUSANDS = re.compile(r"(-?\d{1,3}([ ',.])\d{3}(?:\2\d{3})*)((?!\2)[.,]\d+)?", re.ASCII)
+_MAY_BE_RETYPED = r"^(?i:true|false)$|^(-?\d|[A-Z][a-z]{2,8} \d).{2,34}$"
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_MONTH = rf"(?i:{'|'.join(_MONTHS)})[a-z]*"
 _TIME = re.compile(
-    r"(?:(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4})[ T]?)?"
+    r"(?:(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}"
+    rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})[ T]?)?"
     r"(?:(?P<hour>\d\d?):(?P<minute>\d\d)(?::\d\d(?:[.,]\d+)?)? ?(?P<half>[AaPp][Mm])?)?",
     re.ASCII,
 )
@@ -70,7 +75,7 @@ def as_saved_again(texts: pd.Series) -> pd.Series:
     array = as_arrow(texts)
     is_number = pc.match_substring_regex(array, _NUMBER)
     if is_number.false_count:
-        texts = apply_where(_LIKE_A_TIME_OR_TRUTH, _time_or_truth, tidied_column(texts))
+        texts = apply_where(_MAY_BE_RETYPED, _plainly, tidied_column(texts))
         array = as_arrow(texts)
         is_number = pc.match_substring_regex(array, _NUMBER)
     if not is_number.true_count:
@@ -94,10 +99,13 @@ def _number_codes(numbers: np.ndarray) -> np.ndarray:
     return (np.sign(numbers) * (1000 * digits + power + 500)).astype(np.int64)
 
 
-def _time_or_truth(text: str) -> str:
-    """Drop what spreadsheets do not keep: case, seconds, the century, and whether the day leads."""
+def _plainly(text: str) -> str:
+    """Drop what spreadsheets change: case, thousands marks, seconds, and the form of a date."""
     if text.isalpha():
         return text.lower()
+    number = _IN_THOUSANDS.fullmatch(text)
+    if number and not re.fullmatch(r"-?\d+[.,]\d+", text):
+        return number[1].replace(number[2], "") + (number[3] or "")
     time = _TIME.fullmatch(text)
     if not time:
         return text
@@ -106,6 +114,7 @@ def _time_or_truth(text: str) -> str:
         hour = hour % 12 + 12 * (time["half"].lower() == "pm")
     if not time["date"]:
         return f"{hour}:{minute}"
-    parts = re.split("[-/.]", time["date"])
-    year = parts.pop(0 if len(parts[0]) == 4 else -1)
-    return f"{int(year) % 100} {sorted(map(int, parts))} {hour}:{minute}"
+    parts = re.findall("[0-9]+|[A-Za-z]+", time["date"])
+    year = parts.pop(0 if parts[0].isdecimal() and len(parts[0]) == 4 else -1)
+    day_and_month = [_MONTHS.index(it[:3].lower()) + 1 if it.isalpha() else int(it) for it in parts]
+    return f"{int(year) % 100} {sorted(day_and_month)} {hour}:{minute}"

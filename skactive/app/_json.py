@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from skactive.app._cells import is_missing, spelled
-from skactive.app._table import MOST_KEYS, MOST_NESTING, Table, check_size
+from skactive.app._table import MOST_NESTING, Table, check_size
 
 _TOO_DEEP = f"is past the limit of {MOST_NESTING} levels of nesting."
 _SHAPES = "A .jsonl file has one object on each line, and a .json file one array of objects."
@@ -53,8 +53,6 @@ def _as_table(records: Iterable[tuple[int, Any]], noun: str) -> Table:
             raise ValueError(f"{noun} {number} {_TOO_DEEP}")
         rows[number] = record
         names.update(record)
-        if len(names) > MOST_KEYS:
-            raise ValueError(f"It is past the limit of {MOST_KEYS:,} keys. Each key is a column.")
         check_size(len(rows), len(names))
     return Table(pd.DataFrame(list(rows.values()), index=list(rows), dtype=object))
 

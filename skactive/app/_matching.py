@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,9 @@ def description(data: Data, n_rows: int, n_strays: int, record: Record) -> dict[
     """Return what to remember under `LAST_SEEN`. It holds hashes of a few cells, and no content."""
     columns = record.preferences.get(LAST_SEEN, {}).get("columns")
     if not (columns and record.answers):
-        columns = {name: _hashes(_first_filled(data.texts[name])) for name in data.content}
+        cells = {name: _first_filled(data.texts[name]) for name in data.content}
+        hashes = iter(_hashes(pd.Series(list(chain(*cells.values())), dtype=TEXT)))
+        columns = {name: list(islice(hashes, len(each))) for name, each in cells.items()}
     return {"columns": columns, "rows": n_rows, "unmatched": n_strays}
 
 
@@ -132,8 +135,8 @@ def _cause(data: Data, seen: dict[str, Any]) -> str:
     return "The rows were edited since, or --id-column or --label-column is not what it was."
 
 
-def _first_filled(texts: pd.Series) -> pd.Series:
-    return texts.iloc[np.flatnonzero(texts != "")[:_N_WITNESSES]]
+def _first_filled(texts: pd.Series) -> list[str]:
+    return list(islice(filter(None, texts.array), _N_WITNESSES))
 
 
 def _hashes(texts: pd.Series) -> list[str]:

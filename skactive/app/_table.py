@@ -7,8 +7,7 @@ import pandas as pd
 
 MOST_BYTES = 10**9
 MOST_ROWS = 2_000_000
-MOST_COLUMNS = 2_000
-MOST_KEYS = 1_000  # in all objects of a JSON file
+MOST_COLUMNS = 1_000
 MOST_CELLS = 100_000_000
 MOST_CHARACTERS = 1_000_000  # in one cell
 MOST_NESTING = 50

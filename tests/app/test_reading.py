@@ -78,7 +78,7 @@ def test_what_other_programs_write_is_read(separator, quoting, tmp_path, rows, e
     assert read(path) == rows
 
 
-@pytest.mark.parametrize("rule", ["tidied", "folded", "canonical", "defused", "restored"])
+@pytest.mark.parametrize("rule", ["tidied", "canonical", "defused", "restored"])
 @EXAMPLES
 @given(st.lists(st.text(" -+=@'.,0123eA\t\r\0\xa0é\u0301٣", max_size=6), min_size=30, max_size=30))
 def test_a_rule_gives_a_whole_column_what_it_gives_each_cell(rule, texts):
@@ -298,8 +298,8 @@ def test_a_stray_space_in_the_last_row_of_a_sheet_takes_no_memory(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "limit"),
     [
-        ("a.csv", ",".join(f"c{at}" for at in range(2001)) + "\n1\n", "2,000 columns"),
-        ("a.jsonl", "\n".join(f'{{"k{at}": 1}}' for at in range(1001)), "1,000 keys"),
+        ("a.csv", ",".join(f"c{at}" for at in range(1001)) + "\n1\n", "1,000 columns"),
+        ("a.jsonl", "\n".join(f'{{"k{at}": 1}}' for at in range(1001)), "1,000 columns"),
         ("a.csv", "a\n" + "x" * 1_000_001, "Row 2 .* 1,000,000 characters"),
         ("a.jsonl", json.dumps({"a": "x" * 1_000_001}), "Row 1 .* 1,000,000 characters"),
         ("a.jsonl", '{"a":' + "[" * 51 + "]" * 51 + "}", "Line 1 .* 50 levels"),

@@ -121,6 +121,20 @@ def test_answers_on_a_file_that_was_once_read_otherwise_stay(name, content, then
         answer_some(tmp_path / name, most=0)
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2500.75", "2,500.75", "2.500,750", "2 500,75", "2.50075E+03"],
+        ["1234567", "1,234,567", "01234567", "1234567.00"],
+        ["0.30000000000000004", "0,3", ".3"],
+        ["2024-01-13", "1/13/2024", "13.01.24", "13-Jan-24", "January 13, 2024", "1/13/24 0:00"],
+        ["2024-01-13T21:05:09", "1/13/2024 9:05 PM", "13/01/2024 21:05"],
+    ],
+)
+def test_a_cell_has_one_fingerprint_however_a_spreadsheet_shows_it(cells):
+    assert len(set(fingerprints(pd.DataFrame({"a": cells})))) == 1
+
+
 def test_fingerprints_never_change_and_tell_unlike_cells_apart():
     row = {"a": ["007"], "b": ["2024-01-13 21:05:09"], "c": ["True"], "d": ["-0.1234567"]}
     assert fingerprints(pd.DataFrame(row)).tolist() == ["de36f4d45f01e122"]
