@@ -11,19 +11,19 @@ from benchmarks.data import Split
 # Limits on memory and time, such as the size of a sample or a chunk, are not tuned for accuracy.
 CONSTANTS = {
     "splitting": {
-        "_version_spaces.start": ("FIRST_QUESTIONS", "UNSEEN_SHARE"),
+        "_splitting.constants": (
+            *("GROWTH", "BAND", "VOTE_SHARE", "CROWD_DISCOUNT", "LABEL_NOISE", "SPREAD"),
+            "RANDOM_ROW_WORTH",
+        ),
         "_utils.nearness": ("BANDWIDTH", "FURTHEST"),
-        "_splitting.candidates": ("BAND",),
-        "_splitting.edges": ("LABEL_NOISE",),
-        "_splitting.sampled": ("GROWTH", "SMALLEST_REGION"),
-        "_splitting.diameter": ("SPREAD",),
-        "_version_spaces.shape": ("N_NEIGHBOURS", "SHARPNESS", "MILD", "STRONG"),
-        "_version_spaces.smoothing": ("LEAST_GAIN", "CENTRED_TRUST"),
-        "_version_spaces.final_fit": ("LABEL_WEIGHT",),
+        "_version_spaces.constants": (
+            *("FIRST_QUESTIONS", "UNSEEN_SHARE", "N_NEIGHBOURS", "SHARPNESS", "MILD", "STRONG"),
+            *("CENTRED_TRUST", "LABEL_WEIGHT", "SETTLED_CERTAINTY", "SURPRISING_SHARE"),
+            *("CONFIRMING_NEIGHBOURS", "DUEL_ROWS", "WINNING_LEAD", "THIN_CLASS"),
+        ),
     },
     "sampler": {
-        "_sampler.blocks": ("DOUBT", "SMALL_POOL", "GROWTH", "RETESTS"),
-        "_sampler.spot_checks": ("RATE", "BLIND_RATE", "ALARMING_ERROR", "LEAST_ALARM"),
+        "_sampler.constants": ("GROWTH", "DOUBT", "SMALL_POOL", "RETESTS", "RATE", "BLIND_RATE")
     },
 }
 _SETS = (
@@ -68,7 +68,7 @@ def main() -> None:
     rows = []
     for learner, path, name in changes:
         value = getattr(import_module(f"skactive.{path}"), name)
-        row = {"learner": learner, "constant": f"{path.split('.')[1]}.{name}", "value": value}
+        row = {"learner": learner, "constant": name, "value": value}
         for title, by in (("halved", "0.5"), ("doubled", "2")):
             changed, plain = runs.loc[f"{learner} {path} {name} {by}"], runs.loc[learner]
             row[f"{title}: labels"] = f"{changed['share'].sum() / plain['share'].sum() - 1:+.0%}"

@@ -34,7 +34,7 @@ def answered(estimator, split: Split, budgets: tuple, seed: int) -> Iterator:
 def our_start(estimator, split: Split, seed: int) -> np.ndarray:
     """The rows that the splitting learner asks for before it consults a model."""
     run = SplittingIndexLearner(estimator, use_shape=False, random_state=seed).start(split.X_pool)
-    while len(rows := run.ask()) and not run.history["n_edges"][-1]:
+    while len(rows := run.ask()) and run.history["diameter"][-1] == 1:
         run.tell(rows, split.y_pool[rows])
     return np.array(list(run.labels))
 

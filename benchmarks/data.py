@@ -31,7 +31,7 @@ SUITES = {
 # Constants are chosen on these sets. The others are held out, and reported apart.
 TUNING_SETS = (
     *("banana", "magic", "optdigits", "phoneme", "satimage", "spambase", "texture"),
-    *("contraceptive", "german", "yeast1", "page-blocks0", "banking77"),
+    *("contraceptive", "german", "yeast1", "page-blocks0", "banking77", "hwu64", "ring"),
 )
 # No line separates their classes, so logistic regression leaves them out.
 NOT_LINEAR = ("banana", "ring")
@@ -86,8 +86,8 @@ def _thin_first_class(
     return X[rows], (y[rows] == 0).astype(int)
 
 
-def split_banking77(folder: Path, features: str, cache: Path) -> Split:
-    """All 77 intents in the published split, as "TF-IDF" rows or as sentence "vectors"."""
+def split_intents(name: str, folder: Path, features: str, cache: Path) -> Split:
+    """All intents in the published split, as "TF-IDF" rows or as sentence "vectors"."""
     pool, test = (pd.read_csv(folder / f"{part}.csv") for part in ("train", "test"))
     classes, y_pool = np.unique(pool["category"].to_numpy(dtype=str), return_inverse=True)
     y_test = np.searchsorted(classes, test["category"].to_numpy(dtype=str))
@@ -95,13 +95,22 @@ def split_banking77(folder: Path, features: str, cache: Path) -> Split:
         vectorizer = TfidfVectorizer(sublinear_tf=True)
         X_pool = vectorizer.fit_transform(pool["text"])
         return Split(X_pool, y_pool, vectorizer.transform(test["text"]), y_test)
-    if not (path := cache / "banking77.npy").exists():
-        from skactive.app._embedding import Embedding
+    path = cache / f"{name}.npy"
+    if not path.exists():
+        from sentence_transformers import SentenceTransformer
 
-        encoder = Embedding("sentence-transformers/all-MiniLM-L6-v2")
-        np.save(path, encoder.fit_transform(pd.concat([pool, test])[["text"]]))
+        encoder = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
+        np.save(path, encoder.encode([*pool["text"], *test["text"]], normalize_embeddings=True))
     vectors = np.load(path)
     return Split(vectors[: len(pool)], y_pool, vectors[len(pool) :], y_test)
+
+
+def corner(seed: int) -> Split:
+    """4,000 Gaussian rows of two classes, and a third class of 5% far from their boundary."""
+    X = np.random.default_rng(seed).standard_normal((4_000, 8))
+    y = (X[:, 0] > 0).astype(int)
+    y[np.argsort(-X[:, :2].min(axis=1))[:200]] = 2
+    return Split(X, y, X, y)
 
 
 def synthetic(n_rows: int, n_features: int = 20) -> tuple[np.ndarray, np.ndarray]:

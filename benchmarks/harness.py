@@ -20,7 +20,7 @@ from benchmarks import data
 
 RESULTS = Path(__file__).parent / "results"
 _CACHE = Path(__file__).parent / ".cache"
-SEEDS = range(5)
+N_SEEDS = 5
 
 BASES = {
     "logistic": lambda seed: LogisticRegression(max_iter=1000),
@@ -49,6 +49,8 @@ class Task(NamedTuple):
 def options(description: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--banking77", type=Path, help="folder with train.csv and test.csv")
+    parser.add_argument("--hwu64", type=Path, help="the same for HWU64")
+    parser.add_argument("--seeds", type=int, help="runs of each case, for a shorter benchmark")
     parser.add_argument("--bases", nargs="+", choices=BASES, default=list(BASES))
     parser.add_argument("--jobs", type=int, default=-1, help="processes (default: all cores)")
     parser.add_argument("--resume", action="store_true", help="keep the runs of an earlier call")
@@ -64,7 +66,7 @@ def tasks(suite: str, base: str, methods: Iterable[str], args: argparse.Namespac
         Task(suite, base, name, seed, method)
         for name in names
         if not (base == "logistic" and name in data.NOT_LINEAR)
-        for seed in SEEDS
+        for seed in range(args.seeds or N_SEEDS)
         for method in methods
     ]
 
@@ -79,17 +81,20 @@ def run(measure: Callable, todo: list[Task], args: argparse.Namespace) -> pd.Dat
 def _run_one(measure: Callable, task: Task, args: argparse.Namespace) -> dict:
     path = _CACHE / "-".join([measure.__name__, *map(str, task)])
     if not (args.resume and path.exists()):
+        folder = getattr(args, task.name, None)
         with threadpool_limits(1), config_context(skip_parameter_validation=True):
-            result = measure(task, _split(task.suite, task.name, task.seed, args.banking77))
+            result = measure(task, _split(task.suite, task.name, task.seed, folder))
         path.write_text(json.dumps(result))
     return {**task._asdict(), **json.loads(path.read_text())}
 
 
 @lru_cache(maxsize=1)
-def _split(suite: str, name: str, seed: int, banking77: Path) -> data.Split:
+def _split(suite: str, name: str, seed: int, folder: Path | None) -> data.Split:
     if suite in data.SUITES:
         return data.split(suite, name, seed)
-    return data.split_banking77(banking77, suite, _CACHE)
+    if suite == "corner":
+        return data.corner(seed)
+    return data.split_intents(name, folder, suite, _CACHE)
 
 
 def fit_on(task: Task, split: data.Split, rows):

@@ -38,7 +38,8 @@ def stop(task: harness.Task, split: Split) -> dict:
 
 def by_set(runs: pd.DataFrame) -> pd.DataFrame:
     keys = ["suite", "base", "name"]
-    means = runs.drop(columns="seed").groupby([*keys, "method"], sort=False).mean().reset_index()
+    groups = runs.drop(columns="seed").groupby([*keys, "method"], sort=False)
+    means = groups.mean().assign(seeds=groups.size()).reset_index()
     is_baseline = means["method"] == "all labels"
     baseline = means[is_baseline][[*keys, "quality"]].rename(columns={"quality": "all labels"})
     sets = means[~is_baseline].merge(baseline, on=keys)
@@ -52,6 +53,7 @@ def _summary(sets: pd.DataFrame) -> dict:
     worst = sets.loc[sets["loss"].idxmax()]
     random_loss = sets["random's loss"]
     return {
+        "splits": sets["seeds"].min(),
         "labels": f"{sets['share'].median():.1%}",
         "loss": f"{sets['loss'].median():.4f}",
         "worst loss": f"{worst['loss']:.4f} ({worst['name']})",

@@ -131,23 +131,28 @@ def growth(parallel):
     return pd.DataFrame(table)
 
 
+def _n_splits(model):
+    """The paper's questions, without the random rows that close a run."""
+    return model.history_["n_queries"][model.history_["n_edges"] > 0].max()
+
+
 def _split_threshold(epsilon, seed):
     where = np.random.default_rng(seed).random()
     X, y = make_threshold(threshold=where, random_state=seed)
     model = SplittingIndexLearner(ThresholdClassifier(), epsilon=epsilon, random_state=seed)
-    return model.fit(X, y).n_queries_, 1 - model.score(X, y)
+    return _n_splits(model.fit(X, y)), 1 - model.score(X, y)
 
 
 def _split_arcs(epsilon, seed):
     # Arcs of mass epsilon, to be told apart: the lower bound is for an error of epsilon / 2.
     X, y, arcs = make_arcs(n_arcs=round(1 / epsilon), random_state=seed)
     model = SplittingIndexLearner(FiniteClassifier(arcs), epsilon=epsilon / 2, random_state=seed)
-    return model.fit(X, y).n_queries_, 1 - model.score(X, y)
+    return _n_splits(model.fit(X, y)), 1 - model.score(X, y)
 
 
 def splitting(parallel):
     settings = [
-        ("thresholds", _split_threshold, epsilon, np.log2(1 / epsilon) + 6)
+        ("thresholds", _split_threshold, epsilon, np.log2(1 / epsilon) + 3)
         for epsilon in (0.1, 0.03, 0.01, 0.003, 0.001)
     ] + [("arcs", _split_arcs, epsilon, 1 / epsilon) for epsilon in (0.1, 0.05, 0.02, 0.01)]
     table = []
@@ -183,7 +188,8 @@ def _margin_sampling(X, y, base, budget, seed):
 
 def _trap(seed):
     X, y = make_margin_trap(random_state=seed)
-    exact = AgnosticSelectiveSampler(ThresholdClassifier(), random_state=seed).fit(X, y)
+    exact = AgnosticSelectiveSampler(ThresholdClassifier(), bound="calibrated", random_state=seed)
+    exact.fit(X, y)
     logistic = AgnosticSelectiveSampler(random_state=seed).fit(X, y)
     budget = exact.n_queries_
     models = {
@@ -212,7 +218,9 @@ def speed(parallel):
     X, y = INTERVALS.make(random_state=0)
     table, asked = {"problem": INTERVALS.name}, []
     for space in ("exact", "refit"):
-        model = AgnosticSelectiveSampler(IntervalClassifier(), version_space=space, random_state=0)
+        model = AgnosticSelectiveSampler(
+            IntervalClassifier(), version_space=space, bound="calibrated", random_state=0
+        )
         start = time.process_time()
         asked.append(model.fit(X, y).queried_indices_)
         table[f"{space}_seconds"] = time.process_time() - start

@@ -79,7 +79,7 @@ def growth(curves):
 
 def splitting(table):
     figure, axes = _axes(1, 2, 3.6)
-    references = {"thresholds": "log2(1 / epsilon) + 6", "arcs": "1 / epsilon"}
+    references = {"thresholds": "log2(1 / epsilon) + 3", "arcs": "1 / epsilon"}
     for ax, (name, reference) in zip(axes, references.items(), strict=True):
         rows = table[table["problem"] == name]
         ax.plot(1 / rows["epsilon"], rows["labels_max"], "o-", label="most labels in a run")

@@ -32,6 +32,8 @@ def queries(run):
     case, name, seed = run.split(", ")
     base, space, data = CASES[case]
     model = LEARNERS[name](base, version_space=space, random_state=int(seed))
+    if name == "sampler":
+        model.set_params(bound="calibrated")
     return model.fit(*data).queried_indices_.tolist()
 
 

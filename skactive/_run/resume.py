@@ -23,6 +23,8 @@ def resume(run: Run, learner: Any) -> None:
     record.add()  # answers that could not be saved before
     view.warn_if_y_differs(view.read(view.answered(), run._vocabulary))
     run._job = job = job_name(view, learner)
+    if not view.is_chunk:
+        run._pool.n_spoilt_draws = stops.count_spoilt_draws(view)
     if learner.max_queries is not None and not view.is_chunk:
         run._budget -= len(
             budget.paid_keys(view).intersection(record.answers).difference(view.keys)

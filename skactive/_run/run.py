@@ -58,7 +58,7 @@ class Run:
         self._asked: dict[int, None] = {}  # the rows that it has got answers for, in their order
         self._waiting = self._handed_out = self._postponed = NO_ROWS
         self._termination: str | None = None
-        self._stored_check: RandomCheck | None = None  # of a stop that the record has restored
+        self._stored_check: RandomCheck | None = None  # as of the stop, which may be a restored one
         self._max_queries = learner.max_queries
         self._budget, self._fewest = len(pool), 0
         if learner.max_queries is not None:
@@ -349,13 +349,14 @@ class Run:
     def _stop(self, termination: str) -> None:
         """End the run. The record keeps a stop of its own accord, so a rerun asks nothing."""
         self._termination, view = termination, self._view
+        if termination != "max_queries":
+            self._stored_check = self._strategy.random_check(self._pool)
         is_final = self._asked and termination != "max_queries" and self._strategy.takes_revisions
         if is_final and self._job is not None:
             last = last_stop(view, self._job)
             if last is None or last.event == "extension":
                 self._note_draws()
-                check = self._strategy.random_check(self._pool)
-                stops.note_stop(view, self._job, termination, check, self._pool)
+                stops.note_stop(view, self._job, termination, self._stored_check, self._pool)
 
     def _go_on(self, n: int) -> None:
         """Ask for `n` more rows, whatever the stop and the job's budget say."""
@@ -552,7 +553,7 @@ class Run:
         unlearnt = {row: label for row, label in stored.items() if label is not None}
         classes = self._vocabulary.having_met(without_gaps(unlearnt.values()).values).classes
         asked = np.fromiter(self._asked, dtype=np.intp)
-        termination = "stopped" if len(self._waiting) else self._termination or "stopped"
+        termination = self.termination or "stopped"
         return Result(
             self._pool,
             self._strategy,

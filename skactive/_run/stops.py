@@ -15,6 +15,15 @@ def note_draws(view: PoolRecord, job: str, rows: np.ndarray) -> None:
         view.record.remember("draw", job=job, ids=new)
 
 
+def count_spoilt_draws(view: PoolRecord) -> int:
+    """Count the draws, of any job, that name a row which has left the pool.
+
+    It may have been removed for what it showed. The same order would then miss the rows like it.
+    """
+    draws = [entry.details["ids"] for entry in view.record.entries if entry.event == "draw"]
+    return sum(not all(view.rows_of([key]) for key in ids) for ids in draws)
+
+
 def note_stop(
     view: PoolRecord, job: str, reason: str, check: RandomCheck | None, pool: Pool
 ) -> None:

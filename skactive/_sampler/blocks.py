@@ -70,13 +70,11 @@ class BlockSelectiveSampling(Strategy):
         self._cursor = 0
         self._n_retests = 0
         self._oldest_spread: int | None = None
-        self._expected = NO_ROWS, np.empty(0)
         self.rows_seen = 0
 
     def propose(self, pool: Pool, most: int) -> np.ndarray:
-        self._spot_checks.compare(pool, *self._expected)
-        self._expected = NO_ROWS, np.empty(0)
-        if len(first := self._first_rows(pool, most)):
+        first = self._first_rows(pool, most)
+        if len(first):
             self._n_asked += len(first)
             self._spot_checks.n_typical += len(first)
             return first
@@ -111,8 +109,6 @@ class BlockSelectiveSampling(Strategy):
             doubtful = self._scan(pool, min(most, self._next_rebuild - self._n_asked))
             if len(doubtful):
                 self._n_asked += len(doubtful)
-                if self._spread is not None:
-                    self._expected = doubtful, pool.classes[pool.codes[doubtful]]
                 pool.reopen(doubtful)
                 return doubtful
         self.rows_seen = len(pool)

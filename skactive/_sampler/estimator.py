@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -42,8 +43,9 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         their ids if it has a parameter named ``sample_id``. It may return None to skip a row, or
         raise :class:`StopLabeling`. Without an oracle, ``fit(X, y)`` simulates one from ``y``.
     delta : float, default=0.05
-        The probability of ending without having met a class or region of 5% of the pool
-        (:ref:`proof <stop_proof>`). A smaller one also makes it warier of a wrong inference.
+        The probability that ``fit`` stops by itself without having met a class or region of 5% of
+        the pool (:ref:`proof <stop_proof>`). With the "exact" and "refit" version spaces it is that
+        of ``bound`` instead. A smaller one makes it warier of a wrong inference, on a stream too.
     max_queries : int, default=None
         The most rows to ask for; with a label store, over all sittings.
     batch_size : int or "auto", default="auto"
@@ -51,11 +53,13 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
     version_space : str, default="auto"
         How plausible models are found: "exact", "linear", "ensemble", "bootstrap" or "refit".
         "auto" picks one of the first four to suit the estimator.
-    bound : str or callable, default="calibrated"
-        How much worse than the best a model may be and stay plausible: "calibrated", "betting"
-        (:ref:`proven <betting_proof>` for a pool), "vc" (the paper's, proven for a stream),
-        "realizable" (no noise) or a function ``(n, delta) -> beta_n``. "betting" needs the "exact"
-        version space, and the last three need that or "refit".
+    bound : str or callable, default="auto"
+        How much worse than the best a model may be and stay plausible: "calibrated" (cheap, and
+        only measured), "betting" (:ref:`proven <betting_proof>` for a pool), "vc" (the paper's,
+        proven for a stream), "realizable" (no noise) or a function ``(n, delta) -> beta_n``.
+        "betting" needs the "exact" version space, and the last three need that or "refit". For a
+        class from :mod:`skactive.hypotheses`, "auto" is "betting" where that applies and else
+        "vc". For any other estimator it is "calibrated".
     vc_dim : int, default=None
         The VC dimension in the bound, for the "exact" and "refit" version spaces.
     shuffle : bool, default=True
@@ -140,7 +144,7 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         max_queries: int | None = None,
         batch_size: int | str = "auto",
         version_space: str = "auto",
-        bound: str | Callable[[int, float], float] = "calibrated",
+        bound: str | Callable[[int, float], float] = "auto",
         vc_dim: int | None = None,
         shuffle: bool = True,
         use_shape: bool = True,
@@ -224,6 +228,9 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         return run if is_known.all() and are_equal(given.X, run._pool.X) else None
 
     def _next_run(self, given: Inputs, stream: Stream) -> Run:
+        if isinstance(stream.strategy, BettingSampling) and self.bound == "auto":
+            settings = replace(stream.strategy.settings, is_stream=True)  # it goes on from a fit
+            stream = stream._replace(strategy=self._strategy(settings))
         if isinstance(stream.strategy, BettingSampling):
             raise ValueError(
                 "bound='betting' is proven for one pool. Use fit, or bound='vc' for a stream."
@@ -274,23 +281,31 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if not callable(self.bound):
-            check_option(self.bound, "bound", ("calibrated", "betting", "vc", "realizable"))
+            check_option(self.bound, "bound", ("auto", "calibrated", "betting", "vc", "realizable"))
         check_integer(self.vc_dim, "vc_dim", least=1, also=(None,))
         if not isinstance(self.shuffle, bool | np.bool_):
             raise ValueError(f"shuffle must be True or False; got {self.shuffle!r}.")
 
     def _strategy(self, settings: Settings) -> Strategy:
-        if self.bound == "betting":
+        bound = self._chosen_bound(settings) if self.bound == "auto" else self.bound
+        if bound == "betting":
             return BettingSampling(settings, self.shuffle, self.vc_dim)
         if self.version_space == "refit" or uses_exact(self.version_space, settings.estimator):
-            return AgnosticSampling(settings, self.shuffle, self.bound, self.vc_dim)
-        if self.bound != "calibrated" or self.vc_dim is not None:
+            return AgnosticSampling(settings, self.shuffle, bound, self.vc_dim)
+        if bound != "calibrated" or self.vc_dim is not None:
             raise ValueError(
                 f"bound={self.bound!r} with vc_dim={self.vc_dim!r} needs a class from "
                 "skactive.hypotheses or version_space='refit'. The other version spaces have no "
                 "such bound: leave both at their defaults, and set delta."
             )
         return BlockSelectiveSampling(settings, self.shuffle)
+
+    def _chosen_bound(self, settings: Settings) -> str:
+        """Return the cheapest bound that is proven for these settings, if any is."""
+        if uses_exact(self.version_space, settings.estimator):
+            return "vc" if settings.is_stream or self.vc_dim is not None else "betting"
+        is_exact_refit = self.version_space == "refit" and uses_exact("auto", settings.estimator)
+        return "vc" if is_exact_refit else "calibrated"
 
 
 def _is_tokens(X: Rows) -> bool:

@@ -5,12 +5,8 @@ import math
 import numpy as np
 
 from skactive._sampler import constants
-from skactive._utils.pool import Pool, Source
 
 _LARGEST_SHARE = 0.3
-# Checks run at the full rate while this share of the answers contradicts the model.
-ALARMING_ERROR = 0.2
-LEAST_ALARM = 0.25
 _REMEMBERED_ROWS = 16_384
 
 
@@ -18,9 +14,9 @@ class SpotChecks:
     """Resampling sees variance, not bias, so plausible models can be wrong together.
 
     With a rare class or a strong penalty they all vote for the majority. Against that, the least
-    certain share of the stream is asked for, a smaller share while answers bear the model out.
-    They also agree on a cluster or a class that has no label yet. Against that, a few rows are
-    asked for blindly. Both shares fall as 1 / sqrt(rows seen), like the paper's beta_n.
+    certain share of the stream is asked for. They also agree on a cluster or a class that has no
+    label yet. Against that, a stream asks for a few rows blindly, and a pool draws as many before
+    it stops. Both shares fall as 1 / sqrt(rows seen), like the paper's beta_n.
     """
 
     def __init__(self, z: float) -> None:
@@ -28,20 +24,18 @@ class SpotChecks:
         self.rows_seen = 0
         self.asks_blindly = False
         self.n_typical = 0  # rows of the start, which stand in for the first blind checks
-        self._alarm = 1.0
-        self._answers = self._surprises = 0
         self._recent, self._cut = np.empty(0), 0.0
         self._unranked: list[np.ndarray] = []
 
     def select(self, certainty: np.ndarray) -> np.ndarray:
-        """Which of the next rows of the stream to check."""
+        """Return a mask of the next rows of the stream that are to be checked."""
         middle = self.rows_seen + len(certainty) / 2
         self._unranked.append(certainty)
         # Ranked among earlier rows too, since a stream may come one row at a time. Once they are
         # many, a few more do not move the cut.
         if 2 * sum(map(len, self._unranked)) >= len(self._recent) or len(self._unranked) > 100:
             self._recent = np.concatenate([self._recent, *self._unranked])[-_REMEMBERED_ROWS:]
-            share = min(self._alarm * constants.RATE * self.z / np.sqrt(middle), _LARGEST_SHARE)
+            share = min(constants.RATE * self.z / np.sqrt(middle), _LARGEST_SHARE)
             rank = int(share * len(self._recent))
             self._cut, self._unranked = np.partition(self._recent, rank)[rank], []
         selected = certainty < self._cut
@@ -60,18 +54,6 @@ class SpotChecks:
         passed = range(n_done + 1, self.n_blind(seen + n_rows) + 1)
         return [min(max(math.ceil((k / rate) ** 2) - seen - 1, 0), n_rows - 1) for k in passed]
 
-    def compare(self, pool: Pool, positions: np.ndarray, expected: np.ndarray) -> None:
-        """Count the answers at `positions` that are not what the model expected."""
-        answered = pool.source[positions] == Source.QUERIED
-        if answered.any():
-            given = pool.classes[pool.codes[positions[answered]]]
-            self._answers += len(given)
-            self._surprises += int(np.sum(given != expected[answered]))
-
     def renew(self) -> None:
-        """Start over for a new version space, at a rate set by how the last one did."""
-        if self._answers:
-            error = self._surprises / self._answers
-            self._alarm = float(np.clip(error / ALARMING_ERROR, LEAST_ALARM, 1))
-        self._answers = self._surprises = 0
+        """Start over for a new version space, whose certainties have another scale."""
         self._recent, self._unranked = np.empty(0), []

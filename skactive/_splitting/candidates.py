@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 from scipy.stats import rankdata
 
 from skactive._learn.fit import features
@@ -18,17 +19,23 @@ from skactive._version_spaces.shape import PoolShape
 _SAMPLE_ROWS = 8_192
 _FEWEST_CANDIDATES = 300
 _MOST_LABELLED = 512
+_LEAST_DISPUTE = 0.02
 
 
 class Candidates(NamedTuple):
     """`doubt` is how plausible another label is at each of `rows`, up to 1 at the boundary.
 
-    `kernel` says how alike the rows are, followed by some labelled ones.
+    `kernel` says how alike the rows are, followed by some labelled ones. `changes` and `votes` have
+    a column for each of some plausible models: how its lead differs from the fitted model's, in
+    units of the spread, and its class. `shares` is the share of the pool that each row stands for.
     """
 
     rows: np.ndarray
     doubt: np.ndarray
     kernel: np.ndarray
+    changes: np.ndarray
+    votes: np.ndarray
+    shares: np.ndarray
 
 
 def draw_candidates(
@@ -47,13 +54,29 @@ def draw_candidates(
         doubt[~np.isin(rows, pool.preferred)] *= constants.UNPAID_DOUBT
     # Never all of a small pool, or every seed would ask the same questions.
     n_candidates = max(min(_FEWEST_CANDIDATES, 3 * len(rows) // 4), 4 * size)
-    drawn = np.argsort(rng.exponential(size=len(rows)) / doubt)[:n_candidates]
+    waits = rng.exponential(size=len(rows)) / doubt
+    drawn = np.argsort(waits)[:n_candidates]
     labelled = rng.permutation(pool.labelled)[:_MOST_LABELLED]
     X = take(pool.X, np.concatenate([rows[drawn], labelled]))
     points = as_points(features(spread.model, X))
     if points is None:  # rows with no distances of their own are alike if the model scores them so
         points = as_points(spread.scores(X))
-    return Candidates(rows[drawn], doubt[drawn], similarities(points, len(drawn)))
+    margins, changes = spread.rivalry(take(X, slice(len(drawn))), rng)
+    changes /= np.maximum(np.sqrt(np.mean(changes**2, axis=1, keepdims=True)), 1e-30)
+    is_overturned = margins.certainty[:, None] + changes < 0
+    votes = np.where(is_overturned, margins.runner_up[:, None], margins.best[:, None])
+    # A row near the smoothed boundary is of little use if no plausible model doubts it.
+    disputed = np.maximum(2 * ndtr(-margins.certainty), _LEAST_DISPUTE)
+    towards_higher_code = np.where(margins.best > margins.runner_up, 1, -1)[:, None]
+    chance_drawn = -np.expm1(-waits[drawn[-1]] * doubt[drawn])
+    return Candidates(
+        rows[drawn],
+        doubt[drawn] ** (1 - constants.VOTE_SHARE) * disputed**constants.VOTE_SHARE,
+        similarities(points, len(drawn)),
+        (changes * towards_higher_code).astype(np.float32),
+        votes,
+        (1 - pool.n_closed / len(pool)) / chance_drawn / np.sum(1 / chance_drawn),
+    )
 
 
 def _ranked(

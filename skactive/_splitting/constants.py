@@ -4,6 +4,10 @@
 GROWTH = 0.2
 # Doubt halves over this share of the rows, those nearest to the boundary.
 BAND = 0.05
+# How much of a candidate's doubt comes from the plausible models' vote, and not from its rank.
+VOTE_SHARE = 0.3
+# How far crowds of alike candidates are discounted: at 0 they draw every question, at 1 none extra.
+CROWD_DISCOUNT = 0.7
 # The variance of a label, against 1 for a bend: one answer does not pin its neighbours.
 LABEL_NOISE = 0.5
 # The spread of a version space overstates how far its model is from the best one, because most

@@ -1,8 +1,9 @@
 """The graph of the splitting algorithm: models are its vertices, and pairs of them its edges.
 
-Here the vertices are too many to list. They are the fitted model with its boundary bent by a
-smooth random function, which is small near labelled rows. An edge is as long as its two models
-differ at the candidates. With Gaussian bends, the length that an answer cuts has a closed form.
+Here the vertices are too many to list. They are the version space's plausible models, each with its
+boundary bent by a smooth random function, which is small near labelled rows. An edge is as long as
+its two models differ at the candidates. With Gaussian leads, the length that an answer cuts has a
+closed form. The edges that a run reports are counted among a sample of the plausible models.
 """
 
 import math
@@ -12,14 +13,16 @@ from scipy import linalg
 
 from skactive._splitting import constants
 from skactive._splitting.candidates import Candidates
+from skactive.hypotheses._votes import edges_left
 
 
 def split(candidates: Candidates, size: int, n_drawn: int, rng: np.random.Generator) -> np.ndarray:
     """Pick `size` candidates in turn, each the best of `n_drawn` at cutting the edges left."""
-    covariance = _bends(candidates)
+    covariance = _covariance(candidates)
     weight = np.sqrt(candidates.doubt).astype(np.float32)
     # Where the model is hardly in doubt, an answer tells little.
     noise = (constants.LABEL_NOISE / candidates.doubt).astype(np.float32)
+    weight /= (covariance**2 @ weight) ** np.float32(constants.CROWD_DISCOUNT)
     variance, reach = covariance.diagonal().copy(), covariance**2 @ weight
     cuts = np.zeros((min(size, len(weight)), len(weight)), dtype=np.float32)
     is_free, chosen = np.ones(len(weight), dtype=bool), []
@@ -40,18 +43,30 @@ def split(candidates: Candidates, size: int, n_drawn: int, rng: np.random.Genera
     return np.array(chosen, dtype=np.intp)
 
 
-def share_cut(candidates: Candidates, chosen: np.ndarray) -> float:
-    """The share of the candidates at which a bend would reach one of the `chosen` too."""
-    reach = candidates.kernel[chosen, : len(candidates.rows)].max(axis=0, initial=0)
-    return float(np.mean(reach > 1 / np.e))
+def far_pairs(candidates: Candidates, epsilon: float) -> np.ndarray:
+    """Return which pairs of the drawn models differ on more than `epsilon` of the pool."""
+    votes = candidates.votes
+    differs = votes[:, :, None] != votes[:, None, :]
+    return np.einsum("i,ijk->jk", candidates.shares, differs) > epsilon
 
 
-def _bends(candidates: Candidates) -> np.ndarray:
-    """The covariance of the bends at the candidates, given the labelled rows."""
-    n, kernel = len(candidates.rows), candidates.kernel
+def share_cut(candidates: Candidates, edges: np.ndarray, chosen: np.ndarray) -> float:
+    """Return the share of `edges` that a chosen row cuts with its worst answer, on average."""
+    if not (edges.any() and len(chosen)):
+        return 0.0
+    return float(1 - edges_left(candidates.votes[chosen], edges).mean() / (edges.sum() / 2))
+
+
+def _covariance(candidates: Candidates) -> np.ndarray:
+    """Return the covariance of the vertices' leads at the candidates.
+
+    The version space and the bends, given the labelled rows, each make up half of the variance.
+    """
+    n, kernel, changes = len(candidates.rows), candidates.kernel, candidates.changes
     labelled = kernel[n:, n:] + constants.LABEL_NOISE * np.eye(len(kernel) - n, dtype=np.float32)
     explained = linalg.solve_triangular(np.linalg.cholesky(labelled), kernel[n:, :n], lower=True)
-    return kernel[:n, :n] - explained.T @ explained
+    bends = kernel[:n, :n] - explained.T @ explained
+    return bends + (bends.diagonal().mean() / changes.shape[1] * changes) @ changes.T
 
 
 def n_candidates(rho: float, tau: float, n_edges: float, delta: float) -> int:

@@ -8,6 +8,7 @@ from skactive._learn.fit import Model
 from skactive._run.result import Result
 from skactive._run.strategy import Strategy
 from skactive._splitting.exact import ExactSplitting
+from skactive._splitting.refit import RefitSplitting
 from skactive._splitting.sampled import SampledSplitting
 from skactive._utils.parameters import check_fraction
 from skactive._version_spaces import uses_exact
@@ -24,11 +25,11 @@ class SplittingIndexLearner(BaseActiveLearner):
     estimator, oracle, max_queries, batch_size, version_space, use_shape
         As for :class:`AgnosticSelectiveSampler`.
     delta : float, default=0.05
-        The probability of stopping without having met a class or region of 5% of the pool
-        (:ref:`proof <stop_proof>`). A smaller one also widens the set of plausible models.
+        The probability of stopping by itself without having met a class or region of 5% of the
+        pool (:ref:`proof <stop_proof>`). A smaller one also widens the set of plausible models.
     epsilon : float, default=0.02
         Stop when plausible models disagree on at most this share of the pool. Below 0.02, the
-        region to be met shrinks with it, to 2.5 times epsilon or 30 rows.
+        region to be met shrinks with it, to 2.5 times epsilon or 30 rows, but for exact classes.
     rho, tau : float, default=None
         The splitting index, if you know it: a share ``tau`` of the rows cut a share ``rho`` of
         the edges. Given together, they set how many candidates are drawn for each query.
@@ -42,8 +43,9 @@ class SplittingIndexLearner(BaseActiveLearner):
     diameter_ : float
         The share of the pool on which plausible models still disagree with each other.
     history_ : dict of ndarray
-        The sampler's columns and, per round, "diameter" and "n_edges" before its questions, and
-        "share_cut", the share of those edges that they cut.
+        The sampler's columns and, per round: "diameter" before its questions; "n_edges", the pairs
+        of plausible models that are far apart; and "share_cut", the share of those pairs that one
+        of its questions cuts whatever the answer, on average. Both are 0 in a round with no split.
 
     Notes
     -----
@@ -122,7 +124,8 @@ class SplittingIndexLearner(BaseActiveLearner):
         if uses_exact(self.version_space, settings.estimator):
             return ExactSplitting(settings, self.epsilon, self.rho, self.tau)
         batch_size = None if isinstance(self.batch_size, str) else self.batch_size
-        return SampledSplitting(settings, self.epsilon, self.rho, self.tau, batch_size)
+        kind = RefitSplitting if self.version_space == "refit" else SampledSplitting
+        return kind(settings, self.epsilon, self.rho, self.tau, batch_size)
 
     def _adopt(self, result: Result) -> Self:
         super()._adopt(result)

@@ -57,7 +57,8 @@ class ExactSplitting(Strategy):
                 return rows
         # The rows that divide the cover were skipped. Any other row in doubt still helps.
         settled = self._space.settled(pool, np.arange(len(pool)))
-        return pool.askable(np.flatnonzero(settled < 0))[:1]
+        rows = pool.askable(np.flatnonzero(settled < 0))[:1]
+        return rows if len(rows) else self._sample.draw(pool)[:most]
 
     def _ask(self, pool: Pool, split: Split) -> np.ndarray:
         if (row := split.question(pool, self._draw)) is None:

@@ -79,9 +79,8 @@ class SampledSplitting(Strategy):
         spread = self._space.spread(pool) if is_exhausted or not is_cold(pool) else None
         diameter = 1.0 if spread is None else self._gauge.record(spread, pool)
         self._progress = {"diameter": diameter, "n_edges": 0, "share_cut": 0.0}
-        if is_exhausted:
-            self._check.questions(pool)  # there are none, but it judges the sample
-            return NO_ROWS
+        if is_exhausted:  # random rows that were passed over are still to be asked for
+            return self._check.questions(pool)[:most]
         rng, size = self._rng(1, pool.n_closed), min(self._round_size(pool), most)
         if spread is None:
             return self._typical.take(pool, size, rng)
@@ -126,14 +125,16 @@ class SampledSplitting(Strategy):
         """Dasgupta's `split`, for one batch."""
         size, shape = self._round_size(pool), self._inference.shape
         looking = self._typical.take(pool, -(-size // 3), rng) if lacks_a_class(pool) else NO_ROWS
-        # 1. Draw candidates. Each is an edge too: a plausible model differs from the fit there.
+        # 1. Draw candidates, and find the plausible models that are far apart.
         candidates = draw_candidates(spread, shape, pool, size, rng, self.settings.n_jobs)
-        n_edges = n_drawn = len(candidates.rows)
+        far_pairs = edges.far_pairs(candidates, self.epsilon)
+        n_edges, n_drawn = int(far_pairs.sum()) // 2, len(candidates.rows)
         if self.rho is not None and self.tau is not None:
             n_drawn = edges.n_candidates(self.rho, self.tau, n_edges, self.settings.delta)
         # 2. Ask for those that best split the edges.
         chosen = edges.split(candidates, size - len(looking), n_drawn, rng)
-        self._progress.update(n_edges=n_edges, share_cut=edges.share_cut(candidates, chosen))
+        share_cut = edges.share_cut(candidates, far_pairs, chosen)
+        self._progress.update(n_edges=n_edges, share_cut=share_cut)
         rows = candidates.rows[chosen]
         return np.concatenate([rows, looking[~np.isin(looking, rows)]])
 

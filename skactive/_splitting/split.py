@@ -5,17 +5,23 @@ Its lines are numbered as in the lecture notes that doc/appendix/papers.rst name
 
 import math
 from collections.abc import Callable, Iterator
+from typing import Any, Protocol
 
 import numpy as np
 
 from skactive._utils.pool import Pool
-from skactive.hypotheses._space import Cover, ExactSpace
+from skactive.hypotheses._space import Cover
 from skactive.hypotheses._votes import codes_in, edges_left
 
 _CHUNK_ROWS = 2_048
 
 
-def halvings(space: ExactSpace, cover: Cover, epsilon: float) -> Iterator["Split"]:
+class Voters(Protocol):
+    def votes(self, pool: Pool, members: Any, rows: np.ndarray) -> np.ndarray:
+        """Return the predictions of a cover's members as codes, of shape (rows, members)."""
+
+
+def halvings(space: Voters, cover: Cover, epsilon: float) -> Iterator["Split"]:
     """Algorithm 1. Line 1 is `cover`, and line 5 is the learner's final fit."""
     # 2. For t = 1, ..., T = log(2 / epsilon). Rounds that are done have no edge to cut.
     for t in range(1, math.ceil(math.log2(2 / epsilon)) + 1):
@@ -26,14 +32,15 @@ def halvings(space: ExactSpace, cover: Cover, epsilon: float) -> Iterator["Split
 class Split:
     """Algorithm 2, split(S, Delta). Its loop is cut open at the question, where a run may wait."""
 
-    def __init__(self, space: ExactSpace, cover: Cover, distance: float) -> None:
+    def __init__(self, space: Voters, cover: Cover, distance: float) -> None:
         self._space, self._cover = space, cover
         # 1. The edges join hypotheses that are more than Delta apart.
         self._left, self._edges = np.arange(len(cover.distance)), cover.distance > distance
 
     def question(self, pool: Pool, draw: Callable[[Pool, float], np.ndarray]) -> int | None:
         # 3. Repeat, 9. until no edge remains.
-        if not (n_edges := self._edges.sum() / 2):
+        n_edges = self._edges.sum() / 2
+        if not n_edges:
             return None
         # 4. Draw m unlabelled points. Should none cut an edge, all are tried: no label is wasted.
         for rows in (draw(pool, n_edges), pool.askable(self._cover.candidates)):
@@ -48,7 +55,8 @@ class Split:
 
     def take_answer(self, pool: Pool) -> None:
         # 7. Keep the edges whose two ends agree with the answer.
-        if (answer := pool.codes[self.row]) >= 0:
+        answer = pool.codes[self.row]
+        if answer >= 0:
             agrees = self._votes(pool, np.array([self.row]))[0] == answer
             self._left, self._edges = self._left[agrees], self._edges[np.ix_(agrees, agrees)]
 

@@ -24,6 +24,8 @@ _SPARSE_BELOW = 0.1
 # In standard deviations. Without it, one rare category or long tail would decide all distances.
 FURTHEST = 3
 _SEARCHED_COLUMNS = 128
+# Beyond this, a k-d tree is several times slower than comparing all pairs.
+_MOST_TREE_COLUMNS = 6
 
 
 def as_points(rows: Rows | None) -> Points | None:
@@ -116,8 +118,10 @@ def neighbour_graph(points: Points, n_neighbours: int) -> sparse.csr_matrix:
     else:
         if points.shape[1] > _SEARCHED_COLUMNS:
             points = points @ randomized_svd(points[:2_000], _SEARCHED_COLUMNS, random_state=0)[2].T
+        algorithm = "brute" if points.shape[1] > _MOST_TREE_COLUMNS else "auto"
         with config_context(working_memory=32):
-            graph = NearestNeighbors(n_neighbors=n_neighbours).fit(points).kneighbors_graph()
+            search = NearestNeighbors(n_neighbors=n_neighbours, algorithm=algorithm)
+            graph = search.fit(points).kneighbors_graph()
     graph = graph.maximum(graph.T)
     return sparse.csr_matrix(graph.multiply(1 / np.maximum(graph.sum(axis=1), 1)), dtype=np.float32)
 

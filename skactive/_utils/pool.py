@@ -87,6 +87,7 @@ class Pool:
         self.preferred = np.empty(0, dtype=np.intp)  # rows whose answers would cost nothing
         self.ids: np.ndarray | None = None
         self.drawn = self.passed_over = self._outliers = NO_ROWS
+        self.n_spoilt_draws = 0  # earlier draws that lost rows; each calls for a new random order
         self.n_closed = 0
         self._n_revisions = 0
         self._at_risk = np.empty(0)
@@ -140,6 +141,8 @@ class Pool:
         if not len(positions):
             return
         old = self.source[positions]
+        if len(self.passed_over):
+            self.passed_over = self.passed_over[~np.isin(self.passed_over, positions)]
         if len(revised := positions[old >= Source.KNOWN]):
             self._n_revisions += 1
             self._outliers = np.setdiff1d(self._outliers, revised)
@@ -181,9 +184,7 @@ class Pool:
     def mark_drawn(self, positions: np.ndarray) -> None:
         """Name the random rows. Any of them that was passed over must be asked for after all."""
         self.drawn = positions
-        is_drawn = np.isin(self.passed_over, positions)
-        unasked, self.passed_over = self.passed_over[is_drawn], self.passed_over[~is_drawn]
-        self.reopen(unasked[self.source[unasked] == Source.SKIPPED])
+        self.reopen(np.intersect1d(self.passed_over, positions))
 
     def hold(self, positions: np.ndarray) -> None:
         self._move(positions, Source.HELD)

@@ -48,6 +48,15 @@ class Spread(ABC):
         chunks = map_chunks(self.margins, X, positions, chunk_rows=self.chunk_rows(), n_jobs=n_jobs)
         return Margins(*map(np.concatenate, zip(*chunks, strict=True)))
 
+    def rivalry(self, X: Rows, rng: np.random.Generator) -> tuple[Margins, np.ndarray]:
+        """Return the margins, and how some plausible models' leads differ from the fitted one's.
+
+        The second has a row for each row of X, and a column for each model.
+        """
+        X = self._features(X)
+        margins = self._margins(X)
+        return margins, self._lead_changes(X, margins.best, margins.runner_up, rng)
+
     def scores(self, X: Rows) -> np.ndarray:
         """The fitted model's score for each row and class, which costs less than `margins`."""
         return self._consensus(self._features(X))
@@ -63,6 +72,11 @@ class Spread(ABC):
 
     @abstractmethod
     def _margins(self, X: Rows) -> Margins: ...
+
+    @abstractmethod
+    def _lead_changes(
+        self, X: Rows, best: np.ndarray, runner_up: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray: ...
 
     @abstractmethod
     def _cells_per_row(self) -> int:

@@ -6,7 +6,6 @@ from skactive._learn.fit import Model, last_step, supervised_tail
 from skactive._version_spaces.base import Spread
 from skactive._version_spaces.bootstrap import BootstrapSpread
 from skactive._version_spaces.ensemble import EnsembleSpread
-from skactive._version_spaces.forced import ForcedSpread
 from skactive._version_spaces.linear import LinearSpread
 from skactive._version_spaces.logistic import has_ridge_loss
 from skactive._version_spaces.wide_linear import WideLinearSpread
@@ -32,8 +31,7 @@ def check_version_space(name: str, model: Model) -> None:
 
 def spread_for(name: str, model: Model) -> type[Spread]:
     """The spread called `name`, or the one that suits the fitted `model`."""
-    if name == "refit":
-        return ForcedSpread
+    name = "auto" if name == "refit" else name  # its forced models only choose the questions
     classifier = last_step(model)
     # Behind a step that uses the labels, the loss that was minimised is not that of the rows.
     if name in ("auto", "linear") and has_ridge_loss(supervised_tail(model)):

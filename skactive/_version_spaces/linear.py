@@ -16,6 +16,7 @@ _CACHED_ROWS = 2_048
 _MANY_LABELS, _FAR = 2_000, 4
 # The jackknife errs on the wide side.
 _SPREAD_FACTOR = 0.92
+_N_DRAWS = 64
 
 
 class LinearSpread(Spread):
@@ -101,6 +102,18 @@ class LinearSpread(Spread):
             C, rows = self.covariance, pairs == pair
             spread[rows] = _spread(X[rows], C[a, a] + C[b, b] - C[a, b] - C[b, a])
         return spread
+
+    def _lead_changes(
+        self, X: Rows, best: np.ndarray, runner_up: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        jitter = 1e-9 * np.trace(self.covariance) + 1e-30  # it is singular with few labels
+        root = np.linalg.cholesky(self.covariance + jitter * np.eye(len(self.covariance)))
+        draws = root @ rng.standard_normal((len(root), _N_DRAWS))
+        X = _as_dense(X)
+        changes = [_affine(X, draws[self._block(code)]) for code in range(len(self.coefficients))]
+        by_class = np.stack([np.zeros_like(changes[0]), *changes] if len(changes) == 1 else changes)
+        rows = np.arange(len(X))
+        return by_class[best, rows] - by_class[runner_up, rows]
 
     def _cells_per_row(self) -> int:
         return 2 * self.coefficients.shape[1] + len(self.classes)

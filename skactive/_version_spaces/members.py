@@ -28,5 +28,12 @@ class MemberSpread(Spread):
         spread = self.spread_factor * leads.std(axis=0, ddof=1)
         return Margins(best, runner_up, certainty(lead, spread))
 
+    def _lead_changes(
+        self, X: Rows, best: np.ndarray, runner_up: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        members, rows = self._scores(X)[1], np.arange(len(best))
+        leads = members[:, rows, best] - members[:, rows, runner_up]
+        return (leads - leads.mean(axis=0)).T
+
     def _cells_per_row(self) -> int:
         return len(self.members) * len(self.classes)

@@ -26,10 +26,12 @@ class RandomCheck(NamedTuple):
         model has learnt from them, so they are no test set for it.
     share : float
         Any one class or region with at least this share of the pool is among those rows, except
-        with probability ``delta``.
+        with probability ``delta``. Equal rows count as one question, so a class that differs
+        between them is not covered.
     delta : float
     n_tested : int
-        The answered rows of the last sample, the one that agreed with the model.
+        The rows of the last sample, the one that agreed with the model, that have a label from
+        ``y`` or the oracle.
     n_wrong : int
         How many of these the base got wrong, when fitted to the other labels.
     n_surprises : int
@@ -85,7 +87,8 @@ class RandomSample:
         size = max(sample_size(len(pool), self._share, self._settings.delta), self._fewest)
         end = min(self._start + 2 * size, len(pool))
         if len(self._order) < end:
-            self._order = first_rows(len(pool), pool.ids, self._settings.seed, 4 * end)
+            seed = self._settings.seed + (pool.n_spoilt_draws << 32)
+            self._order = first_rows(len(pool), pool.ids, seed, 4 * end)
         rows = self._order[self._start : end]
         is_skipped = (pool.source[rows] == Source.SKIPPED) & ~np.isin(rows, pool.passed_over)
         counts = np.cumsum(np.where(is_skipped, 0.5, 1))

@@ -12,6 +12,8 @@ from skactive._version_spaces.folds import Fold
 from skactive._version_spaces.scores import class_scores
 from skactive._version_spaces.shape import PoolShape
 
+_MANY_CLASSES = 10
+
 
 class Smoothing(NamedTuple):
     """`strength` is the neighbours' share of a row's belief.
@@ -56,10 +58,21 @@ def best_smoothing(
         return beliefs[smoothing].argmax(axis=1) == truth
 
     plain, centred = is_right(Smoothing(0, False)), is_right(Smoothing(0, True))
+    # With two or three labels for each of many classes, few can be held out, and smoothing
+    # is usually much better.
+    if len(pool.classes) >= _MANY_CLASSES and len(truth) < 2 * len(pool.classes):
+        usual = Smoothing(constants.STRONG, True)
+        if not _is_clearly_better(plain, is_right(usual)):
+            return usual, beliefs[usual]
     # Moving the boundary can do great harm, so it takes a gain of two standard errors.
-    is_centred = bool(centred.sum() - plain.sum() > 2 * np.sqrt(np.sum(centred != plain)))
+    is_centred = _is_clearly_better(centred, plain)
     n_right = {0.0: (centred if is_centred else plain).sum()}
     for strength in (constants.MILD, constants.STRONG):
         n_right[strength] = is_right(Smoothing(strength, is_centred)).sum()
     best = Smoothing(max(n_right, key=n_right.__getitem__), is_centred)
     return (best, beliefs[best]) if any(best) else None
+
+
+def _is_clearly_better(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether the first is right on more rows than the second, by two standard errors."""
+    return bool(first.sum() - second.sum() > 2 * np.sqrt(np.sum(first != second)))

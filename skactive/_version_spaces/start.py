@@ -10,7 +10,7 @@ from skactive._version_spaces import constants
 
 # Known labels are often no random sample, and may miss a whole class.
 SHORTEST_START = 5
-_FEWEST_ROWS, _MOST_ROWS = 800, 3_000
+_FEWEST_ROWS, _FEWEST_LATER_ROWS, _MOST_ROWS = 800, 2_000, 3_000
 
 
 def is_cold(pool: Pool) -> bool:
@@ -44,7 +44,9 @@ class TypicalRows:
         return rows
 
     def _choose(self, pool: Pool, size: int, rng: np.random.Generator) -> np.ndarray:
-        sample = pool.sample_open(int(np.clip(10 * size, _FEWEST_ROWS, _MOST_ROWS)), rng)
+        # A start that goes on has many classes to find, and each needs enough rows in the sample.
+        fewest = _FEWEST_ROWS if pool.n_closed < constants.FIRST_QUESTIONS else _FEWEST_LATER_ROWS
+        sample = pool.sample_open(int(np.clip(10 * size, fewest, _MOST_ROWS)), rng)
         if len(pool.askable(pool.preferred)) >= 3 * size:  # paid rows that leave a choice will do
             sample = rng.permutation(pool.askable(pool.preferred))[:_MOST_ROWS]
         # Skipped rows count as covered too, so that no more like them are asked for.

@@ -167,6 +167,7 @@ class StopCheck:
 
     def _judge(self, pool: Pool, trial: _Trial) -> None:
         tested, belief = _answered(pool, self.sample.rows(pool)), trial.belief
+        tested = tested[pool.source[tested] != Source.COPIED]  # nobody has looked at those
         self._trial = None
         if self._is_surprise(pool, trial):
             self.sample.begin_next(pool)

@@ -70,6 +70,12 @@ class WideLinearSpread(Spread):
         lead = scores[rows, best] - scores[rows, runner_up]
         return Margins(best, runner_up, certainty(lead, spread))
 
+    def _lead_changes(
+        self, X: Rows, best: np.ndarray, runner_up: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        deviations = self._deviations(as_matrix(X), np.column_stack([best, runner_up]))
+        return deviations[:, 0] - deviations[:, 1]
+
     def _cells_per_row(self) -> int:
         return 2 * len(self.classes) + 4 * _N_MEMBERS
 

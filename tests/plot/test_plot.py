@@ -86,7 +86,8 @@ def test_queries_are_ringed_and_only_the_boundary_is_in_doubt(learner):
 
 def test_in_one_dimension_height_is_the_order_of_asking():
     line, truth = make_threshold(1000, noise=0.1, random_state=0)
-    model = AgnosticSelectiveSampler(ThresholdClassifier(), random_state=0).fit(line, truth)
+    model = AgnosticSelectiveSampler(ThresholdClassifier(), bound="calibrated", random_state=0)
+    model.fit(line, truth)
     display = QueryDisplay.from_estimator(model, line)
     across, up = display.queries_.get_offsets().T
     np.testing.assert_array_equal(across, line[model.queried_indices_, 0])

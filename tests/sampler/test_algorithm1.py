@@ -3,6 +3,7 @@
 import itertools
 import math
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,8 @@ from skactive.hypotheses import (
 
 SIDE = 6  # so few values that ties and duplicate rows are the rule
 SPANS = list(itertools.combinations_with_replacement(range(SIDE), 2))
+
+calibrated = partial(AgnosticSelectiveSampler, bound="calibrated")
 
 
 def lookup(table):
@@ -161,7 +164,7 @@ def test_the_proven_bound_on_a_stream_long_enough_for_it_to_infer():
 def test_exact_and_refit_agree_on_real_values_with_known_labels(base, make):
     X, y = make(130, noise=0.02, random_state=1)
     options = {"known": only_known(y, np.arange(0, 130, 13)), "delta": 0.9, "vc_dim": 1}
-    exact, _ = label_with_expert(AgnosticSelectiveSampler, X, y, base, **options)
+    exact, _ = label_with_expert(calibrated, X, y, base, **options)
     refit, _ = label_with_expert(
         AgnosticSelectiveSampler, X, y, base, version_space="refit", **options
     )
@@ -187,7 +190,7 @@ def test_it_needs_far_fewer_labels_than_the_paper_and_infers_none_wrongly():
     counts = []
     for seed in range(5):
         X, y = make_interval(noise=0.1, random_state=seed)
-        model = AgnosticSelectiveSampler(IntervalClassifier(), random_state=seed).fit(X, y)
+        model = calibrated(IntervalClassifier(), random_state=seed).fit(X, y)
         inferred = model.label_source_ == "inferred"
         best = make_interval(random_state=seed)[1]
         assert_array_equal(model.transduction_[inferred], best[inferred])
@@ -198,7 +201,7 @@ def test_it_needs_far_fewer_labels_than_the_paper_and_infers_none_wrongly():
 
 def test_it_escapes_the_margin_trap():
     X, y = make_margin_trap(random_state=0)
-    model = AgnosticSelectiveSampler(ThresholdClassifier(), random_state=0).fit(X, y)
+    model = calibrated(ThresholdClassifier(), random_state=0).fit(X, y)
     assert 1 - model.score(X, y) < 0.027
     assert model.n_queries_ < len(X) / 20
 
@@ -206,7 +209,7 @@ def test_it_escapes_the_margin_trap():
 @pytest.mark.parametrize("change", [{"delta": 1e-4}, {"vc_dim": 10}, {"bound": "vc"}])
 def test_more_caution_costs_more_labels(change):
     X, y = make_threshold(1500, noise=0.1, random_state=0)
-    model = AgnosticSelectiveSampler(ThresholdClassifier(), random_state=0)
+    model = calibrated(ThresholdClassifier(), random_state=0)
     usual = model.fit(X, y).n_queries_
     assert model.set_params(**change).fit(X, y).n_queries_ > 1.4 * usual
 
@@ -227,7 +230,7 @@ def test_rows_share_calls_of_the_oracle():
 @pytest.mark.parametrize("base", [ThresholdClassifier(feature=0), BoxClassifier()])
 def test_a_run_survives_pickling_and_early_finishes(base):
     X, y = make_box(150, low=0.4, high=1, noise=0.05, random_state=0)
-    model = AgnosticSelectiveSampler(base, delta=0.5, random_state=0)
+    model = calibrated(base, delta=0.5, random_state=0)
     run = model.start(X)
     while len(rows := run.ask()):
         run.tell(rows, y[rows])
@@ -243,17 +246,17 @@ def test_chunks_of_a_stream_decide_as_the_whole_does(space, length, finite):
     rules = [lambda X, w=w: (X[:, 0] >= w).astype(int) for w in (0.1, 0.4, 0.5, 0.55, 0.9)]
     base = FiniteClassifier(rules) if finite else ThresholdClassifier()
     options = {"delta": 0.5, "shuffle": False}
-    model, asked = AgnosticSelectiveSampler(base, version_space=space, **options), []
+    model, asked = calibrated(base, version_space=space, **options), []
     for chunk in np.split(np.arange(length), 3):
         asked += chunk[model.partial_fit(X[chunk], y[chunk]).queried_indices_].tolist()
-    whole = AgnosticSelectiveSampler(base, **options).fit(X, y)
+    whole = calibrated(base, **options).fit(X, y)
     assert asked == whole.queried_indices_.tolist()
     assert_array_equal(model.predict(X), whole.predict(X))
 
 
 def test_a_budget_cuts_the_same_run_short():
     X, y = make_interval(1000, noise=0.1, random_state=0)
-    model = AgnosticSelectiveSampler(IntervalClassifier(), random_state=0)
+    model = calibrated(IntervalClassifier(), random_state=0)
     whole = model.fit(X, y).queried_indices_
     assert_coherent(model.set_params(max_queries=150).fit(X, y), X)
     assert_array_equal(model.queried_indices_, whole[:150])
@@ -265,8 +268,8 @@ def test_text_labels_in_a_frame_with_the_positive_class_first():
     frame = pd.DataFrame({"other": 0.0, "dose": X[:, 0]}, index=np.zeros(800))
     base = IntervalClassifier(feature=1, pos_label="good")
     words = np.array(["poor", "good"])[y]
-    model, _ = label_with_expert(AgnosticSelectiveSampler, frame, words, base)
-    plain = AgnosticSelectiveSampler(IntervalClassifier(), random_state=0).fit(X, y)
+    model, _ = label_with_expert(calibrated, frame, words, base)
+    plain = calibrated(IntervalClassifier(), random_state=0).fit(X, y)
     assert_array_equal(model.queried_indices_, plain.queried_indices_)
     assert_array_equal(model.predict(frame) == "good", plain.predict(X))
 
@@ -288,7 +291,7 @@ def test_it_finds_the_best_of_fifty_trained_models():
 @pytest.mark.parametrize("space", ["exact", "refit"])
 def test_hypotheses_that_never_differ_take_one_label(space):
     X, base = np.arange(6)[:, None], FiniteClassifier([lookup([0, 0, 0, 1, 1, 1])] * 2)
-    model = AgnosticSelectiveSampler(base, version_space=space).fit(X, [0, 0, 0, 1, 1, 1])
+    model = calibrated(base, version_space=space).fit(X, [0, 0, 0, 1, 1, 1])
     assert model.n_queries_ == 1
 
 

@@ -185,6 +185,19 @@ def test_what_the_proof_does_not_cover_is_refused(base, options, method, message
         getattr(betting(base, oracle=never, **options), method)(make_interval(50)[0])
 
 
+def test_the_default_bound_of_an_exact_class_is_a_proven_one():
+    X, y = make_threshold(400, noise=0.1, random_state=0)
+
+    def asked(method, **options):
+        model = AgnosticSelectiveSampler(ThresholdClassifier(), random_state=0, **options)
+        return getattr(model, method)(X, y).queried_indices_.tolist()
+
+    assert asked("fit") == asked("fit", bound="betting") != asked("fit", bound="calibrated")
+    assert asked("partial_fit") == asked("partial_fit", bound="vc")
+    model = AgnosticSelectiveSampler(ThresholdClassifier(), random_state=0).fit(X, y)
+    assert model.n_queries_ < model.partial_fit(X, y).n_queries_
+
+
 def test_a_stream_cannot_go_on_from_a_fit():
     X, y = make_threshold(50, random_state=0)
     model = betting(ThresholdClassifier()).fit(X, y).set_params(bound="vc")

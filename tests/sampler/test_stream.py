@@ -240,7 +240,7 @@ def test_a_bad_chunk_is_refused_before_asking(n_first, chunk, options, error, ca
 def test_algorithm_1_decides_the_same_in_chunks(version_space):
     X = np.random.default_rng(0).random((150, 1))
     y = (X[:, 0] > 0.4).astype(int)
-    options = {"version_space": version_space, "shuffle": False}
+    options = {"version_space": version_space, "bound": "calibrated", "shuffle": False}
     whole = AgnosticSelectiveSampler(ThresholdClassifier(), **options).fit(X, y)
     chunked = stream(AgnosticSelectiveSampler(ThresholdClassifier(), **options), X, y, 7)
     assert chunked.n_queries_ == whole.n_queries_ < 100

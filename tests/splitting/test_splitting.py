@@ -16,23 +16,31 @@ from skactive._splitting.edges import n_candidates
 from skactive._utils.nearness import as_points, most_typical, similarities
 
 
-def candidates_at(points, n_labelled, doubt=None):
+def candidates_at(points, n_labelled, doubt=None, changes=None):
     n = len(points) - n_labelled
     doubt = np.ones(n) if doubt is None else doubt
-    return Candidates(np.arange(n), doubt, similarities(points.astype(np.float32), n))
+    changes = np.zeros((n, 1), dtype=np.float32) if changes is None else changes
+    kernel = similarities(points.astype(np.float32), n)
+    return Candidates(np.arange(n), doubt, kernel, changes, changes > 0, np.full(n, 1 / n))
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_each_query_is_the_row_whose_answer_leaves_the_shortest_edges(seed):
     rng = np.random.default_rng(seed)
-    candidates = candidates_at(rng.normal(size=(26, 3)), 6, rng.uniform(0.1, 1, 20))
-    kernel, noise = candidates.kernel.astype(float), np.append(1 / candidates.doubt, np.ones(6))
+    changes = rng.normal(size=(20, 4)).astype(np.float32)
+    candidates = candidates_at(rng.normal(size=(26, 3)), 6, rng.uniform(0.1, 1, 20), changes)
+
+    def given(covariance, rows, noise):
+        among = covariance[np.ix_(rows, rows)] + np.diag(constants.LABEL_NOISE * noise)
+        return covariance - covariance[:, rows] @ np.linalg.solve(among, covariance[rows])
+
+    bends = given(candidates.kernel.astype(float), np.arange(20, 26), np.ones(6))[:20, :20]
+    covariance = bends + bends.diagonal().mean() * changes @ changes.T / 4
+    weight = np.sqrt(candidates.doubt)
+    weight /= (covariance**2 @ weight) ** constants.CROWD_DISCOUNT
 
     def length_left(asked):
-        given = [*asked, *range(20, 26)]
-        among = kernel[np.ix_(given, given)] + np.diag(constants.LABEL_NOISE * noise[given])
-        left = kernel - kernel[:, given] @ np.linalg.solve(among, kernel[given])
-        return left.diagonal()[:20] @ np.sqrt(candidates.doubt)
+        return given(covariance, asked, 1 / candidates.doubt[asked]).diagonal() @ weight
 
     chosen = edges.split(candidates, 5, 20, rng)
     for turn, row in enumerate(chosen):
@@ -45,6 +53,40 @@ def test_a_batch_covers_the_disagreement_that_no_label_is_near():
     rng = np.random.default_rng(0)
     chosen = edges.split(candidates_at(places + rng.normal(size=(90, 4)), 10), 3, 80, rng)
     assert sorted(chosen // 20) == [0, 1, 2]
+
+
+def test_the_plausible_models_steer_among_rows_that_the_features_leave_equal():
+    for together in (np.arange(5), np.arange(5, 10)):
+        changes = np.eye(10, dtype=np.float32) * np.sqrt(10)
+        changes[together] = changes[together[0]]  # one answer there settles five rows
+        candidates = candidates_at(np.vstack([np.eye(10), np.zeros(10)]), 1, changes=changes)
+        assert edges.split(candidates, 1, 10, np.random.default_rng(0))[0] in together
+
+
+def test_edges_are_far_pairs_of_models_and_a_question_cuts_them_with_its_worst_answer():
+    votes = np.array([[0, 0, 1, 1], [0, 0, 0, 1], [0, 1, 1, 1]])
+    candidates = Candidates(*[None] * 4, votes, np.array([0.1, 0.1, 0.01]))
+    far = edges.far_pairs(candidates, 0.05)
+    assert np.argwhere(np.triu(far)).tolist() == [[0, 2], [0, 3], [1, 2], [1, 3], [2, 3]]
+    assert edges.share_cut(candidates, far, np.array([0])) == pytest.approx(4 / 5)
+    assert edges.share_cut(candidates, far, np.array([0, 1])) == pytest.approx((4 + 3) / 10)
+
+
+@pytest.mark.parametrize("base", [LogisticRegression(), SVC()])
+def test_refit_asks_for_the_row_that_best_splits_the_forced_models(base):
+    X, y = blobs(300, 3)
+    run = SplittingIndexLearner(base, version_space="refit", random_state=0).start(X)
+    while len(rows := run.ask()) > 1:
+        run.tell(rows, y[rows])
+    judged, labels = run._strategy._table
+    assert (labels[:, 1:] != labels[:, :1]).any(axis=0).all()
+    distance = (labels[:, :, None] != labels[:, None, :]).mean(axis=0)
+    far = np.argwhere(np.triu(distance > 2 ** np.ceil(np.log2(distance.max()) - 1)))
+    ends = labels[:, far]
+    left = np.max([(ends == answer).all(axis=2).sum(axis=1) for answer in range(3)], axis=0)
+    assert left[judged == rows[0]] == left[~np.isin(judged, list(run.labels))].min() < len(far)
+    assert run.history["n_edges"][-1] == len(far)
+    assert run.history["share_cut"][-1] == pytest.approx(1 - left[judged == rows[0]][0] / len(far))
 
 
 def test_typical_rows_cover_the_clusters_and_leave_outliers():
@@ -90,9 +132,9 @@ def test_history_shows_the_diameter_falling_to_epsilon():
     history = model.history_
     assert model.termination_condition_ == "converged"
     assert history["diameter"][-1] == model.diameter_ <= 0.02 < history["diameter"][0]
-    splitting = history["n_edges"] > 0
-    assert splitting[2:10].all()
-    assert ((history["share_cut"][splitting] > 0.5) & (history["share_cut"][splitting] <= 1)).all()
+    assert history["n_edges"][2] > history["n_edges"][9]
+    cut = history["share_cut"][history["n_edges"] > 0]
+    assert ((cut > 0.3) & (cut <= 1)).all()
 
 
 def test_a_smaller_epsilon_asks_for_more():
@@ -135,7 +177,7 @@ def test_rho_and_tau_set_the_candidates_by_lemma_1(monkeypatch, tau):
     calls = []
 
     def counting(candidates, size, n_drawn, rng):
-        calls.append((n_drawn, len(candidates.rows)))
+        calls.append((n_drawn, edges.far_pairs(candidates, 0.02).sum() // 2))
         return split(candidates, size, n_drawn, rng)
 
     split = edges.split

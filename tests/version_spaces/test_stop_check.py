@@ -13,7 +13,8 @@ from support import answer_all, assert_same_run, blobs, label_with_expert
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
 from skactive._utils.random_order import first_rows
 from skactive._version_spaces.random_sample import sample_size, share_met
-from skactive.datasets import make_margin_trap
+from skactive.datasets import make_margin_trap, make_threshold
+from skactive.hypotheses import ThresholdClassifier
 from skactive.oracles import LabelStore
 
 X, y = blobs(1_000, gap=5)
@@ -182,7 +183,10 @@ def test_it_waits_for_a_random_row_that_is_put_off_or_withdrawn(learner):
     assert_array_equal(run.random_check.indices, model.random_check_.indices)
     run.withdraw([late])
     assert run.random_check is run.finish().random_check_ is None
-    assert answer_all(run, y).random_check_ is not None
+    run.postpone(run.ask())
+    assert run.finish().termination_condition_ == "stopped"
+    run.tell([late], [None])
+    assert late in answer_all(run, y).random_check_.indices
 
 
 def test_random_rows_with_known_labels_are_free(learner):
@@ -216,6 +220,31 @@ def test_added_rows_join_the_sample_and_the_earlier_ones_are_not_paid_twice(lear
     assert 5 < np.sum(drawn >= 700) < 35
     assert np.isin(IDS[drawn], asked).all()
     assert len(asked) == len(set(asked))
+
+
+def test_removing_a_drawn_row_draws_a_new_sample(learner, tmp_path):
+    before = stored(learner, tmp_path / "job.db", []).fit(X, sample_id=IDS)
+    kept = np.delete(np.arange(len(X)), before.random_check_.indices[0])
+    after = stored(learner, tmp_path / "job.db", []).fit(X[kept], sample_id=IDS[kept])
+    assert np.isin(kept[after.random_check_.indices], before.random_check_.indices).mean() < 0.3
+
+
+@pytest.mark.filterwarnings("ignore:The class .* has only")
+@pytest.mark.parametrize("seed", range(3))
+def test_passing_over_most_of_the_pool_does_not_spare_the_sample(learner, seed):
+    X, y = blobs(400, gap=5)
+    X[60:] = [0, 9] + X[60:] / 10
+    answers = np.where(np.arange(400) < 60, y, None)
+    model, expert = label_with_expert(learner, X, answers, random_state=seed)
+    assert np.isin(model.random_check_.indices, expert.asked).all()
+
+
+def test_skipping_every_row_in_doubt_does_not_spare_an_exact_class_the_sample():
+    X, y = make_threshold(1_000, random_state=0)
+    answers = np.where(np.abs(X[:, 0] - 0.5) < 0.02, None, y)
+    model, expert = label_with_expert(SplittingIndexLearner, X, answers, ThresholdClassifier())
+    assert model.termination_condition_ == "exhausted"
+    assert np.isin(model.random_check_.indices, expert.asked).all()
 
 
 @pytest.mark.slow

@@ -1,0 +1,109 @@
+"""`version_space="refit"`: the paper's `split`, on models that the base gives when it is forced."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+
+from skactive._learn.fit import Model, is_wrong, learn_consistent
+from skactive._learn.predict import predict
+from skactive._splitting.candidates import draw_candidates
+from skactive._splitting.edges import n_candidates
+from skactive._splitting.sampled import SampledSplitting
+from skactive._splitting.split import Split, halvings
+from skactive._utils.pool import Examples, Pool
+from skactive._utils.rows import NO_ROWS, take
+from skactive._version_spaces import Spread
+from skactive._version_spaces.settings import Settings
+from skactive.hypotheses._space import Cover
+from skactive.hypotheses._votes import disagreements
+
+# A cover takes about this many forced models, and is judged on this many rows.
+_N_MODELS, _N_ROWS = 12, 2_000
+
+
+class VoteTable(NamedTuple):
+    """The labels that a cover's members give at `rows`, which are sorted."""
+
+    rows: np.ndarray
+    labels: np.ndarray
+
+    def votes(self, pool: Pool, members: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return np.searchsorted(pool.classes, self.labels[np.searchsorted(self.rows, rows)])
+
+
+class RefitSplitting(SampledSplitting):
+    """Ask one row at a time until no edge of a cover is left, then build the next cover.
+
+    The start, the stop and the final fit are those of `SampledSplitting`.
+    """
+
+    _under_way: Split | None = None
+    _table: VoteTable | None = None
+    _classes = NO_ROWS
+
+    def _split(self, spread: Spread, pool: Pool, rng: np.random.Generator) -> np.ndarray:
+        split = self._under_way
+        if split is not None and np.array_equal(pool.classes, self._classes):
+            split.take_answer(pool)
+            rows = self._ask(pool, split)
+            if len(rows):
+                return rows
+        shape, settings = self._inference.shape, self.settings
+        candidates = draw_candidates(spread, shape, pool, _N_MODELS, rng, settings.n_jobs)
+        n_forced = max(_N_MODELS // (len(pool.classes) - 1), 1)
+        forced_rows = candidates.rows[:n_forced]
+        self._table, cover = forced_cover(settings, spread.model, pool, forced_rows, rng)
+        self._classes = pool.classes
+        # Edges of any length count, since the gauge decides when the models are near enough.
+        for split in halvings(self._table, cover, 1 / len(self._table.rows)):
+            rows = self._ask(pool, split)
+            if len(rows):
+                return rows
+        return forced_rows[:1]  # no forced model was plausible, so there is no edge to cut
+
+    def _ask(self, pool: Pool, split: Split) -> np.ndarray:
+        row = split.question(pool, self._draw)
+        self._under_way = None if row is None else split
+        if row is None:
+            return NO_ROWS
+        self._progress.update(split.progress)
+        return np.array([row])
+
+    def _draw(self, pool: Pool, n_edges: float) -> np.ndarray:
+        """Return Lemma 1's number of random rows; none if the splitting index is not given."""
+        if self.rho is None or self.tau is None or self._table is None:
+            return NO_ROWS
+        size = n_candidates(self.rho, self.tau, n_edges, self.settings.delta)
+        return self._rng(3, pool.n_closed).permutation(pool.askable(self._table.rows))[:size]
+
+
+def forced_cover(
+    settings: Settings, fitted: Model, pool: Pool, rows: np.ndarray, rng: np.random.Generator
+) -> tuple[VoteTable, Cover]:
+    """Return the fitted model and its plausible rivals: LEARN({(x, y)}, T) for each row and label.
+
+    A rival is plausible unless its mistakes on T exceed the fitted model's by a standard error.
+    """
+    labelled, said = pool.labelled_examples(), predict(fitted, take(pool.X, rows))
+    forced = [
+        Examples(take(pool.X, rows[[at]]), pool.classes[[code]])
+        for at, label in enumerate(said)
+        for code in np.flatnonzero(pool.classes != label)
+    ]
+    rivals = Parallel(n_jobs=settings.n_jobs)(
+        delayed(learn_consistent)(settings.estimator, example, labelled) for example in forced
+    )
+    fewest = is_wrong(fitted, labelled).sum()
+    models = [fitted] + [
+        rival
+        for rival in rivals
+        if rival is not None and is_wrong(rival, labelled).sum() <= fewest + np.sqrt(fewest)
+    ]
+    judged = np.union1d(rows, rng.choice(len(pool), min(len(pool), _N_ROWS), replace=False))
+    X = take(pool.X, judged)
+    labels = np.column_stack([predict(model, X) for model in models]).astype(pool.classes.dtype)
+    table, members = VoteTable(judged, labels), np.arange(len(models))
+    distance = disagreements(table.votes(pool, members, judged)) / len(judged)
+    is_disputed = (labels != labels[:, :1]).any(axis=1)
+    return table, Cover(members, distance, float(distance.max()), judged[is_disputed])
