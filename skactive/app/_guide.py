@@ -13,6 +13,8 @@ from skactive.app._project import Project
 _SAMPLE = 3000
 _FEWEST_NEW = 5
 _SHARE_NEW = 0.05
+# With fewer, the model has not met many classes, and the prior ranks a row's classes instead.
+_LABELS_A_CLASS_TO_LEAD = 3
 _N_FOLDS = 5
 _MOST_FROM_FILE = 1000
 
@@ -30,6 +32,7 @@ class Guide:
         self._project = project
         self.sample = np.random.default_rng(0).permutation(len(project.keys))[:_SAMPLE]
         self._model: Any = None
+        self._prior: Any = None
         self._scores = np.empty((len(self.sample), 0))
         self._learnt: dict[int, Any] = {}
         self._doubts: tuple[dict, dict] = {}, {}
@@ -44,7 +47,9 @@ class Guide:
         return points
 
     def likeliest(self, position: int) -> list:
-        model = self._model
+        model, prior = self._model, self._prior
+        if prior is not None and len(self._learnt) < _LABELS_A_CLASS_TO_LEAD * prior.shape[1]:
+            return prior.columns[np.argsort(-prior.iloc[position].to_numpy())].tolist()
         if model is None:
             return []
         scores = _scores(model, take(self._project.X, np.array([position])))[0]
@@ -70,6 +75,7 @@ class Guide:
 
     def update(self) -> None:
         """Fit again, if enough labels are new."""
+        self._prior = self._project.prior() if self._project.suggestions is None else None
         given = self._given()
         n_new = len(given.items() ^ self._learnt.items())
         if len(set(given.values())) < 2 or n_new < max(_FEWEST_NEW, _SHARE_NEW * len(self._learnt)):

@@ -56,6 +56,7 @@ class Questions(BuiltInOracle):
         self.problem: str | None = None
         self._run: Any = None
         self._run_classes: tuple = ()
+        self._run_prior: Any = None
         self._wanted: tuple = ()
         self._is_ending = self._is_closed = False
         self._thread = threading.Thread(target=self._work, daemon=True)
@@ -150,7 +151,9 @@ class Questions(BuiltInOracle):
     def _current_run(self) -> Any:
         """Return the run, which resumes from the record anew whenever the classes have changed."""
         project, record, classes = self._project, self._record, self._classes()
-        if self._run is not None and classes == self._run_classes:
+        # The prior is another object once a description has changed.
+        prior = project.prior() if project.suggestions is None else None
+        if self._run is not None and classes == self._run_classes and prior is self._run_prior:
             return self._run
         y = project.as_y(project.known())
         learner = clone(project.learner).set_params(oracle=project.store, classes=self._declared())
@@ -161,7 +164,8 @@ class Questions(BuiltInOracle):
             view = PoolRecord.open(project.X, project.ids, read_labels(y), project.store, "fit")
             record.remember("stop", job=job_name(view, learner), reason=stop, rows=view.content)
             record.set_options("preferences", {"earlier stop": None})
-        self._run, self._run_classes = learner.start(project.X, y, sample_id=project.ids), classes
+        self._run = learner.start(project.X, y, sample_id=project.ids, prior=prior)
+        self._run_classes, self._run_prior = classes, prior
         return self._run
 
     def _declared(self) -> list | None:
