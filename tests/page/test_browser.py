@@ -434,7 +434,7 @@ def test_on_a_phone_long_rows_pictures_and_markup_fit_and_stay_text(visit, path)
     for at in range(4):
         Image.new("RGB", (900, 600), (60 * at, 0, 0)).save(path.with_name(f"{at}.png"))
     rows = [[f"{at}.png", f"{markup} {'w' * 300} {'and so on ' * 500}{at}"] for at in range(4)]
-    write_csv(path, [["photo", markup], *rows])
+    write_csv(path, [["photo", "<b>text</b>"], *rows])
     with serving(path, "--classes", markup, "x" * 150) as url:
         page = visit(url, **PHONE)
         expect(page.locator("#row img")).to_have_js_property("naturalWidth", 900)

@@ -43,7 +43,7 @@ function drawCheck(check) {
   write("checking-heading", heading);
   write(
     "checking-left",
-    left === null ? "Choosing rows" : `${number(done)} done, about ${number(left)} to go`,
+    left === null ? "Choosing rows" : `${number(done)} done, about ${number(left)} to go. That guess changes as you go.`,
   );
   if (left === null) $("checking-bar").removeAttribute("value");
   else $("checking-bar").value = done / (done + left || 1);
