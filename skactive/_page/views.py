@@ -57,7 +57,8 @@ class Views:
             except (OSError, ValueError) as error:
                 return self._without_store(error)
             hold, step = desk.take(person), desk.last_step(person)
-            state = self._progress(person) | job.status() | {"downloads": job.downloads()}
+            state = self._progress(person) | job.status()
+            state["downloads"] = job.downloads()
             state |= {"row": hold and self._row(hold), "undo": step and step.number}
             if state["people"] and not hold and state["rest"]["mark"] == "busy":
                 state["rest"] = _WAITING_FOR_OTHERS

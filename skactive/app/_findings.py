@@ -58,11 +58,7 @@ class Findings:
 
     def recall(self) -> Statement | None:
         """Return the best bound on the recall of the sought class that still holds."""
-        found = [
-            each
-            for each in self._standing("recall")
-            if as_renamed(self._record, each.values["pos_label"], each.number) == self.sought
-        ]
+        found = [it for it in self._standing("recall") if it.values["pos_label"] == self.sought]
         return max(found, key=lambda each: each.values["recall_bound"], default=None)
 
     def statement(self) -> Statement | None:

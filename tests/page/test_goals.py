@@ -90,6 +90,9 @@ def test_finding_can_stop_at_any_time_and_go_on_after_a_restart(path, rare, caps
         ana.act("find", {"label": "spam", "recall": 0.6})
         asked += ana.label(rare)
         certain = float(re.search(r"at least ([\d.]+)%", ana.ending())[1])
+        for old, new in [("spam", "x"), ("Not spam", "spam"), ("x", "Not spam")]:
+            ana.call("class", action="edit", label=old, to=new, text="")
+        assert "of “Not spam”" in ana.ending() and f"at least {certain:g}%" in ana.ending()
     assert len(set(asked)) == len(asked) < 190
     assert 60 <= certain <= 100 * sum(rare[text] == "spam" for text in asked) / 8
     export(path)
