@@ -165,9 +165,7 @@ def test_exact_and_refit_agree_on_real_values_with_known_labels(base, make):
     X, y = make(130, noise=0.02, random_state=1)
     options = {"known": only_known(y, np.arange(0, 130, 13)), "delta": 0.9, "vc_dim": 1}
     exact, _ = label_with_expert(calibrated, X, y, base, **options)
-    refit, _ = label_with_expert(
-        AgnosticSelectiveSampler, X, y, base, version_space="refit", **options
-    )
+    refit, _ = label_with_expert(calibrated, X, y, base, version_space="refit", **options)
     assert exact.n_queries_ < 100
     assert_array_equal(exact.queried_indices_, refit.queried_indices_)
     assert_array_equal(exact.transduction_, refit.transduction_)
