@@ -57,6 +57,7 @@ class State:
         self.classes: dict[Any, str] = {}
         self.added_at: dict[Any, int] = {}
         self.answered_at: dict[Any, int] = {}
+        self._answered_before: dict[Any, int] = {}
         self.class_changes: list[_ClassChange] = []
         self.settings: dict[str, Any] = {}
         self.preferences: dict[str, Any] = {}
@@ -118,7 +119,10 @@ class State:
 
     def take_answer(self, entry: Entry) -> None:
         key = entry.sample_id
-        self.answered_at[key] = entry.number
+        # Taking a correction back brings back the earlier answer, which is as old as it was.
+        undone = (entry.details or {}).get("undoes")
+        self._answered_before[entry.number] = self.answered_at.get(key, 0)
+        self.answered_at[key] = self._answered_before.get(undone, entry.number)
         reservation = self.reserved.pop(key, None)
         if key in self.answers:
             first = self.answers[key]
@@ -152,9 +156,17 @@ class State:
         labels = (entry.label for entry in self.answers.values() if entry.label is not None)
         return next((isinstance(label, tuple) for label in labels), None)
 
+    def unconfirmed(self, key: Any) -> list:
+        """Return the tags that were added after this id's answer, which so says nothing of them."""
+        tags, given_at = self.answers[key].label, self.answered_at[key]
+        late = (tag for tag, added_at in self.added_at.items() if added_at > given_at)
+        return [
+            tag for tag in late if isinstance(tags, tuple) and tag in self.classes.keys() - tags
+        ]
+
     def labels_in_use(self) -> list:
         """Return the listed classes, followed by any others that answers hold."""
-        given = (each for entry in self.answers.values() for each in _classes_of(entry.label))
+        given = (each for entry in self.answers.values() for each in classes_of(entry.label))
         return list(dict.fromkeys([*self.classes, *given]))
 
     def _rename(self, entry: Entry | None, old: Any, new: Any) -> None:
@@ -170,17 +182,17 @@ class State:
             if name != old or (new is not None and new not in classes)
         }
         for key, before in list(self.answers.items()):
-            if old in _classes_of(before.label):
-                label = _renamed(before.label, old, new)
+            if old in classes_of(before.label):
+                label = renamed(before.label, old, new)
                 answers[key] = before, None if label is None else before._replace(label=label)
                 self._set_answer(key, answers[key][1])
         for key, ballot in self.votes.items():
-            if any(old in _classes_of(label) for label in ballot.values()):
+            if any(old in classes_of(label) for label in ballot.values()):
                 votes[key] = ballot
-                renamed = {name: _renamed(label, old, new) for name, label in ballot.items()}
+                recast = {name: renamed(label, old, new) for name, label in ballot.items()}
                 self.votes[key] = {
                     name: label
-                    for name, label in renamed.items()
+                    for name, label in recast.items()
                     if label is not None or ballot[name] is None
                 }
         self.statements = [
@@ -206,20 +218,20 @@ class State:
         self.statements = statements
 
 
-def _classes_of(label: Any) -> tuple:
+def classes_of(label: Any) -> tuple:
     """Return the classes in a label: none for a skip, and several for a tuple of tags."""
     return label if isinstance(label, tuple) else () if label is None else (label,)
 
 
-def _renamed(label: Any, old: Any, new: Any) -> Any:
-    if isinstance(label, tuple):
-        return tuple(sorted({_renamed(tag, old, new) for tag in label} - {None}))
+def renamed(label: Any, old: Any, new: Any) -> Any:
+    if isinstance(label, tuple | list):  # JSON makes lists of a statement's tuples
+        return tuple(sorted({renamed(tag, old, new) for tag in label} - {None}))
     return new if label == old else label
 
 
 def _with_renamed_class(statement: Entry, old: Any, new: Any) -> Entry:
-    classes = [_renamed(each, old, new) for each in statement.details["classes"]]
+    classes = [renamed(each, old, new) for each in statement.details["classes"]]
     values = statement.details["values"]
     if "pos_label" in values:
-        values = values | {"pos_label": _renamed(values["pos_label"], old, new)}
+        values = values | {"pos_label": renamed(values["pos_label"], old, new)}
     return statement._replace(details=statement.details | {"classes": classes, "values": values})

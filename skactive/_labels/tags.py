@@ -61,3 +61,8 @@ def as_matrix(answers: Iterable[tuple], tags: list) -> np.ndarray:
     for row, answer in enumerate(rows):
         matrix[row, [column_of[tag] for tag in answer]] = 1
     return matrix
+
+
+def as_tuples(matrix: np.ndarray, tags: np.ndarray) -> np.ndarray:
+    """Return the tags of each row of an indicator matrix, as one object a row."""
+    return np.fromiter((tuple(sorted(tags[row > 0].tolist())) for row in matrix), dtype=object)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from skactive._labels.inputs import Inputs
-from skactive._labels.pool_record import PoolRecord
 from skactive._labels.tags import read_tags, tags_in
 from skactive._labels.vetting import TagVocabulary
 from skactive._run.result import Result
@@ -83,41 +82,26 @@ class TagRun(Run):
         super()._bring_up_to_date()
         pool = self._pool
         pool.tags = list(dict.fromkeys(self._listed + tags_in(pool.classes).tolist()))
-        answers = pool.classes[pool.codes[pool.labelled]]
-        labels = dict(zip(pool.labelled.tolist(), answers, strict=True))
-        from_y = np.flatnonzero(pool.source == Source.KNOWN)
-        # A copy is as old as the answer that it was made from, and that is not kept.
-        copies = np.flatnonzero(pool.source == Source.COPIED)
-        gaps = self._gaps
-        if gaps is None:
-            is_late = self._added.union(self._view.record.added_at)
-            gaps = {tag: NO_ROWS for tag in pool.tags if tag not in is_late}
-        silent = {tag: np.intersect1d(gaps.get(tag, from_y), from_y) for tag in pool.tags}
-        for tag in self._view.record.added_at.keys() & silent.keys():
-            silent[tag] = np.union1d(silent[tag], copies)
-        pool.unconfirmed = unconfirmed_rows(self._view, labels, silent)
+        pool.unconfirmed = self._find_unconfirmed()
 
-
-def unconfirmed_rows(
-    view: PoolRecord, labels: dict[int, tuple], silent: dict[Any, np.ndarray]
-) -> dict[Any, np.ndarray]:
-    """Return by tag the rows of `labels` that lack it only because nobody was asked about it.
-
-    An answer in the record speaks of the tags that were listed before it. For the other rows,
-    `silent` says so, with an entry for each tag.
-    """
-    record, found = view.record, {}
-    with record.lock:
-        answered_at = {
-            row: record.answered_at[view.keys[row]]
-            for row in view.answered()
-            if row in labels and view.entry(row).label is not None
-        }
-    for tag, others in silent.items():
-        rows = [row for row in others.tolist() if row in labels and row not in answered_at]
-        if tag in record.added_at:
-            rows += [row for row, at in answered_at.items() if at < record.added_at[tag]]
-        rows = [row for row in sorted(rows) if tag not in labels[row]]
-        if rows:
-            found[tag] = np.array(rows, dtype=np.intp)
-    return found
+    def _find_unconfirmed(self) -> dict[Any, np.ndarray]:
+        """Return by tag the labelled rows that lack it only because nobody was asked about it."""
+        pool, view, record = self._pool, self._view, self._view.record
+        with record.lock:
+            stored = [row for row in view.answered() if view.entry(row).label is not None]
+            late = {row: record.unconfirmed(view.keys[row]) for row in stored}
+            added = self._added.union(record.added_at)
+        others = np.setdiff1d(pool.labelled, stored)
+        in_y, found = others[pool.source[others] == Source.KNOWN], {}
+        for tag in pool.tags:
+            rows = in_y if tag in added else NO_ROWS
+            if self._gaps is not None:
+                rows = np.intersect1d(self._gaps.get(tag, in_y), in_y)
+            if tag in added:  # a copy may be of an earlier answer
+                rows = np.union1d(rows, others[pool.source[others] == Source.COPIED])
+                rows = np.union1d(rows, [row for row in stored if tag in late[row]]).astype(np.intp)
+            labels = zip(rows.tolist(), map(pool.label, rows), strict=True)
+            lacking = [row for row, tags in labels if tags is not None and tag not in tags]
+            if lacking:
+                found[tag] = np.array(lacking, dtype=np.intp)
+        return found

@@ -210,7 +210,8 @@ def _chances(
 def _cover(kernel: np.ndarray, weight: np.ndarray, size: int) -> list[int]:
     """Pick in turn the row that stands for the most weight that no earlier one stands for."""
     covered, weight = np.zeros(len(weight), dtype=kernel.dtype), weight.astype(kernel.dtype)
-    gains, chosen = kernel @ weight, []
+    gains = kernel @ weight
+    chosen: list[int] = []
     while len(chosen) < size:
         # A gain can only fall, so only the row with the highest needs a new look.
         row = int(gains.argmax())

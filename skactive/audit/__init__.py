@@ -8,6 +8,7 @@ from skactive.audit._figures import Interval
 from skactive.audit._reader import questions_left
 from skactive.audit._recall import RecallCertificate, certify_recall
 from skactive.audit._stored import stored_certificate
+from skactive.audit._tag_evaluation import TagEvaluation
 from skactive.audit._threshold import Threshold
 from skactive.audit._verify import verify_labels
 
@@ -17,6 +18,7 @@ __all__ = [
     "Evaluation",
     "Interval",
     "RecallCertificate",
+    "TagEvaluation",
     "Threshold",
     "certify_labels",
     "certify_recall",

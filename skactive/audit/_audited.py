@@ -75,13 +75,17 @@ def read_any_rows(estimator: Any, X: Any, y: Any, sample_id: Any, caller: str) -
     return AuditedPool(learner, X, answers, np.zeros(n_rows(X), dtype=bool), _predict(learner, X))
 
 
+def is_pool_by_fingerprints(learner: Any, X: Rows) -> bool:
+    marks = fingerprints(take(X, np.fromiter(learner._marks, dtype=np.intp)))
+    return None not in marks and marks == list(learner._marks.values())
+
+
 def _is_pool(learner: Any, X: Rows, is_transformed: bool) -> bool:
     """Return False when in doubt: the pool's labels on other rows would falsify the figures."""
     labels, source = learner._unaudited()
     if n_rows(X) != len(labels) or not learner._marks:
         return False
-    marks = fingerprints(take(X, np.fromiter(learner._marks, dtype=np.intp)))
-    if None not in marks and marks == list(learner._marks.values()):
+    if is_pool_by_fingerprints(learner, X):
         return True
     if learner._has_moved_rows(X):
         return True  # and refused as such

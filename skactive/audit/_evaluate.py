@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 
 from skactive._labels.inputs import read_classes
 from skactive._learn.predict import predict_all
+from skactive._unwrap import fitted_learner, unwrap
 from skactive._utils.chunks import map_chunks
 from skactive._utils.labels import union
 from skactive._utils.parameters import check_fraction, check_integer, check_seed
@@ -17,6 +18,7 @@ from skactive.audit._evaluation import Evaluation
 from skactive.audit._figures import ClassFigures, share_of_hits
 from skactive.audit._sample import Sample, ask_for_sample
 from skactive.audit._scores import leads
+from skactive.audit._tag_evaluation import TagEvaluation, evaluate_tags
 
 
 def evaluate(
@@ -28,7 +30,7 @@ def evaluate(
     delta: float = 0.05,
     sample_id: Any = None,
     random_state: Any = None,
-) -> Evaluation:
+) -> Evaluation | TagEvaluation:
     """Measure a model's predictions and the classes' shares, by asking for a random sample.
 
     The figures compare ``model.predict(X)`` with the oracle's answers on all rows of X. The rows
@@ -59,7 +61,8 @@ def evaluate(
 
     Returns
     -------
-    evaluation : Evaluation
+    evaluation : Evaluation or TagEvaluation
+        The second for a :class:`~skactive.MultiLabelLearner`, whose ``y`` is as in its ``fit``.
 
     Examples
     --------
@@ -73,10 +76,14 @@ def evaluate(
     (200, True, True)
     """
     _check_settings(n_samples, delta, random_state)
+    steps, learner = unwrap(model)
+    if learner._has_tags:
+        X = fitted_learner(model, X, allows_tags=True)[1]
+        return evaluate_tags(learner, X, y, sample_id, n_samples, delta, random_state, bool(steps))
     audited = read_any_rows(model, X, y, sample_id, "evaluate")
     predicted, confidence, sample = _predict_and_ask(audited, n_samples, random_state)
 
-    learner, answers = audited.learner, audited.answers
+    answers = audited.answers
     answered = np.array(answers.labels[sample.is_labelled].tolist())
     classes = union(
         learner.classes_, read_classes(learner.classes, learner.missing_label), answered

@@ -113,26 +113,29 @@ class Evaluation:
         return plot_confusion(self.confusion, names, self.n_samples, ax, **kwargs)
 
     def __repr__(self) -> str:
-        by_class = [
-            [
-                _printable(name),
-                *(_cell(each[name]) for each in (self.shares, self.precision, self.recall)),
-            ]
-            for name in self.shares
+        return as_table(self, {"accuracy": self.accuracy, "macro F1": self.macro_f1}, "class")
+
+
+def as_table(result: Any, overall: dict[str, Interval], noun: str) -> str:
+    by_class = [
+        [
+            _printable(name),
+            *(_cell(each[name]) for each in (result.shares, result.precision, result.recall)),
         ]
-        rows = [["class", "share", "precision", "recall"], *by_class]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        skips = f" ({self.n_skipped:,} skipped)" if self.n_skipped else ""
-        lines = [
-            f"accuracy  {_cell(self.accuracy)}",
-            f"macro F1  {_cell(self.macro_f1)}",
-            "",
-            *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
-            "",
-            f"On {len(self.confidence):,} rows, from a random {self.n_samples:,}{skips}. "
-            f"Each interval holds with probability {1 - self.delta:.10g}.",
-        ]
-        return "\n".join(lines)
+        for name in result.shares
+    ]
+    rows = [[noun, "share", "precision", "recall"], *by_class]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    skips = f" ({result.n_skipped:,} skipped)" if result.n_skipped else ""
+    lines = [
+        *(f"{name}  {_cell(figure)}" for name, figure in overall.items()),
+        "",
+        *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
+        "",
+        f"On {len(result.known_labels):,} rows, from a random {result.n_samples:,}{skips}. "
+        f"Each interval holds with probability {1 - result.delta:.10g}.",
+    ]
+    return "\n".join(lines)
 
 
 def _cell(figure: Interval) -> str:

@@ -38,7 +38,7 @@ def share_of_hits(count: Count, delta: float) -> Interval:
     n_answered = count.n_drawn - count.drawn_skips
     rate = count.drawn_hits / n_answered if n_answered else np.nan
     hits = count.given_hits + (count.n_unknown + count.given_skips) * rate
-    return _interval(hits / count.size, low / count.size, high / count.size)
+    return within(hits / count.size, low / count.size, high / count.size)
 
 
 class ClassFigures:
@@ -66,14 +66,14 @@ class ClassFigures:
     def share(self, k: int, delta: float) -> Interval:
         n_rows = len(self._true)
         limits = figure_limits(lambda tp, fn: (tp + fn) / n_rows, *self._counts[k], delta)
-        return _interval(self._estimated_size[k] / n_rows, *limits)
+        return within(self._estimated_size[k] / n_rows, *limits)
 
     def precision(self, k: int, delta: float) -> Interval:
         n_predicted = self._n_predicted[k]
         if not n_predicted:
             return _UNDEFINED
         low, high = count_limits(self._counts[k][0], delta)
-        return _interval(*np.array([self._estimated_hits[k], low, high]) / n_predicted)
+        return within(*np.array([self._estimated_hits[k], low, high]) / n_predicted)
 
     def recall(self, k: int, delta: float) -> Interval:
         if not self._n_predicted[k] and not self._is_met[k]:
@@ -85,7 +85,7 @@ class ClassFigures:
 
         limits = figure_limits(recall, true_positives, false_negatives.complement(), delta)
         size = self._estimated_size[k]
-        return _interval(self._estimated_hits[k] / size if size else np.nan, *limits)
+        return within(self._estimated_hits[k] / size if size else np.nan, *limits)
 
     def macro_f1(self, delta: float) -> Interval:
         """Return the mean F1 of the classes that are predicted or met. The others have none."""
@@ -93,7 +93,7 @@ class ClassFigures:
         n_predicted = self._n_predicted[classes]
         # With two classes, the number of errors adds nothing to their own intervals.
         risk = delta / 2 if len(classes) > 2 else delta
-        lows, highs = np.transpose([self._f1_limits(k, risk / len(classes)) for k in classes])
+        lows, highs = np.transpose([self.f1_limits(k, risk / len(classes)) for k in classes])
         low, high = lows.sum(), highs.sum()
         if risk < delta:
             is_wrong = self._true != self._predicted
@@ -105,9 +105,9 @@ class ClassFigures:
             high = max(most_f1_sum(n_predicted, lows, highs, fewest_errors), low)
         scores = 2 * self._estimated_hits[classes] / (n_predicted + self._estimated_size[classes])
         n_classes = np.count_nonzero(self._is_met | (self._n_predicted > 0))
-        return _interval(*np.array([scores.sum(), low, high]) / n_classes)
+        return within(*np.array([scores.sum(), low, high]) / n_classes)
 
-    def _f1_limits(self, k: int, delta: float) -> tuple[float, float]:
+    def f1_limits(self, k: int, delta: float) -> tuple[float, float]:
         true_positives, false_negatives = self._counts[k]
 
         def f1(tp: Any, tn: Any) -> Any:
@@ -143,7 +143,8 @@ def _estimated_confusion(
     return table(is_counted) + n_left * (drawn + made_up) / (n_drawn + 1)
 
 
-def _interval(estimate: float, low: float, high: float) -> Interval:
+def within(estimate: float, low: float, high: float) -> Interval:
+    """Return the interval, with the estimate moved into it."""
     return Interval(
         float(low if low == high else np.clip(estimate, low, high)), *map(float, (low, high))
     )

@@ -1,0 +1,194 @@
+"""`evaluate` for a model of tags."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skactive._labels.tags import as_matrix, as_tuples, tags_in
+from skactive._run.answers import Answers
+from skactive._utils.chunks import map_chunks
+from skactive._utils.rows import Rows, n_rows
+from skactive.audit._audited import is_pool_by_fingerprints
+from skactive.audit._evaluation import as_table
+from skactive.audit._figures import ClassFigures, Interval, within
+from skactive.audit._micro_f1 import micro_f1_limits
+from skactive.audit._sample import Sample, ask_for_sample
+
+# Predictions that change this often from row to row are not repeated by other rows.
+_FEWEST_CHANGES = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TagEvaluation:
+    """The result of :func:`evaluate` for a :class:`~skactive.MultiLabelLearner`.
+
+    It prints as a table. Its intervals hold as those of an :class:`Evaluation` do, whatever the
+    tags of a skipped row are, and whether or not a tag applies where it is unconfirmed.
+
+    Attributes
+    ----------
+    micro_f1, macro_f1 : Interval
+        Over the model's ``classes_``. In the second, a tag that is never predicted scores 0.
+    shares, precision, recall : dict from tag to Interval
+        As in :class:`Evaluation`, also for any tags that only the answers name.
+    delta, n_samples, n_skipped, n_queries, queried_indices, known_labels
+        As in :class:`Evaluation`. Each of the known labels is a tuple of tags.
+    """
+
+    micro_f1: Interval
+    macro_f1: Interval
+    shares: dict[Any, Interval]
+    precision: dict[Any, Interval]
+    recall: dict[Any, Interval]
+    delta: float
+    n_samples: int
+    n_skipped: int
+    n_queries: int
+    queried_indices: np.ndarray
+    known_labels: np.ndarray
+
+    def __repr__(self) -> str:
+        return as_table(self, {"micro F1": self.micro_f1, "macro F1": self.macro_f1}, "tag")
+
+
+def evaluate_tags(
+    learner: Any,
+    X: Rows,
+    y: Any,
+    sample_id: Any,
+    n_samples: int,
+    delta: float,
+    random_state: Any,
+    is_transformed: bool,
+) -> TagEvaluation:
+    if learner._is_one_class or not len(learner.classes_):
+        raise ValueError("This model has no tags to measure: it learnt one class a row, or none.")
+    predicted = np.vstack(list(map_chunks(learner.predict, X))).astype(bool)
+    answers = Answers.of(learner, X, y, sample_id, "evaluate")
+    is_given, from_model = np.zeros((2, n_rows(X)), dtype=bool)
+    if _is_pool(learner, X, predicted, is_transformed):
+        is_given, from_model = _take_given_rows(learner, answers, y, X)
+    sample = ask_for_sample(answers, is_given, n_samples, random_state, np.packbits(predicted))
+
+    n_learnt, labels = len(learner.classes_), answers.labels[sample.is_labelled]
+    tags = list(dict.fromkeys([*learner.classes_.tolist(), *tags_in(labels).tolist()]))
+    predicted = np.pad(predicted, ((0, 0), (0, len(tags) - n_learnt)))
+    true = np.zeros_like(predicted)
+    true[sample.is_labelled] = as_matrix(labels, tags)
+    is_known = _confirmed(learner, answers, learner._read_truth(y, X).gaps, from_model, tags)
+    is_known = (is_known | true) & sample.is_labelled[:, None]
+
+    hits, sizes = _estimated_counts(sample, predicted, true, is_known)
+    n_predicted = predicted.sum(axis=0)
+    shares, precision, recall, f1_limits = {}, {}, {}, []
+    for k, tag in enumerate(tags):
+        is_open = sample.is_labelled & ~is_known[:, k]
+        own = Sample(sample.is_given, sample.is_drawn, is_known[:, k], sample.is_skipped | is_open)
+        marks = np.where(is_known[:, k], true[:, k], -1)
+        figures = ClassFigures(own, predicted[:, k].astype(int), marks, 2)
+        shares[tag] = within(sizes[k] / len(true), *figures.share(1, delta)[1:])
+        precision[tag] = within(_ratio(hits[k], n_predicted[k]), *figures.precision(1, delta)[1:])
+        recall[tag] = within(_ratio(hits[k], sizes[k]), *figures.recall(1, delta)[1:])
+        if n_predicted[k]:
+            f1_limits.append(figures.f1_limits(1, delta / np.count_nonzero(n_predicted)))
+    hits, totals = hits[:n_learnt], (n_predicted + sizes)[:n_learnt]
+    learnt = (each[:, :n_learnt] for each in (predicted, true, is_known))
+    scores = 2 * hits / np.maximum(totals, 1)
+    return TagEvaluation(
+        within(_ratio(2 * hits.sum(), totals.sum()), *micro_f1_limits(sample, *learnt, delta)),
+        within(scores.mean(), *np.reshape(f1_limits, (-1, 2)).sum(axis=0) / n_learnt),
+        shares,
+        precision,
+        recall,
+        delta,
+        n_samples=int(sample.is_drawn.sum()),
+        n_skipped=int(sample.is_skipped[sample.is_drawn].sum()),
+        n_queries=len(answers.asked),
+        queried_indices=np.array(answers.asked, dtype=np.intp),
+        known_labels=answers.known_labels(),
+    )
+
+
+def _is_pool(learner: Any, X: Rows, predicted: np.ndarray, is_transformed: bool) -> bool:
+    """Return False when in doubt: the pool's tags on other rows would falsify the figures."""
+    if n_rows(X) != len(learner.transduction_):
+        return False
+    if is_pool_by_fingerprints(learner, X):
+        return True
+    if learner._has_moved_rows(X):
+        raise ValueError(
+            "X holds the learner's rows in other places. Pass them in the order of the fit."
+        )
+    # A step's transform can differ from its fit_transform in the last digits, as PCA's does.
+    is_predicted = learner.label_source_ == "predicted"
+    before, now = learner.transduction_[is_predicted], predicted[is_predicted]
+    is_telling = np.any(before != np.roll(before, 1, axis=0), axis=1).sum() >= _FEWEST_CHANGES
+    return bool(is_transformed and is_telling and np.array_equal(before, now))
+
+
+def _take_given_rows(
+    learner: Any, answers: Answers, y: Any, X: Rows
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows that the learner was given, and those of them for which only it knows."""
+    has_label = learner.label_source_ != "predicted"
+    is_given = has_label.copy()
+    is_given[learner.queried_indices_] = True
+    # The store and y are a later word than what the learner holds.
+    is_standing = is_given & answers.is_open
+    is_standing[answers.withdrawn] = False
+    if learner.oracle is None:  # y has every row's tags, but `answers` hides them until asked
+        values = learner._read_truth(y, X).labels.values
+        answers.know(np.flatnonzero(is_standing), values[is_standing])
+        return is_given, np.zeros_like(is_given)
+    marks = learner.transduction_.copy()
+    for k, tag in enumerate(learner.classes_.tolist()):
+        marks[learner.unconfirmed_.get(tag, []), k] = 0  # those are predictions
+    rows = np.flatnonzero(is_standing & has_label)
+    answers.know(rows, as_tuples(marks[rows], learner.classes_))
+    answers.is_skipped[is_standing & ~has_label] = True
+    return is_given, is_standing & has_label
+
+
+def _confirmed(
+    learner: Any, answers: Answers, gaps: dict | None, from_model: np.ndarray, tags: list
+) -> np.ndarray:
+    """Return whether each row's label, if it has one, speaks of each tag. `gaps` are y's."""
+    view, is_confirmed = answers.view, np.ones((len(from_model), len(tags)), dtype=bool)
+    # Tags that y names may be an earlier evaluation's known labels, which do not show their gaps.
+    as_in_model = np.flatnonzero(from_model | (view.known.present & (gaps is None)))
+    for k, tag in enumerate(tags):
+        if gaps is not None:
+            is_confirmed[gaps.get(tag, view.known.present), k] = False
+        if tag in learner.unconfirmed_:
+            is_confirmed[np.intersect1d(learner.unconfirmed_[tag], as_in_model), k] = False
+    for row in view.answered():
+        if view.entry(row).label is not None:
+            is_confirmed[row] = ~np.isin(tags, view.record.unconfirmed(view.keys[row]))
+    return is_confirmed
+
+
+def _estimated_counts(
+    sample: Sample, predicted: np.ndarray, true: np.ndarray, is_known: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each tag's true positives and rows, taking the unasked rows to be like the sample.
+
+    A rare tag has few sampled predictions. So each gets a made-up one, as good as the average.
+    """
+    is_drawn = is_known & sample.is_drawn[:, None]
+    is_counted = is_drawn | (is_known & sample.is_given[:, None])
+
+    def estimate(group: np.ndarray, n_made_up: int) -> np.ndarray:
+        n_drawn, n_true = (is_drawn & group).sum(axis=0), (is_drawn & group & true).sum(axis=0)
+        average = n_true.sum() / max(n_drawn.sum(), 1)
+        rate = (n_true + n_made_up * average) / np.maximum(n_drawn + n_made_up, 1)
+        n_left = (group & ~is_counted).sum(axis=0)
+        rate[~is_drawn.any(axis=0) & (n_left > 0)] = np.nan
+        return (is_counted & group & true).sum(axis=0) + n_left * rate
+
+    hits = estimate(predicted, 1)
+    return hits, hits + estimate(~predicted, 0)
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else np.nan
