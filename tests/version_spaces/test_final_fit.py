@@ -45,19 +45,21 @@ class Counting(LogisticRegression):
 )
 def test_the_shape_of_the_pool_is_worth_labels(learner, base):
     X, y = clusters()
-    with_shape, without = (
-        learner(base, max_queries=0, use_shape=use, random_state=0).fit(X[:900], known(y[:900], 50))
-        for use in (True, False)
-    )
-    assert type(with_shape.estimator_) is type(base)
-    assert with_shape.score(X[900:], y[900:]) > without.score(X[900:], y[900:]) + 0.03
+
+    def score(**options):
+        model = learner(base, max_queries=0, **options).fit(X[:900], known(y[:900], 50))
+        assert type(model.estimator_) is type(base)
+        return model.score(X[900:], y[900:])
+
+    # One tree's score varies by several points with the seed.
+    assert np.mean([score(random_state=seed) for seed in range(4)]) > score(use_shape=False) + 0.03
 
 
 def test_the_base_gets_the_inferred_rows_at_less_weight(learner):
     X, y = clusters()
     model = learner(Counting(C=0.01), max_queries=40, random_state=0).fit(X, y)
     assert_coherent(model, X)
-    assert model.estimator_.n_rows_ >= len(X)
+    assert model.estimator_.n_rows_ >= 0.9 * len(X)  # the rest serve to calibrate it
     assert model.estimator_.weights_[:40].min() > np.median(model.estimator_.weights_)
 
 
