@@ -119,7 +119,7 @@ def apply_where(pattern: str, rule: Callable[[str], str], texts: pd.Series) -> p
     """Apply a rule to the texts that contain a pattern, once for each distinct text."""
     array = as_arrow(texts)
     is_affected = pc.match_substring_regex(array, pattern)
-    if not is_affected.true_count:
+    if not pc.any(is_affected).as_py():
         return texts
     affected = array.filter(is_affected).dictionary_encode()
     results = pa.array(map(rule, affected.dictionary.to_pylist()), array.type)

@@ -67,18 +67,18 @@ def _digests(columns: dict[str, pd.Series], size: int) -> np.ndarray:
 def _entries(name: str, values: pa.Array) -> pa.Array:
     entries = concatenated([f"{name}\t", values, "\n"])
     is_empty = pc.equal(pc.binary_length(values), 0)
-    return pc.if_else(is_empty, values, entries) if is_empty.true_count else entries
+    return pc.if_else(is_empty, values, entries) if pc.any(is_empty).as_py() else entries
 
 
 def as_saved_again(texts: pd.Series) -> pd.Series:
     """Reduce each cell to what survives a spreadsheet, which retypes numbers, dates and truths."""
     array = as_arrow(texts)
     is_number = pc.match_substring_regex(array, _NUMBER)
-    if is_number.false_count:
+    if not pc.all(is_number).as_py():
         texts = apply_where(_MAY_BE_RETYPED, _plainly, tidied_column(texts))
         array = as_arrow(texts)
         is_number = pc.match_substring_regex(array, _NUMBER)
-    if not is_number.true_count:
+    if not pc.any(is_number).as_py():
         return texts
     numbers = pc.replace_substring(array.filter(is_number), ",", ".").cast(pa.float64())
     codes = pa.array(_number_codes(numbers.to_numpy())).cast(array.type)
