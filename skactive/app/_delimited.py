@@ -17,16 +17,18 @@ from skactive.app._table import Table, cell_too_long, check_size
 
 # Where two fit as well, the earlier one is less likely to be part of a column's name.
 _SEPARATORS = "\t;,|"
+_QUOTED_CELL = re.compile(rf'(?<![^{_SEPARATORS}\r\n ])"(?:[^"]++|"")++"')
 _NEARLY_ALL = 0.9
 _QUOTES_ADVICE = "If quotes are plain letters in this file, pass --quotes no."
 
 
 def read_delimited(file: io.TextIOWrapper, suffix: str, options: Namespace) -> Table:
     csv.field_size_limit(_table.MOST_CHARACTERS)
-    separator = _separator(file, suffix, options)
+    start = file.read(_table.MOST_CHARACTERS)
+    separator = _separator(start, suffix, options)
     if separator is None:
         return _read_lines(file)
-    first = _first_rows(file, separator, options)
+    first = _first_rows(start, separator, options)
     header = first[find_header(first, options)][1] if first else []
     dialect = {
         "delimiter": separator,
@@ -63,18 +65,18 @@ def _rows(file: io.TextIOWrapper, dialect: dict[str, Any]) -> Iterator[Row]:
         ) from error
 
 
-def _first_rows(file: io.TextIOWrapper, separator: str, options: Namespace) -> list[Row]:
+def _first_rows(start: str, separator: str, options: Namespace) -> list[Row]:
     """Return the first rows from the header's on, forgiving what `_rows` will report."""
-    start = io.StringIO(_lines(file).read(_table.MOST_CHARACTERS), newline="")
+    lines = io.StringIO(start, newline="")
     rows = (
         (number, cells)
-        for number, cells in enumerate(csv.reader(start, delimiter=separator), start=1)
+        for number, cells in enumerate(csv.reader(lines, delimiter=separator), start=1)
         if number >= (options.header_row or 1) and "".join(cells).strip()
     )
     return list(islice(rows, FIRST_ROWS))
 
 
-def _separator(file: io.TextIOWrapper, suffix: str, options: Namespace) -> str | None:
+def _separator(start: str, suffix: str, options: Namespace) -> str | None:
     """Return the separator that divides the header, or None for a text on each line.
 
     If several do, it is one under which most rows are as wide, with the header nearest the top.
@@ -82,9 +84,10 @@ def _separator(file: io.TextIOWrapper, suffix: str, options: Namespace) -> str |
     if options.separator:
         return options.separator.replace("tab", "\t")
     is_list = suffix == ".txt" and not options.header_row
+    unquoted = start if options.quotes == "no" else _QUOTED_CELL.sub("cell", start)
     ranks = {}
     for separator in _SEPARATORS:
-        rows = _first_rows(file, separator, options)
+        rows = _first_rows(unquoted, separator, options)
         if not rows:
             continue
         n_titles = find_header(rows, options)

@@ -91,11 +91,12 @@ def _pairs(lost: dict[str, Any], keys: np.ndarray, marks: Iterable, stored: dict
 
 
 def _as_first_read(data: Data, strays: set[str], options: Namespace) -> dict[str, str]:
-    """Match the ids in stores of format 2, whose command read two kinds of file in another way.
+    """Match the ids in stores of format 2, whose command read some files in another way.
 
-    It took the first line of a list for a header, and left the quotes in some TSV files.
+    It took the first line of a list for a header, left the quotes in some TSV files, and read
+    workbooks through pandas, whose version 2 spells a duration differently.
     """
-    for option, value in [("header_row", 1), ("quotes", "no")]:
+    for option, value in [("header_row", 1), ("quotes", "no"), ("with_calamine", True)]:
         with suppress(ValueError):
             then = read_table(data.path, Namespace(**vars(options) | {option: value})).texts
             has_same_rows = then.index.equals(data.texts.index[-len(then) :])

@@ -62,7 +62,8 @@ def _read_file(path: Path, options: Namespace) -> Table:
             return _read_text(file.read(), suffix, options)
         if suffix == ".parquet":
             return _read_parquet(file)
-        return (read_xlsx if suffix in (".xlsx", ".xlsm") else read_other_workbook)(file, options)
+        is_xlsx = suffix in (".xlsx", ".xlsm") and not hasattr(options, "with_calamine")
+        return (read_xlsx if is_xlsx else read_other_workbook)(file, options)
 
 
 def _read_text(data: bytes, suffix: str, options: Namespace) -> Table:

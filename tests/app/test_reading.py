@@ -147,6 +147,7 @@ def test_a_title_above_the_header_is_passed_over(title, tmp_path):
         ("price, net, EUR;text\n1;a\n2;b\n", ["price, net, EUR", "text"]),
         ("a;b,c\n1,2\n3,4\n", ["a;b", "c"]),
         ('a, b\n1, "x, y"\n', ["a", "b"]),
+        ('a,"x ""y""; z"\n1,"p; q"\n2,"r; s"\n', ["a", 'x "y"; z']),
         (",text\n0,a\n1,b\n", ["", "text"]),
         ("text\na;b\nc\nd\n", ["text"]),
     ],
