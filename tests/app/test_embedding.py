@@ -3,7 +3,17 @@
 import numpy as np
 import pandas as pd
 import pytest
-from app_support import command, export, read_csv, refusal, skip_outside_ci, write_csv
+from app_support import (
+    Visitor,
+    command,
+    export,
+    read_csv,
+    refusal,
+    serving,
+    skip_outside_ci,
+    text_of,
+    write_csv,
+)
 from PIL import Image, ImageDraw
 
 from skactive.app import _embedding
@@ -93,6 +103,13 @@ def test_names_and_descriptions_of_classes_are_the_prior(tmp_path):
     for classes in [{"pet": "", "motor_vehicle": ""}, {0: "an animal", 1: "cars and trucks"}]:
         assert project.features.prior(classes).argmax(axis=1).tolist() == truth
     assert project.features.prior({0: "", 1: ""}) is None
+
+
+def test_the_first_row_comes_with_the_right_suggestion(tmp_path):
+    path = write_csv(tmp_path / "a.csv", [["text"], *([text] for text in TEXTS)])
+    with serving(path, "--embed", fetched(TEXT_MODEL), "--classes", "fruit,pet,vehicle") as url:
+        row = Visitor(url).row()
+    assert row["likeliest"][0] == LABELS[TEXTS.index(text_of(row))]
 
 
 def test_an_image_model_tells_shapes_apart_wherever_they_are(tmp_path):
