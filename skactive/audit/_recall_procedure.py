@@ -20,9 +20,11 @@ _INTERIM_RISK = 0.02
 # The ranking is learnt again when the rows searched have grown by this share, and this many.
 _GROWTH_PER_REFIT = 0.12
 _FEWEST_ROWS_PER_REFIT = 5
-# The search's yield is judged on the last quarter of its rows. It is dry once the positives still
-# expected are this share of those that may be missed.
+# The search's yield is judged on this share of its latest rows, or on more if the sample will be
+# thick: a positive that is left then waits for half of the pool. The search is dry once the
+# positives still expected are a small share of those that may be missed.
 _RECENT_SHARE = 1 / 4
+_RECENT_SHARE_IF_THICK = 1 / 3
 _EXPECTED_SHARE_WHEN_DRY = 0.3
 # A positive that the search leaves for the sample to meet is costly. So the recent rows are at
 # least this many times the sample's rows for each allowed miss, up to this share of the pool.
@@ -126,9 +128,8 @@ class RecallProcedure(Procedure):
         patience = min(
             _PATIENCE * n_sampled / (allowance + 1), _MOST_PATIENCE * len(reader.is_read)
         )
-        n_recent = int(
-            max(_RECENT_SHARE * min(n_searched, n_sampled), patience, FEWEST_ROWS_PER_STEP)
-        )
+        share = _RECENT_SHARE_IF_THICK if allowance <= _SMALL_ALLOWANCE else _RECENT_SHARE
+        n_recent = int(max(share * min(n_searched, n_sampled), patience, FEWEST_ROWS_PER_STEP))
         if n_searched <= 1.25 * n_recent:
             return False
         # If the yield falls as the cube of the rows searched, this many positives are left.
