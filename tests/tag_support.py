@@ -27,3 +27,17 @@ class Expert:
     def __call__(self, rows, sample_id):
         self.asked += list(map(int, sample_id))
         return named(self.Y[sample_id])
+
+
+def tickets(path, n_rows):
+    """Write a file of different texts without tags, and return each one's true tags."""
+    rng, words = (
+        np.random.default_rng(0),
+        {"billing": "invoice", "delivery": "parcel", "urgent": "today"},
+    )
+    truth = {}
+    for number in range(n_rows):
+        tags = [tag for tag in words if rng.random() < 0.4]
+        truth[" ".join(["hello my", *map(words.get, tags), f"case {number}"])] = tags
+    path.write_text("\n".join(["text", *truth]))
+    return truth

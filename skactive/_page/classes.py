@@ -13,6 +13,17 @@ def label_named(job: Job, name: str) -> Any:
     raise Refusal(f"There is no class “{name}”. Someone may have renamed it.")
 
 
+def answer_named(job: Job, sent: str | list | None) -> Any:
+    """Return the class or the tuple of tags that the page has sent. None is a skip."""
+    if sent is None:
+        return None
+    if isinstance(sent, list) != job.has_tags:
+        raise Refusal(f"This job takes {'a list of tags' if job.has_tags else 'one class'} a row.")
+    if isinstance(sent, list):
+        return tuple(sorted({label_named(job, name) for name in sent}))
+    return label_named(job, sent)
+
+
 def as_label(name: str, classes: list) -> Any:
     """Return the class that `name` spells, or else a new label of the same type as the classes."""
     for label in classes:
@@ -58,7 +69,7 @@ def merge(job: Job, name: str, into: str, labeler: str) -> str:
 
 def remove(job: Job, name: str, labeler: str) -> str:
     _rename(job, label_named(job, name), None, labeler)
-    return f"Removed “{name}”. Its rows are open again"
+    return f"Removed “{name}”" + ("" if job.has_tags else ". Its rows are open again")
 
 
 def _rename(job: Job, old: Any, new: Any, labeler: str) -> None:

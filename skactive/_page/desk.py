@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from skactive._labels.record import Author
 from skactive._labels.store_file import Entry
 from skactive._page import opinions, steps
-from skactive._page.classes import label_named
+from skactive._page.classes import answer_named
 from skactive._page.job import Job, Person, Refusal
 
 # An open page renews its hold on a row every second, for as long as someone is using it.
@@ -133,9 +133,9 @@ class Desk:
                 raise Refusal(f"{other.name} has that row open.")
         self._hold(person, Hold(row_id, "opened", self._queue.get(row_id, PICKED)))
 
-    def answer(self, person: Person, row_id: Any, name: str | None, replacing: str | None) -> None:
+    def answer(self, person: Person, row_id: Any, name: Any, replacing: str | None) -> None:
         """Save a label. `replacing` is the time of the answer that the person means to change."""
-        label = None if name is None else label_named(self.job, name)
+        label = answer_named(self.job, name)
         hold = self._holds.get(person)
         if hold is None or hold.row_id != row_id:
             hold = Hold(row_id, "asked", self._queue.get(row_id, PICKED))

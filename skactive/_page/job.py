@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from skactive._labels.record import Record
+from skactive._labels.state import renamed
 
 _LONGEST_NAME = 200
 
@@ -40,12 +41,15 @@ class Job(ABC):
         The classes that the user listed, which come first and in this order.
     overlap : float
         The share of the rows that go to a second person.
+    has_tags : bool
+        Whether an answer is a tuple of any number of the classes.
     """
 
     record: Record
     ids: Collection
     given_classes: list
     overlap = 0.0
+    has_tags = False
     can_add_classes = True
     can_rename_classes = True
 
@@ -106,8 +110,8 @@ class Job(ABC):
 def as_renamed(record: Record, label: Any, since: int = 0) -> Any:
     """Return what has become of a label since that entry of the log: None if it was removed."""
     for change in record.class_changes:
-        if change.entry.number > since and label == change.entry.label:
-            label = change.entry.details["to"]
+        if change.entry.number > since:
+            label = renamed(label, change.entry.label, change.entry.details["to"])
     return label
 
 

@@ -139,7 +139,7 @@ def _add_changes(app: Flask, site: Site) -> None:
 
 
 def _answer(views: Views, person: Person) -> None:
-    label, replacing = _sent("label", str, NoneType), _sent("replacing", str, NoneType)
+    label, replacing = _sent("label", str, list, NoneType), _sent("replacing", str, NoneType)
     views.desk.answer(person, _sent_id(views), label, replacing)
 
 

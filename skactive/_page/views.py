@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from skactive._labels.state import classes_of
 from skactive._labels.store_file import Entry
 from skactive._page import classes, opinions
 from skactive._page.desk import Desk, Hold
@@ -75,7 +76,8 @@ class Views:
     def _progress(self, person: Person) -> dict[str, Any]:
         job, record = self._job, self._record
         answers = [answer for each, answer in record.answers.items() if each in job.ids]
-        counts = Counter(answer.label for answer in answers)
+        counts = Counter(each for answer in answers for each in classes_of(answer.label))
+        n_skipped = sum(answer.label is None for answer in answers)
         labelers = Counter(answer.labeler for answer in answers)
         described = {label: record.classes.get(label, "") for label in job.classes()}
         return _NO_STATUS | {
@@ -83,18 +85,26 @@ class Views:
                 {"name": str(label), "count": counts[label], "description": description}
                 for label, description in described.items()
             ],
+            "hasTags": job.has_tags,
+            "unconfirmed": len(self._unconfirmed()),
             "canAddClasses": job.can_add_classes,
             "canRenameClasses": job.can_rename_classes,
             "classUndo": classes.last_change(job),
             "guidelines": record.preferences.get("guidelines", ""),
-            "given": counts.total() - counts[None],
+            "given": len(answers) - n_skipped,
             "mine": labelers[person.name],
-            "skipped": counts[None],
+            "skipped": n_skipped,
             "later": sum(each in job.ids for each in record.postponed),
             "people": self.desk.people(),
             "labelers": sorted(filter(None, labelers)),
             "disputes": len(opinions.disputes(job)) if job.overlap else None,
         }
+
+    def _unconfirmed(self) -> set:
+        """Return the rows that were answered before one of the tags was added."""
+        record = self._record
+        answered = record.answers if self._job.has_tags and record.added_at else ()
+        return {each for each in answered if each in self._job.ids and record.unconfirmed(each)}
 
     def _row(self, hold: Hold) -> dict[str, Any]:
         job, row_id = self._job, hold.row_id
@@ -117,11 +127,16 @@ class Views:
         return {
             "key": self.key(row_id),
             "answer": answer
-            and {"label": _name(answer.label), "labeler": answer.labeler, "time": answer.time},
+            and {"label": _name(answer.label), "labeler": answer.labeler, "time": answer.time}
+            | (self._tags(answer) if isinstance(answer.label, tuple) else {}),
             "later": row_id in record.postponed,
             "note": note and note.details["text"],
-            "opinions": [{"labeler": name, "label": str(label)} for name, label in said.items()],
+            "opinions": [{"labeler": name, "label": _name(label)} for name, label in said.items()],
         }
+
+    def _tags(self, answer: Entry) -> dict[str, list[str]]:
+        unconfirmed = self._record.unconfirmed(answer.sample_id)
+        return {"tags": list(map(str, answer.label)), "unconfirmed": list(map(str, unconfirmed))}
 
     def undone(self, entry: Entry) -> str:
         """Say which row an undo has changed, and how."""
@@ -129,7 +144,7 @@ class Views:
         row = f"“{text[:_NAMING_LENGTH]}{'…' if text[_NAMING_LENGTH:] else ''}”"
         if entry.event != "correction":
             return f"Undone: {row} is open again"
-        return f"Undone: {row} is {'skipped' if entry.label is None else entry.label} again"
+        return f"Undone: {row} is {'skipped' if entry.label is None else _name(entry.label)} again"
 
     def history(
         self, search: str, name: str | None, labeler: str | None, only: str | None, start: int
@@ -145,6 +160,7 @@ class Views:
             kinds = {
                 "doubted": doubts,
                 "noted": notes,
+                "unconfirmed": self._unconfirmed(),
                 "later": dict(record.postponed),
                 "skipped": {each for each, answer in answers.items() if answer.label is None},
             }
@@ -155,7 +171,7 @@ class Views:
             if each in self._job.ids
             and each in by_id
             and (only is None or each in kinds.get(only, ()))
-            and name in (None, _name(by_id[each].label))
+            and name in (None, *map(str, classes_of(by_id[each].label)))
             and labeler in (None, by_id[each].labeler)
         ]
         if query.words:
@@ -211,4 +227,6 @@ class Views:
 
 
 def _name(label: Any) -> str | None:
+    if isinstance(label, tuple):
+        return ", ".join(map(str, label)) or "No tag"
     return None if label is None else str(label)

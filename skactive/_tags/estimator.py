@@ -294,7 +294,7 @@ class MultiLabelLearner(BaseActiveLearner):
                 "them. Give the learner an oracle, or use start() to answer the questions "
                 "yourself. To fit to the tags that are there, set max_queries=0."
             )
-        if not is_unasked:
+        if not (is_unasked or isinstance(y, Target)):
             tag_inputs.warn_if_gaps_are_zeros(target)
         return target, bool(is_unasked and is_whole and self.max_queries != 0)
 

@@ -38,6 +38,8 @@ def listed_tags(classes: Any) -> list:
 def read_target(
     Y: Any, X: Rows, listed: list, missing_label: Any, *, may_be_classes: bool = False
 ) -> Target:
+    if isinstance(Y, Target):  # the command's, which would be a large matrix of few answers
+        return Y
     if Y is None:
         return Target(Labels(np.empty(0, dtype=object), np.zeros(n_rows(X), dtype=bool)), listed)
     warn_if_reordered(Y, "Y", X)

@@ -23,6 +23,7 @@ CONFIDENCE = "skactive_confidence"
 LABELER = "skactive_labeler"
 MODEL_LABEL = "skactive_model_label"
 FILE = "skactive_file"
+UNCONFIRMED = "skactive_unconfirmed"
 EXPORTED = [
     LABEL,
     SOURCE,
@@ -30,6 +31,7 @@ EXPORTED = [
     LABELER,
     MODEL_LABEL,
     FILE,
+    UNCONFIRMED,
     "skactive_check",
     "skactive_note",
 ]

@@ -10,6 +10,7 @@ import pandas as pd
 
 from skactive.app._cells import EXPORTED, FILE, LABEL, TEXT, apply_where, folded, tidied_column
 from skactive.app._file_labels import Classes, as_name, read_labels
+from skactive.app._file_tags import read_tags, read_unconfirmed
 from skactive.app._identity import content_ids, fingerprints
 from skactive.app._reading import read_table
 from skactive.app._table import Table, check_size
@@ -37,7 +38,9 @@ class Data:
     keys : ndarray of str
         Each row's id. Rows with the same one are equal, and are one question.
     known : ndarray of object
-        Each row's label in the file, or None.
+        Each row's label in the file, or None. With --tags, a label is a tuple of names.
+    unconfirmed : dict
+        By tag, the rows of an export whose labels say nothing about it.
     folders : ndarray of Path
         For each row, where its relative paths start.
     """
@@ -77,7 +80,11 @@ class Data:
 
         self.classes = Classes(_split(options.classes or []))
         self.known = np.full(len(self.keys), None)
-        if label_column:
+        self.unconfirmed: dict[str, np.ndarray] = {}
+        if label_column and getattr(options, "tags", None):
+            self.known, self.classes = read_tags(self.texts, label_column, self.classes)
+            self.unconfirmed = read_unconfirmed(self.texts, label_column, self.classes)
+        elif label_column:
             self.known, self.classes = read_labels(self.texts, label_column, self.classes)
         elif LABEL in self.texts:
             say(f"It is an export. To keep people's labels, pass --label-column {LABEL}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from skactive._page import opinions
 from skactive.app import _wording
+from skactive.app._cells import UNCONFIRMED
 from skactive.app._findings import Findings
 from skactive.app._table import Table
 from skactive.app._terminal import counted
@@ -25,6 +26,13 @@ def exported_table(findings: Findings) -> Table:
             if label is not None:
                 checks[row] = "confirmed" if label == suggested[row] else "corrected"
         added["skactive_check"] = checks[project.pool_rows]
+    unconfirmed = project.unconfirmed() if project.has_tags else {}
+    if unconfirmed:
+        open_tags = np.full(len(project.ids), None)
+        for tag, rows in unconfirmed.items():
+            for row in rows:
+                open_tags[row] = [*(open_tags[row] or ()), tag]
+        added[UNCONFIRMED] = open_tags[project.pool_rows]
     with project.record.lock:
         notes = {row_id: note.details["text"] for row_id, note in project.record.notes.items()}
     if notes:

@@ -18,10 +18,7 @@ FROM_PEOPLE = ["known", "queried"]
 _MAY_BE_GAPS = GAPS - {"none"} | {"-1", "-1.0"}
 _LONGEST_LIST = 2000
 _SHARE_OF_TAGGED_CELLS = 0.1
-_TAGS = (
-    "which looks like several tags. A row can have only one class: make a job for each tag, with "
-    "a column that says yes or no."
-)
+_TAGS = "which looks like several tags. For several tags a row, pass --tags."
 
 
 class Classes:
@@ -56,7 +53,7 @@ def as_name(text: str) -> str:
 def read_labels(table: pd.DataFrame, column: str, given: Classes) -> tuple[np.ndarray, Classes]:
     """Return each row's label or None, and the classes: those given, or else those found."""
     is_export = folded(column) in EXPORTED
-    texts = _from_people(table, column) if is_export else table[column]
+    texts = from_people(table, column) if is_export else table[column]
     codes, distinct = pd.factorize(texts)
     counts = np.bincount(codes)
     classes, names = Classes(given.names), np.full(len(distinct), None)
@@ -110,7 +107,7 @@ def _with_several_tags(names: np.ndarray) -> list[int]:
     ]
 
 
-def _from_people(table: pd.DataFrame, column: str) -> pd.Series:
+def from_people(table: pd.DataFrame, column: str) -> pd.Series:
     """Return an export's labels without the model's. One that was edited since is a person's."""
     if folded(column) != LABEL or SOURCE not in table:
         raise ValueError(

@@ -13,7 +13,7 @@ from skactive._utils.labels import read_labels
 from skactive.app import _side_file, _wording
 from skactive.app._project import Project
 from skactive.app._terminal import counted
-from skactive.audit import Evaluation
+from skactive.audit import Evaluation, TagEvaluation
 from skactive.audit._few_errors import KIND as FEW_ERRORS
 
 _MOST_CONFUSIONS = 10
@@ -104,28 +104,20 @@ class Findings:
         classes = sorted(self._record.labels_in_use(), key=counts.__getitem__)
         return [label for label in classes if n_wrong and counts[label] <= n_wrong]
 
-    def keep_evaluation(self, result: Evaluation, n_learnt: int) -> None:
+    def keep_evaluation(self, result: Evaluation | TagEvaluation, n_learnt: int) -> None:
         """Keep the figures as a statement, which rests on every label known by now."""
-        confusion = result.confusion * (1 - np.eye(len(result.classes)))
-        worst = np.argsort(-confusion, axis=None, kind="stable")[:_MOST_CONFUSIONS]
-        classes = result.classes.tolist()
-        values = {
+        by_class = result.shares, result.precision, result.recall
+        values: dict[str, Any] = {
             "n_samples": result.n_samples,
             "n_learnt": n_learnt,
-            "accuracy": _plain(result.accuracy),
             "classes": [
-                [
-                    label,
-                    *(_plain(it[label]) for it in (result.shares, result.precision, result.recall)),
-                ]
-                for label in classes
-            ],
-            "confusions": [
-                [classes[true], classes[predicted], round(float(confusion[true, predicted]))]
-                for true, predicted in zip(*np.unravel_index(worst, confusion.shape), strict=True)
-                if confusion[true, predicted] >= 0.5
+                [label, *(_plain(it[label]) for it in by_class)] for label in result.shares
             ],
         }
+        if isinstance(result, TagEvaluation):
+            values |= {"f1": [_plain(result.micro_f1), _plain(result.macro_f1)], "confusions": []}
+        else:
+            values |= {"accuracy": _plain(result.accuracy), "confusions": _confusions(result)}
         known = result.known_labels
         make_statement(
             self.view,
@@ -140,8 +132,8 @@ class Findings:
     def accuracy(self) -> list[str]:
         """Return a sentence on the last measurement that still holds, if there is one."""
         return [
-            f"After {counted(each.values['n_learnt'], 'label')}, the model was right on "
-            f"{_wording.interval(each.values['accuracy'])} of all rows."
+            f"After {counted(each.values['n_learnt'], 'label')}, the model "
+            f"{_how_right(each.values)}."
             for each in self._standing("figures")[:1]
         ]
 
@@ -163,9 +155,10 @@ class Findings:
             "it had not seen. Each interval holds with 95% confidence by itself. A model that you "
             "download learns from all answers, these included.",
         ]
+        title, noun = ("The tags", "Tag") if "f1" in values else ("The classes", "Class")
         classes = {
-            "title": "The classes",
-            "headings": ["Class", "Share of the rows", "Precision", "Recall"],
+            "title": title,
+            "headings": [noun, "Share of the rows", "Precision", "Recall"],
             "rows": [
                 [name(label), *map(_wording.interval, it)] for label, *it in values["classes"]
             ],
@@ -178,6 +171,23 @@ class Findings:
             ],
         }
         return {"text": text, "tables": [each for each in (classes, confusions) if each["rows"]]}
+
+
+def _confusions(result: Evaluation) -> list[list]:
+    confusion, classes = result.confusion * (1 - np.eye(len(result.classes))), list(result.shares)
+    worst = np.argsort(-confusion, axis=None, kind="stable")[:_MOST_CONFUSIONS]
+    return [
+        [classes[true], classes[predicted], round(float(confusion[true, predicted]))]
+        for true, predicted in zip(*np.unravel_index(worst, confusion.shape), strict=True)
+        if confusion[true, predicted] >= 0.5
+    ]
+
+
+def _how_right(values: dict[str, Any]) -> str:
+    if "f1" not in values:
+        return f"was right on {_wording.interval(values['accuracy'])} of all rows"
+    micro, macro = map(_wording.interval, values["f1"])
+    return f"had an F1 score of {micro} over all tags, and of {macro} for the average tag"
 
 
 def _plain(figure: Any) -> list[float | None]:

@@ -47,13 +47,21 @@ class Guide:
         return points
 
     def likeliest(self, position: int) -> list:
-        model, prior = self._model, self._prior
-        if prior is not None and len(self._learnt) < _LABELS_A_CLASS_TO_LEAD * prior.shape[1]:
-            return prior.columns[np.argsort(-prior.iloc[position].to_numpy())].tolist()
-        if model is None:
-            return []
+        model = self._model
+        if self._is_prior_ahead() or model is None:
+            return self._by_prior(position)
         scores = _scores(model, take(self._project.X, np.array([position])))[0]
         return model.classes_[np.argsort(-scores, kind="stable")].tolist()
+
+    def _is_prior_ahead(self) -> bool:
+        prior = self._prior
+        return prior is not None and len(self._learnt) < _LABELS_A_CLASS_TO_LEAD * prior.shape[1]
+
+    def _by_prior(self, position: int) -> list:
+        prior = self._prior
+        if prior is None:
+            return []
+        return prior.columns[np.argsort(-prior.iloc[position].to_numpy())].tolist()
 
     def doubtful(self) -> np.ndarray:
         """Return the sample's rows, the least certain first; at random while there is no model."""
@@ -84,11 +92,12 @@ class Guide:
         scores = _scores(model, take(self._project.X, self.sample))
         if self._model is not None and set(self._model.classes_) <= set(model.classes_):
             before = self._model.classes_[self._scores.argmax(axis=1)]
-            held = np.mean(model.classes_[scores.argmax(axis=1)] == before)
-            self._project.record.remember(
-                "chart", job="page", points=[[len(given), round(float(held), 4)]]
-            )
+            self._note_change(len(given), model.classes_[scores.argmax(axis=1)] == before)
         self._model, self._scores, self._learnt = model, scores, given
+
+    def _note_change(self, n_labels: int, has_held: np.ndarray) -> None:
+        point = [n_labels, round(float(has_held.mean()), 4)]
+        self._project.record.remember("chart", job="page", points=[point])
 
     def doubts(self) -> dict[int, Any]:
         """Return the rows for which a model fitted without them has another label, surest first."""

@@ -29,7 +29,7 @@ class Labeling(Job):
 
     def __init__(self, project: Project, about: str | None = None) -> None:
         self._project, self.record, self.ids = project, project.record, project.position
-        self.given_classes = project.given_classes()
+        self.given_classes, self.has_tags = project.given_classes(), project.has_tags
         self._columns = {name: project.data.texts[name].array for name in project.data.columns}
         self._findings, self.desk = Findings(project), Desk(self)
         self._questions = Questions(self._findings, self.desk)
@@ -140,6 +140,8 @@ class Labeling(Job):
 
     def act(self, action: str, value: Any) -> None:
         match action:
+            case "check" | "distrust" | "find" if self.has_tags:
+                raise Refusal("That needs one class a row. For tags, ask how good the model is.")
             case "check":
                 self._check(_share(value, "error"))
             case "distrust" if self._project.options.label_column:

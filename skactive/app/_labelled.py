@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from skactive import MultiLabelLearner
+from skactive._labels.tags import as_matrix, as_tuples
+from skactive._tags.model import TagClassifier
 from skactive.app._cells import (
     CONFIDENCE,
     EXPORTED,
@@ -51,6 +54,7 @@ def with_labels(
 ) -> Table:
     """Add the export's columns, in place of those of an earlier export."""
     index = table.cells.index
+    label = np.fromiter((list(it) if isinstance(it, tuple) else it for it in label), dtype=object)
     columns = {LABEL: label, SOURCE: source, LABELER: labeler}
     added = pd.DataFrame({name: pd.Series(it, index, object) for name, it in columns.items()})
     added.insert(2, CONFIDENCE, confidence.round(4))
@@ -60,10 +64,23 @@ def with_labels(
     return table._replace(cells=pd.concat([table.cells[kept], added], axis=1))
 
 
+def has_tags(classifier: Any) -> bool:
+    return isinstance(classifier, MultiLabelLearner | TagClassifier)
+
+
+def as_labels(predicted: np.ndarray, classifier: Any) -> np.ndarray:
+    """Return a class or a tuple of tags for each row."""
+    is_matrix = has_tags(classifier)
+    return as_tuples(predicted, classifier.classes_) if is_matrix else predicted.astype(object)
+
+
 def confidence_in(labels: np.ndarray, classifier: Any, X: Any) -> np.ndarray:
     """Return the classifier's probability for each row's label, or NaN if it gives none."""
     if not hasattr(classifier, "predict_proba"):
         return np.full(len(labels), np.nan)
+    if has_tags(classifier):  # the probability of the tag that it is least sure of, on or off
+        chances, tags = classifier.predict_proba(X), classifier.classes_.tolist()
+        return np.where(as_matrix(labels, tags), chances, 1 - chances).min(axis=1, initial=1)
     columns = pd.Index(classifier.classes_).get_indexer(labels)
     probabilities = classifier.predict_proba(X)[np.arange(len(labels)), columns]
     return np.where(columns < 0, 0.0, probabilities.astype(float))
@@ -72,7 +89,7 @@ def confidence_in(labels: np.ndarray, classifier: Any, X: Any) -> np.ndarray:
 def _pool_labels(project: "Project", vouched: np.ndarray | None) -> tuple[np.ndarray, ...]:
     """Return the label, source, confidence and labeler of each row of the pool."""
     model, labels = project.final_model(), project.labels()
-    label, source = model.transduction_.astype(object), model.label_source_.astype(object)
+    label, source = as_labels(model.transduction_, model), model.label_source_.astype(object)
     if vouched is not None:
         differs = pd.notna(vouched) & (vouched != label)
         label[differs], source[differs] = vouched[differs], "predicted"

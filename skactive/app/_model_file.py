@@ -23,6 +23,7 @@ _TRUSTED = [
     "scipy.sparse._csr.csr_matrix",
     "skactive._learn.calibration.CalibratedClassifier",
     "skactive._learn.classes.CodedClassifier",
+    "skactive._tags.model.TagClassifier",
     "skactive.app._columns.ColumnReader",
     "skactive.app._embedding.Embedding",
     "skactive.app._encoders.JoinedText",

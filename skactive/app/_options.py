@@ -9,6 +9,7 @@ SETTINGS = [
     "columns",
     "label_column",
     "id_column",
+    "tags",
     "learner",
     "estimator",
     "embed",
@@ -50,6 +51,8 @@ def add_data_options(parser: argparse.ArgumentParser, *, needs_labels: bool = Fa
     add("--add", nargs="+", type=as_path, metavar="FILE", help="further files to join the pool")
     add("--columns", nargs="+", metavar="NAME", help="the columns to show and learn from")
     add("--classes", nargs="+", metavar="NAME", help="the classes; the page can add more")
+    if not needs_labels:
+        add("--tags", action="store_true", default=None, help="a row may have several, or none")
     add("--label-column", metavar="NAME", required=needs_labels, help="labels that exist already")
     add("--id-column", metavar="NAME", help="identifies each row (default: the row's content)")
     add = parser.add_argument_group("the model").add_argument

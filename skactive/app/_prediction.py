@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from skactive.app import _model_file
 from skactive.app._data import column_named, folder_of, read_and_report
 from skactive.app._features import read_vectors, report_unread
-from skactive.app._labelled import ROWS_AT_ONCE, confidence_in, with_labels
+from skactive.app._labelled import ROWS_AT_ONCE, as_labels, confidence_in, with_labels
 from skactive.app._table import Table
 from skactive.app._terminal import counted, progress, say
 from skactive.app._writing import WRITERS, check_output, formats_for, write_table
@@ -29,10 +29,10 @@ def predict(options: Namespace) -> None:
         for start in range(0, len(inputs), ROWS_AT_ONCE):
             rows = inputs[start : start + ROWS_AT_ONCE]
             X = rows if encoder == "passthrough" else encoder.transform(rows)
-            labels.append(classifier.predict(X))
+            labels.append(as_labels(classifier.predict(X), classifier))
             confidences.append(confidence_in(labels[-1], classifier, X))
             bar.update(len(rows))
-    label = np.concatenate(labels).astype(object)
+    label = np.concatenate(labels)
     no_names = np.full(len(label), None)
     write_table(
         with_labels(table, label, "predicted", np.concatenate(confidences), no_names), output

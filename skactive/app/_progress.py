@@ -13,9 +13,13 @@ from skactive.app._terminal import counted
 _BUSY = rest("busy", "One moment", "The model is working out what to ask next.")
 _SETTLED = "The models that fit your answers now agree on nearly every row."
 _EXHAUSTED = "Every row has an answer, or follows from the answers that were given."
+_TAGS_SETTLED = "Further answers now bring the model little."
+_FOR_CLASSES = ("check", "distrust", "find")
 _CHART_POINTS = 60
 # A class is rare below this share of the predictions, and below half of an even share.
 _RARE = 0.1
+# A tag is rare with fewer examples than this.
+_FEW_EXAMPLES = 10
 _FEWEST_SKIPS_TO_WARN = 3
 
 
@@ -37,6 +41,8 @@ class Progress:
         else:
             status |= self._labeling(task)
         status["measured"] = " ".join(self._findings.accuracy())
+        if project.has_tags:
+            status["offers"] = [it for it in status.get("offers", []) if it not in _FOR_CLASSES]
         if task and task["since"] is not None:
             status |= {"stage": "checking", "check": self._check(task)}
             if task["kind"] != "recall":
@@ -48,7 +54,8 @@ class Progress:
         findings, questions = self._findings, self._questions
         if task:
             return {}
-        caption = "Rows whose predicted class held from one update to the next, by labels given"
+        noun = "tags" if self._project.has_tags else "class"
+        caption = f"Rows whose predicted {noun} held from one update to the next, by labels given"
         points = questions.guide.chart
         chart = {"points": points, "areShares": True, "caption": caption}
         status: dict[str, Any] = {"chart": chart, "offers": ["download", "check", "quality"]}
@@ -91,16 +98,25 @@ class Progress:
         if not has_open_rows:
             return ["Every row has an answer.", *trust]
         sample, has_copies = self._record.preferences.get("random sample"), self._project.has_copies
+        settled, advice = _SETTLED, "a check gives you one"
+        if self._project.has_tags:
+            settled, advice = _TAGS_SETTLED, "“How good is it?” measures the model"
         return [
-            _EXHAUSTED if self._questions.stop == "exhausted" else _SETTLED,
+            _EXHAUSTED if self._questions.stop == "exhausted" else settled,
             *([_wording.random_sample(**sample, has_copies=has_copies)] if sample else []),
             *([_wording.too_rare_to_stop(rare)] if rare else []),
             *trust,
-            "That is no guarantee: a check gives you one.",
+            f"That is no guarantee: {advice}.",
         ]
 
     def _rare_classes(self) -> list:
-        classes, predicted = self._record.labels_in_use(), self._questions.guide.predicted()
+        classes = self._record.labels_in_use()
+        if self._project.has_tags:
+            given = Counter(tag for tags in self._project.labels().values() for tag in tags or ())
+            return sorted(
+                (it for it in classes if given[it] < _FEW_EXAMPLES), key=given.__getitem__
+            )
+        predicted = self._questions.guide.predicted()
         counts = Counter(predicted or filter(None, self._project.labels().values()))
         fewest = counts.total() * min(_RARE, 0.5 / max(len(classes), 1))
         return sorted(

@@ -1,7 +1,7 @@
 """A file, its record and its model: what `label` and `export` share."""
 
 from argparse import Namespace
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,13 @@ import pyarrow.compute as pc
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from skactive import MultiLabelLearner
 from skactive._labels.ids import moved_rows
 from skactive._labels.record import Record
 from skactive._labels.store_file import Entry
 from skactive._page.job import as_renamed
+from skactive._tags.inputs import Target
+from skactive._utils.labels import Labels
 from skactive.app import _matching, _settings
 from skactive.app._cells import tidied
 from skactive.app._data import Data
@@ -59,6 +62,8 @@ class Project:
             options, self.record.settings, path.parent
         )
         options.add = self._further_files()
+        self.has_tags = _has_tags(options, self.record)
+        options.tags = self.has_tags or None
         self.data = data = Data(options, _matching.job_columns(self.record))
         marks = data.fingerprints()
         keys = _matching.matched_keys(data, marks, self.record, options)
@@ -216,8 +221,10 @@ class Project:
         """Whether the label column is taken as it is, and is not being checked."""
         return self.options.suggested_column != self.options.label_column
 
-    def as_label(self, name: str) -> Any:
+    def as_label(self, name: str | tuple) -> Any:
         """Return the class for a label in the file, after all renames; None if it was removed."""
+        if isinstance(name, tuple):
+            return as_renamed(self.record, tuple(sorted(self.spellings[tag] for tag in name)))
         return as_renamed(self.record, self.spellings[name])
 
     def known(self) -> dict[int, Any]:
@@ -243,14 +250,50 @@ class Project:
 
     def as_y(self, labels: dict[int, Any]) -> np.ndarray:
         y = np.full(len(self.keys), None)
-        y[list(labels)] = list(labels.values())
+        y[list(labels)] = np.fromiter(labels.values(), dtype=object)
         return y
+
+    def target(self, labels: dict[int, Any]) -> Any:
+        """Return these labels as the learner takes them: tags come with what they leave open."""
+        y = self.as_y(labels)
+        if not self.has_tags:
+            return y
+        with self.record.lock:
+            tags, unconfirmed = self.record.labels_in_use(), self.unconfirmed()
+        present = pd.notna(y)
+        gaps = {tag: np.array(unconfirmed.get(tag, []), dtype=np.intp) for tag in tags}
+        return Target(Labels(y[present], present), tags, gaps)
+
+    def unconfirmed(self) -> dict[Any, list[int]]:
+        """Return by tag the labelled rows that say nothing about it.
+
+        Those are the answers from before it was added, and the file's labels if it never uses it.
+        """
+        record, found = self.record, defaultdict(list)
+        with record.lock:
+            answered = {row for row, it in self.answers().items() if it.label is not None}
+            for row in sorted(answered):
+                for tag in record.unconfirmed(self.ids[row]):
+                    found[tag].append(row)
+            known, tags = self.known(), record.labels_in_use()
+        used = {tag for label in known.values() for tag in label}
+        left_open = defaultdict(set)
+        for name, rows in self.data.unconfirmed.items():
+            left_open[self.as_label(name)].update(self.pool_rows[rows].tolist())
+        for tag in tags:
+            rows = left_open[tag] & known.keys() if tag in used else known.keys()
+            found[tag] += [row for row in sorted(rows - answered) if tag not in known[row]]
+        return {tag: rows for tag, rows in found.items() if rows}
+
+    def new_learner(self, **settings: Any) -> Any:
+        learner = clone(self.learner).set_params(**settings)
+        return MultiLabelLearner(learner) if self.has_tags else learner
 
     def fitted(self, labels: dict[int, Any]) -> Any:
         """Return the learner, fitted to these labels and skips."""
         if all(label is None for label in labels.values()):
             raise ValueError("There is nothing to export yet: no row has a label.")
-        run = clone(self.learner).start(self.X, self.as_y(labels), prior=self.prior())
+        run = self.new_learner().start(self.X, self.target(labels), prior=self.prior())
         skipped = [row for row, label in sorted(labels.items()) if label is None]
         if skipped:
             run.correct(skipped, [None] * len(skipped))
@@ -287,6 +330,19 @@ def _as_pool(keys: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarra
     rows = pa.table({"mark": marks[firsts], "key": keys[firsts]})
     order = pc.sort_indices(rows, [("mark", "ascending"), ("key", "ascending")]).to_numpy()
     return firsts[order], np.argsort(order)[codes]
+
+
+def _has_tags(options: Namespace, record: Record) -> bool:
+    """Return whether rows have several tags. A store that a script has filled says so itself."""
+    if options.tags and record.has_tags is False:
+        raise ValueError(
+            "This job's answers give each row one class, which says nothing of its other tags. "
+            "For a job with --tags, pass another --store."
+        )
+    has_tags = bool(options.tags or record.has_tags)
+    if has_tags and (getattr(options, "find", None) or options.suggested_column):
+        raise ValueError("--find and --suggested-column need one class a row, and not --tags.")
+    return has_tags
 
 
 def _commonest_labels(known: np.ndarray, pool_rows: np.ndarray) -> dict[int, str]:

@@ -9,18 +9,19 @@ import traceback
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from skactive import StopLabeling
 from skactive._labels.pool_record import PoolRecord
 from skactive._labels.record import Author
 from skactive._labels.request import BuiltInOracle, Request
+from skactive._labels.state import classes_of
 from skactive._page.desk import Desk
 from skactive._page.job import as_renamed
 from skactive._run.jobs import job_name
-from skactive._utils.labels import read_labels
+from skactive._utils.labels import without_gaps
 from skactive.app._findings import Findings
 from skactive.app._guide import Guide
+from skactive.app._tag_guide import TagGuide
 from skactive.audit import certify_labels, certify_recall, evaluate, verify_labels
 from skactive.audit._reader import TooManySkips
 
@@ -48,7 +49,8 @@ class Questions(BuiltInOracle):
 
     def __init__(self, findings: Findings, desk: Desk) -> None:
         self._findings, self._project, self._desk = findings, findings.project, desk
-        self._record, self.guide = desk.record, Guide(findings.project)
+        self._record = desk.record
+        self.guide = (TagGuide if self._project.has_tags else Guide)(self._project)
         self._project.store.oracle = self
         self.stop: str | None = None
         self.request: Request | None = None
@@ -155,22 +157,29 @@ class Questions(BuiltInOracle):
         prior = project.prior() if project.suggestions is None else None
         if self._run is not None and classes == self._run_classes and prior is self._run_prior:
             return self._run
-        y = project.as_y(project.known())
-        learner = clone(project.learner).set_params(oracle=project.store, classes=self._declared())
+        known = project.known()
+        learner = project.new_learner(oracle=project.store, classes=self._declared())
         # To the run, other classes make another job. But only a further class reopens this one.
         has_no_new_class = self._run_classes and len(classes[0]) <= len(self._run_classes[0])
         stop = record.preferences.get("earlier stop") or (has_no_new_class and self.stop)
         if stop:
-            view = PoolRecord.open(project.X, project.ids, read_labels(y), project.store, "fit")
-            record.remember("stop", job=job_name(view, learner), reason=stop, rows=view.content)
+            in_file = without_gaps(project.as_y(known))
+            view = PoolRecord.open(project.X, project.ids, in_file, project.store, "fit")
+            job = job_name(view, _with_settings(learner))
+            record.remember("stop", job=job, reason=stop, rows=view.content)
             record.set_options("preferences", {"earlier stop": None})
-        self._run = learner.start(project.X, y, sample_id=project.ids, prior=prior)
+        self._run = learner.start(
+            project.X, project.target(known), sample_id=project.ids, prior=prior
+        )
         self._run_classes, self._run_prior = classes, prior
         return self._run
 
     def _declared(self) -> list | None:
         with self._record.lock:
-            classes = list({*self._record.labels_in_use(), *self._project.known().values()})
+            in_file = (
+                each for it in set(self._project.known().values()) for each in classes_of(it)
+            )
+            classes = list({*self._record.labels_in_use(), *in_file})
         return sorted(classes) if len(classes) > 1 else None
 
     def _ask_learner(self) -> None:
@@ -269,7 +278,7 @@ class Questions(BuiltInOracle):
 
     def _call_audit(self, task: dict[str, Any]) -> None:
         project, suggestions = self._project, self._project.suggestions
-        X, y, ids = project.X, project.as_y(project.known()), project.ids
+        X, y, ids = project.X, project.target(project.known()), project.ids
         if task["kind"] == "check" and suggestions is not None:
             verify_labels(
                 suggestions.labels(),
@@ -283,7 +292,8 @@ class Questions(BuiltInOracle):
             )
             return
         labels = self._labels_as_of(task["since"])
-        model = project.fitted(labels).set_params(oracle=project.store, classes=self._declared())
+        model = project.fitted(labels)
+        _with_settings(model).set_params(oracle=project.store, classes=self._declared())
         if task["kind"] == "check":
             certify_labels(model, X, y, max_error=task["max_error"], sample_id=ids)
         elif task["kind"] == "recall":
@@ -326,3 +336,8 @@ class Questions(BuiltInOracle):
         spare = [row for row in rows.tolist() if row not in taken]
         spare = spare[: max(n_left, 0) // _QUESTIONS_LEFT_PER_SPARE]
         self._desk.keep_in_reserve(self._project.ids[spare], request.author, after_queue=True)
+
+
+def _with_settings(learner: Any) -> Any:
+    """Return the learner that holds the settings. One for tags takes them from another."""
+    return learner.learner if learner._has_tags else learner

@@ -44,6 +44,7 @@ class FileSite(Site):
     def start(self, choices: dict[str, Any]) -> None:
         chosen: dict[str, Any] = {name: _text(choices.get(name)) for name in _SINGLE_CHOICES}
         chosen |= {name: _texts(choices.get(name)) for name in ("columns", "classes")}
+        chosen["tags"] = choices.get("tags") is True or None
         if not chosen["columns"]:
             raise Refusal("Choose at least one column to show.")
         if chosen["columns"] == self._preview["shown"]:  # Left as it was, it is no choice.
@@ -88,6 +89,7 @@ def _preview(data: Data, options: Namespace) -> dict[str, Any]:
         "columns": list(data.texts),
         "rows": [[cell[:_LONGEST_CELL] for cell in row] for row in first],
         "shown": data.columns,
+        "hasTags": bool(options.tags),
         "given": {"id-column": options.id_column and data.named(options.id_column)},
     }
 

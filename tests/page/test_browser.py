@@ -16,11 +16,13 @@ from app_support import (
     serving,
     skip_outside_ci,
     store_of,
+    text_of,
     write_csv,
 )
 from axe_playwright_python.sync_playwright import Axe
 from PIL import Image
 from playwright.sync_api import expect
+from tag_support import tickets
 
 from skactive._labels import store_file
 from skactive.oracles import BrowserOracle
@@ -502,3 +504,47 @@ print(model.fit([[0], [1], [8], [9]]).n_queries_)
             press(page, str(int(int(shown(page)) > 5)))
         assert printed() == "2"
         expect(page.get_by_role("heading", name="No more questions")).to_be_visible()
+
+
+def test_keys_tick_tags_and_enter_confirms(path, visit):
+    truth = tickets(path, 60)
+
+    def start(page):
+        page.get_by_label("A row may have several tags").check()
+        page.get_by_label("Classes, one a line").fill("billing\ndelivery\nurgent")
+        click(page, "Start labeling")
+
+    with serving(path, starts=False) as url:
+        page = visit(url, start=start)
+        ticked = page.locator(".choice[aria-pressed=true]")
+        for key in "1232":
+            page.keyboard.press(key)
+        expect(ticked).to_have_count(2)
+        assert not Axe().run(page).violations_count and stored(path) == []
+        press(page, "Enter")
+        expect(page.locator("#confirm")).to_contain_text("No tag applies")
+        press(page, "Enter")
+        press(page, "-")
+        page.keyboard.type("refund\n")
+        click(page, "Add and give it")
+        expect(ticked).to_have_text(["4refund"])
+        page.keyboard.type("delivery\n")
+        press(page, "Enter")
+        assert stored(path) == [("billing", "urgent"), (), None, ("delivery", "refund")]
+
+        click(page, "History")
+        page.get_by_label("Filter by kind").select_option("unconfirmed")
+        expect(page.locator("#history li")).to_have_count(2)
+        then(page, page.locator("#history button").last.click)
+        expect(ticked).to_have_count(2)
+        press(page, "Enter")
+        expect(page.locator("#tally")).to_contain_text("1 from before a tag was added")
+
+        ana = Visitor(url, browser=page.evaluate("localStorage['skactive-browser']"))
+        ana.label(truth, 30)
+        while truth[text_of(ana.row())] != ["urgent"]:
+            ana.label(truth, 1)
+        page.reload()
+        page.wait_for_selector(READY)
+        expect(page.locator("#choices .choice").first).to_have_text("3urgent")
+        expect(ticked).to_have_count(0)

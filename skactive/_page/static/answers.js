@@ -22,14 +22,16 @@ async function leaveRow(path, body, messages) {
   return state;
 }
 
-// A label of null is a skip.
+export const spelled = (label) => (Array.isArray(label) ? label.join(", ") || "no tag" : label);
+
+// A label is a class, a list of tags, or null for a skip.
 export const give = (label) =>
   leaveRow(
     "answer",
     { label, replacing: shownRow()?.answer?.time ?? null },
     label === null
       ? { done: "Skipped", what: "Your last skip" }
-      : { done: `Saved as ${label}`, what: `Your last answer, “${label}”,` },
+      : { done: `Saved as ${spelled(label)}`, what: `Your last answer, “${spelled(label)}”,` },
   );
 
 export function putOff() {

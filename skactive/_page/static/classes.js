@@ -1,26 +1,25 @@
 // Adding, describing, renaming, merging and removing classes, and the job's guidelines.
 
-import { give } from "./answers.js";
 import { change, page, shownRow } from "./connection.js";
 import { $, className, counted, hasChanged, make, onClick, onSubmit, options, write } from "./dom.js";
 import { untilSeen } from "./seen.js";
 
-let addsAndGives = false;
+let choose = null; // What to do with a class once it is added, if anything.
 let edited = null;
 
-export function openAdd(name, givesToo) {
-  addsAndGives = givesToo;
+export function openAdd(name, then = null) {
+  choose = then;
   $("new-class").value = name;
-  write("add", givesToo ? "Add and give it" : "Add");
+  write("add", then ? "Add and give it" : "Add");
   $("add-dialog").showModal();
 }
 
 async function add() {
   const key = shownRow()?.key;
   const state = await change("class", { action: "add", label: $("new-class").value });
-  if (!state || !addsAndGives) return;
+  if (!state || !choose) return;
   await untilSeen();
-  if (shownRow()?.key === key) give(state.added);
+  if (shownRow()?.key === key) choose(state.added);
 }
 
 export function drawClasses({ classes, classUndo, canRenameClasses, guidelines }) {
@@ -63,7 +62,8 @@ function openEdit(each, canRenameClasses) {
   $("merge-into").replaceChildren(...options(others));
   $("class-surgery").hidden = !canRenameClasses;
   $("merging").hidden = !others.length;
-  write("remove-note", `Removing it takes back ${counted(each.count, "answer")}.`);
+  const effect = page.state.hasTags ? "takes it off" : "takes back";
+  write("remove-note", `Removing it ${effect} ${counted(each.count, "answer")}.`);
   write("edit-note", "");
   $("edit-dialog").showModal();
 }
@@ -89,7 +89,7 @@ export function setUpClasses() {
     edit({ action: "edit", to: $("class-name").value, text: $("class-description").value });
   });
   onClick({
-    "#open-add": () => openAdd($("search").value.trim(), false),
+    "#open-add": () => openAdd($("search").value.trim()),
     "#open-classes": () => {
       $("guidelines-text").value = page.state.guidelines;
       write("classes-note", "");

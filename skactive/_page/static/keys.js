@@ -50,6 +50,8 @@ function onKey(event, picker) {
   if (continuesName(event, label !== undefined)) {
     takeBack(lastAnswer);
     lastAnswer = null;
+  } else if (label !== undefined && page.state.hasTags) {
+    run(() => picker.choose(label));
   } else if (label !== undefined) {
     run(() => (lastAnswer = { key: event.key, timeStamp: event.timeStamp, reply: give(label) }));
   } else if (event.key === "-" && event.code.startsWith("Digit")) {
@@ -57,6 +59,8 @@ function onKey(event, picker) {
     run(() => say("Hold Shift for a number. Delete skips.", true));
   } else if (event.key in COMMANDS) {
     run(COMMANDS[event.key]);
+  } else if (event.key === "Enter" && row && page.state.hasTags) {
+    if (!event.target.closest("button")) run(() => picker.confirm());
   } else if (event.key === "Enter" && row?.suggestion != null && !event.target.closest("button")) {
     run(() => give(row.suggestion));
   } else if (row && /^[\p{L}\p{N}/]$/u.test(event.key)) {

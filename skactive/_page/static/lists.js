@@ -4,7 +4,7 @@ import { openRow } from "./answers.js";
 import { call, link } from "./api.js";
 import { page } from "./connection.js";
 import { $, counted, direction, make, onClick, options, paragraphs, table, write } from "./dom.js";
-import { said } from "./row.js";
+import { added, said } from "./row.js";
 
 const TYPING_PAUSE_MS = 120;
 
@@ -56,6 +56,7 @@ function item({ key, parts, picture, answer, later, note, doubt, opinions, isFin
   if (answer && !opinions.length) badges.push(badge(said(answer), answer.label !== null));
   if (later) badges.push(badge("Put off", false));
   const facts = [answer?.labeler, time, doubt && `the model says ${doubt}`, note && `Note: ${note}`];
+  facts.push(added(answer));
   const src = link("picture", { key, field: picture });
   return make(
     "li",

@@ -4,7 +4,7 @@ import { closeRow, give, putOff, undo } from "./answers.js";
 import { me, remembered } from "./api.js";
 import { drawClasses, openAdd, setUpClasses } from "./classes.js";
 import { change, connect, page, say, shownRow, startOver } from "./connection.js";
-import { $, onClick, onSubmit, write } from "./dom.js";
+import { $, hasChanged, onClick, onSubmit, write } from "./dom.js";
 import { setUpKeys } from "./keys.js";
 import { setUpLists } from "./lists.js";
 import { Picker } from "./picker.js";
@@ -13,7 +13,7 @@ import { setUpResults } from "./results.js";
 import { drawRow } from "./row.js";
 import { SEEN_MS, SURPRISE_MS, awaitReading } from "./seen.js";
 
-const picker = new Picker((name) => openAdd(name, true));
+const picker = new Picker((name) => openAdd(name, (added) => picker.choose(added)));
 
 // `isAsked` is false where the state changed without this person doing anything.
 function draw({ isAsked }) {
@@ -24,13 +24,17 @@ function draw({ isAsked }) {
   write("problem", state.problem ?? "");
   $("problem").hidden = !state.problem;
   $("tools").hidden = false;
+  if (hasChanged("has tags", state.hasTags) && state.hasTags)
+    for (const node of document.querySelectorAll("[data-for-tags]"))
+      node.textContent = node.dataset.forTags;
+  $("only-unconfirmed").hidden = !state.hasTags;
   $("find-tool").hidden = !state.rows;
   $("work").hidden = !row;
   $("rest").hidden = Boolean(row);
   $("skip").hidden = $("later").hidden = !row;
   $("later").disabled = Boolean(row?.answer);
   $("undo").setAttribute("aria-disabled", !state.undo && !row?.isOpened);
-  if (drawRow(row)) {
+  if (drawRow(row, state.hasTags)) {
     const isSurprise = hadRow && !isAsked;
     if (isSurprise) say("That row is no longer open to you. Here is another.", true);
     awaitReading(isSurprise ? SURPRISE_MS : SEEN_MS);
@@ -86,7 +90,8 @@ $("name-dialog").addEventListener("close", () => me.name || askName());
 // A dialog hands the focus back to the button that opened it, which would take the next Enter.
 for (const dialog of document.querySelectorAll("dialog")) {
   dialog.addEventListener("close", () => {
-    if (shownRow()?.suggestion != null && !document.querySelector("dialog[open]")) $("row").focus();
+    const takesEnter = page.state?.hasTags || shownRow()?.suggestion != null;
+    if (takesEnter && !document.querySelector("dialog[open]")) $("row").focus();
   });
 }
 

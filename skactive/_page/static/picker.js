@@ -1,6 +1,7 @@
-// The classes: a key for each of the first few, and a search for the rest.
+// The classes: a key for each of the first few, and a search for the rest. Tags are ticked first,
+// and then confirmed.
 
-import { give } from "./answers.js";
+import { canAnswer, give, spelled } from "./answers.js";
 import { $, className, hasChanged, make, write } from "./dom.js";
 import { byName, matching, plain } from "./matching.js";
 import { SURPRISE_MS, awaitReading } from "./seen.js";
@@ -20,6 +21,7 @@ export class Picker {
   #likeliest = [];
   #isMany = false;
   #notice = "";
+  #ticked = null; // The set of ticked tags, or null where a row has one class.
 
   // `add(name)` is called when the person wants a class that does not exist.
   constructor(add) {
@@ -27,14 +29,37 @@ export class Picker {
     $("search").addEventListener("input", () => this.#search());
     $("search").addEventListener("keydown", (event) => this.#steer(event));
     $("search").addEventListener("leave", () => this.#leaveSearch());
+    $("confirm").addEventListener("click", () => this.confirm());
     $("show-all").addEventListener("click", () => {
       this.#showsAll = !this.#showsAll;
       this.#drawChoices();
     });
   }
 
+  get #noun() {
+    return this.#ticked ? "tag" : "class";
+  }
+
+  get #plural() {
+    return this.#ticked ? "tags" : "classes";
+  }
+
   classFor(key) {
     return this.#keys.get(key.toLowerCase());
+  }
+
+  // Give a class, or tick or untick a tag. Only a class has a reply to wait for.
+  choose(name) {
+    if (!this.#ticked) return give(name);
+    if (!canAnswer()) return null;
+    if (!this.#ticked.delete(name)) this.#ticked.add(name);
+    this.#leaveSearch();
+    this.#drawChoices();
+    return null;
+  }
+
+  confirm() {
+    give([...this.#ticked]);
   }
 
   draw(state, row) {
@@ -47,7 +72,10 @@ export class Picker {
     const areNewClasses = hasChanged("picker classes", [...this.#descriptions]);
     // A model that arrives while someone is reading must not move the classes under their fingers.
     if (isNewRow) [this.#likeliest, this.#notice] = [row.likeliest, ""];
+    // Only a person's own earlier answer comes ticked, and never the model's guess.
+    if (isNewRow) this.#ticked = state.hasTags ? new Set(row.answer?.tags) : null;
     if (!isNewRow && !areNewClasses) return;
+    this.#ticked &&= new Set([...this.#ticked].filter((name) => this.#names.includes(name)));
     this.#drawChoices();
     const hasMoved = [...keysBefore].some(([key, name]) => this.#keys.get(key) !== name);
     if (areNewClasses && hasMoved) this.#announceKeys(wasMany);
@@ -73,23 +101,29 @@ export class Picker {
       ...new Set([...this.#likeliest.filter((name) => names.includes(name)), ...names]),
     ];
     const keyed = isMany ? ranked.slice(0, N_LIKELIEST) : names;
-    const rest = isMany && this.#showsAll ? ranked.slice(N_LIKELIEST).sort(byName) : [];
+    const isShown = (name) => this.#showsAll || this.#ticked?.has(name);
+    const rest = isMany ? ranked.slice(N_LIKELIEST).filter(isShown).sort(byName) : [];
     // Other numbers get letters, so that typing 12 searches and does not give two answers.
     const inOrder = names.every((name) => Number.isFinite(+name)) ? "abcdefghi" : "123456789";
     const keys = keyed.map((name, at) => (areKeys && !isMany ? name.toLowerCase() : inOrder[at]));
     this.#keys = new Map(keys.map((key, at) => [key, keyed[at]]));
 
+    // A few tags keep their keys, wherever their likelihood puts them.
+    const shown = this.#ticked && !isMany ? ranked : [...keyed, ...rest];
     const focused = [...$("choices").children].indexOf(document.activeElement);
     $("choices").replaceChildren(
-      ...[...keyed, ...rest].map((name, at) => this.#button(name, keys[at])),
+      ...shown.map((name) => this.#button(name, keys[keyed.indexOf(name)])),
     );
+    $("confirm").hidden = !this.#ticked;
+    if (this.#ticked)
+      write("ticked", this.#ticked.size ? `Save ${spelled([...this.#ticked])}` : "No tag applies");
     $("choices").children[focused]?.focus();
     $("search").placeholder = names.length
-      ? `Type to search${isMany ? ` ${names.length} classes` : ""}`
-      : "Type the name of a class";
+      ? `Type to search${isMany ? ` ${names.length} ${this.#plural}` : ""}`
+      : `Type the name of a ${this.#noun}`;
     this.#isMany = isMany;
     write("keyed", isMany ? keyed.map((name, at) => `${keys[at]}: ${name}`).join(", ") : "");
-    write("show-all", this.#showsAll ? "Show fewer classes" : `Show all ${names.length} classes`);
+    write("show-all", this.#showsAll ? `Show fewer ${this.#plural}` : `Show all ${names.length} ${this.#plural}`);
     this.#search();
   }
 
@@ -101,7 +135,12 @@ export class Picker {
   #button(name, key) {
     return make(
       "button",
-      { class: "choice", "aria-keyshortcuts": key, click: () => give(name) },
+      {
+        class: "choice",
+        "aria-keyshortcuts": key,
+        "aria-pressed": this.#ticked?.has(name),
+        click: () => this.choose(name),
+      },
       key && make("kbd", { "aria-hidden": true }, key),
       this.#described(name),
     );
@@ -113,9 +152,9 @@ export class Picker {
     const isExact = found.length > 0 && plain(found[0]) === plain(query);
     this.#options = found
       .slice(0, MOST_MATCHES)
-      .map((name) => ({ content: this.#described(name), click: () => give(name) }));
+      .map((name) => ({ content: this.#described(name), click: () => this.choose(name) }));
     if (query && this.#canAdd && !found.some((name) => name.toLowerCase() === query.toLowerCase()))
-      this.#options.push({ content: `Add the class “${query}”`, click: () => this.add(query) });
+      this.#options.push({ content: `Add the ${this.#noun} “${query}”`, click: () => this.add(query) });
     $("matches").replaceChildren(
       ...this.#options.map(({ content, click }, at) => {
         const kind = typeof content === "string" ? "choice new" : "choice";
@@ -132,11 +171,13 @@ export class Picker {
   }
 
   #note(query, nFound, isExact) {
-    if (!this.#names.length) return "There are no classes yet. Type the one that fits this row.";
+    if (!this.#names.length)
+      return `There are no ${this.#plural} yet. Type ${this.#ticked ? "one" : "the one"} that fits this row.`;
     if (!query) return this.#notice;
-    if (!nFound) return "No class matches.";
-    if (nFound > MOST_MATCHES) return `${nFound} classes match. Keep typing.`;
-    return isExact ? "" : "Enter marks the first match, and Enter again gives it.";
+    if (!nFound) return `No ${this.#noun} matches.`;
+    if (nFound > MOST_MATCHES) return `${nFound} ${this.#plural} match. Keep typing.`;
+    const verb = this.#ticked ? "ticks" : "gives";
+    return isExact ? "" : `Enter marks the first match, and Enter again ${verb} it.`;
   }
 
   #mark(at) {
@@ -151,7 +192,8 @@ export class Picker {
   #steer(event) {
     if (event.isComposing || (event.key === "Enter" && event.repeat)) return;
     const [marked, n] = [this.#marked, this.#options.length || 1];
-    if (event.key === "Enter" && marked >= 0) this.#options[marked]?.click();
+    if (event.key === "Enter" && this.#ticked && !$("search").value.trim()) this.confirm();
+    else if (event.key === "Enter" && marked >= 0) this.#options[marked]?.click();
     else if (event.key === "Enter" || event.key === "ArrowDown") this.#mark((marked + 1) % n);
     else if (event.key === "ArrowUp") this.#mark((Math.max(marked, 0) + n - 1) % n);
     else if (event.key === "Escape") this.#leaveSearch();

@@ -16,6 +16,7 @@ export function drawProgress(state) {
     state.known && `${number(state.known)} more from the file`,
     state.skipped && `${number(state.skipped)} skipped`,
     state.later && `${number(state.later)} put off`,
+    state.unconfirmed && `${number(state.unconfirmed)} from before a tag was added: see History`,
     others.length && `also here: ${others.join(", ")}`,
   ];
   const [total, words] = state.headline ?? [

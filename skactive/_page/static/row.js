@@ -6,10 +6,12 @@ import { $, direction, hasChanged, make, write } from "./dom.js";
 const SHORT = 32;
 
 export const said = (answer) => answer.label ?? "Skipped";
+export const added = (answer) =>
+  answer?.unconfirmed?.length ? `Added since this answer: ${answer.unconfirmed.join(", ")}` : "";
 
 // Return whether this is another row than the one that was on the screen.
-export function drawRow(row) {
-  if (row) drawAround(row);
+export function drawRow(row, hasTags) {
+  if (row) drawAround(row, hasTags);
   if (!hasChanged("row", row && [row.key, row.fields]) || !row) return false;
   const fields = row.fields.map((field, index) => ({ ...field, index }));
   const isLong = (field) =>
@@ -33,14 +35,15 @@ export function drawRow(row) {
 }
 
 // The heading, and what is known about the row.
-function drawAround(row) {
+function drawAround(row, hasTags) {
   const isSuggested = row.suggestion != null;
-  const question = isSuggested ? "Is the suggested label right?" : "Which class is this?";
+  const open = hasTags ? "Which tags apply?" : "Which class is this?";
+  const question = isSuggested ? "Is the suggested label right?" : open;
   const change = row.opinions.length ? "Settle this dispute" : "Change this answer";
   write("row-heading", row.answer ? change : question);
   const badge = row.answer ? `Now: ${said(row.answer)}` : row.later ? "Put off earlier" : "";
   const opinions = row.opinions.map((each) => `${each.labeler ?? "Someone"}: ${said(each)}`);
-  const note = row.note ? `Note: ${row.note}` : "";
+  const note = [added(row.answer), row.note && `Note: ${row.note}`].filter(Boolean).join(" · ");
   for (const [id, text] of [
     ["row-badge", opinions.join(" · ") || badge],
     ["row-note", note],

@@ -12,7 +12,7 @@ function complain(text) {
   if (text) $("problem").scrollIntoView({ block: "nearest" });
 }
 
-function draw({ title, reading, columns, rows, shown, given }) {
+function draw({ title, reading, columns, rows, shown, given, hasTags }) {
   document.title = `${title} · skactive`;
   write("title", title);
   write("reading", reading);
@@ -27,6 +27,7 @@ function draw({ title, reading, columns, rows, shown, given }) {
     $(id).replaceChildren(make("option", { value: "" }, "None"), ...options(columns));
     $(id).value = given[id] ?? "";
   }
+  $("tags").checked = hasTags;
   form.hidden = false;
   follow();
 }
@@ -46,6 +47,7 @@ async function start(event) {
   const choices = {
     columns: [...$("columns").querySelectorAll(":checked:enabled")].map((box) => box.value),
     classes: $("classes").value.split("\n"),
+    tags: $("tags").matches(":checked:enabled"),
     label_column: chosen("label-column"),
     id_column: chosen("id-column"),
     find: chosen("find"),
