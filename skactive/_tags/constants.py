@@ -12,5 +12,5 @@ RARITY_POWER = -0.5
 LOOKING_SHARE = 0.1
 # A prior shapes the final model if it lowers the held-out loss by this share.
 LEAST_PRIOR_GAIN = 0.02
-# Each round tests a model without this share of the answers, to calibrate it and to tell the gain.
-HELD_OUT_SHARE = 1 / 3
+# Each round tests a model that lacks at least this share of the answers. It is that of two rounds.
+HELD_OUT_SHARE = 0.28

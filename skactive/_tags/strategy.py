@@ -29,6 +29,13 @@ _SMALLEST_ROUND, _LARGEST_ROUND = 10, 500
 _SCORED_ROWS, _PROBES, _MOST_CANDIDATES = 10_000, 2_000, 1_000
 # In a search, a row that another fold has paid for counts as this much more doubtful.
 _PREFERENCE = 3
+# However small the batches, a model is kept only each time that the answers have grown this much.
+_GROWTH_TO_KEEP = 1.1
+
+
+class _Fit(NamedTuple):
+    rows: np.ndarray
+    model: TagClassifier
 
 
 class _Belief(NamedTuple):
@@ -45,10 +52,10 @@ class _Belief(NamedTuple):
 
 
 class TagStrategy(Strategy):
-    """Each round fits the base to all answers, and once more to a part of them.
+    """Each round fits the base to all answers, and compares it with an earlier round's model.
 
-    The second model is tested on the answers that it lacks, which calibrates both. How far it falls
-    short of the first is the `gain`: the micro F1 that those answers have brought.
+    That one is tested on the answers that it lacks, which calibrates both. How far it falls short
+    of the new one is the `gain`: the micro F1 that those answers have brought.
     """
 
     history_columns = ("gain",)
@@ -60,6 +67,7 @@ class TagStrategy(Strategy):
         self._largest_round = min(batch_size or _LARGEST_ROUND, _LARGEST_ROUND)
         self._typical = TypicalRows(settings.estimator)
         self._fitted: tuple[tuple, TagClassifier] | None = None
+        self._earlier: list[_Fit] = []
         self._gains = [1.0]
         self._is_checking = False
         self._agreed: tuple[list, int, int] | None = None  # the tags, and rows tested and wrong
@@ -83,10 +91,10 @@ class TagStrategy(Strategy):
             self.termination = "converged"
             return NO_ROWS
         if pool.n_closed == len(pool):
-            return NO_ROWS
+            return self._sample.draw(pool)[:most]  # rows that were passed over, if any
         if pool.n_labels < FIRST_QUESTIONS or not pool.tags:
             return self._typical_rows(pool, most)
-        belief = self._believe(pool, self._held_out_rows(pool))
+        belief = self._believe(pool, self._earlier_fit(pool))
         self._gains.append(belief.gain)
         if np.mean(self._gains[-2:]) <= self._epsilon and self._has_looked_enough(pool, belief):
             self._is_checking = True
@@ -98,7 +106,7 @@ class TagStrategy(Strategy):
         pool = cast(TagPool, pool)
         if pool.n_labels < FIRST_QUESTIONS or not pool.tags or pool.n_closed == len(pool):
             return self._typical_rows(pool, most)
-        return self._choose(pool, self._believe(pool, self._held_out_rows(pool)), most)
+        return self._choose(pool, self._believe(pool, self._earlier_fit(pool)), most)
 
     def conclude(self, pool: Pool) -> Conclusion:
         pool = cast(TagPool, pool)
@@ -121,13 +129,31 @@ class TagStrategy(Strategy):
             self._fitted = key, fit_rows(self.settings, pool, pool.labelled)
         return self._fitted[1]
 
-    def _held_out_rows(self, pool: TagPool) -> np.ndarray:
-        size = int(constants.HELD_OUT_SHARE * pool.n_labels)
-        return self._rng(2, pool.n_labels).permutation(pool.labelled)[:size]
+    def _fit_to(self, pool: TagPool, rows: np.ndarray) -> _Fit:
+        return _Fit(rows, fit_rows(self.settings, pool, rows))
 
-    def _believe(self, pool: TagPool, left_out: np.ndarray) -> _Belief:
-        model = self._model(pool)
-        lesser = fit_rows(self.settings, pool, np.setdiff1d(pool.labelled, left_out))
+    def _earlier_fit(self, pool: TagPool) -> _Fit:
+        """Return a model that lacks the last part of the answers, and keep the present one.
+
+        If there is none, as after labels that were known or after a new tag, one is fitted.
+        """
+        most = int((1 - constants.HELD_OUT_SHARE) * pool.n_labels)
+        fits = [
+            fit
+            for fit in self._earlier
+            if fit.model.classes_.tolist() == pool.tags and 2 * len(fit.rows) >= pool.n_labels
+        ]
+        if not any(len(fit.rows) <= most for fit in fits):
+            rows = self._rng(2, pool.n_labels).permutation(pool.labelled)[:most]
+            fits.insert(0, self._fit_to(pool, np.sort(rows)))
+        if pool.n_labels >= _GROWTH_TO_KEEP * len(fits[-1].rows):
+            fits.append(_Fit(pool.labelled, self._model(pool)))
+        self._earlier = fits[sum(len(fit.rows) <= most for fit in fits) - 1 :]
+        return self._earlier[0]
+
+    def _believe(self, pool: TagPool, earlier: _Fit) -> _Belief:
+        model, lesser = self._model(pool), earlier.model
+        left_out = np.setdiff1d(pool.labelled, earlier.rows)
         weights = fit_weights(held_out(pool, lesser, left_out))[0]
         rng = self._rng(1, pool.n_closed)
         rows = pool.sample_open(_SCORED_ROWS, rng)
@@ -156,10 +182,10 @@ class TagStrategy(Strategy):
         """
         self._is_checking = False
         rows = self._sample.rows(pool)
-        tested = rows[pool.source[rows] >= Source.KNOWN]
+        tested = rows[np.isin(pool.source[rows], (Source.KNOWN, Source.QUERIED))]
         n_wrong = 0
         if 0 < len(tested) < pool.n_labels:
-            belief = self._believe(pool, tested)
+            belief = self._believe(pool, self._fit_to(pool, np.setdiff1d(pool.labelled, tested)))
             has_new_tag = np.any((belief.lesser.counts == 0) & (belief.model.counts > 0))
             if len(belief.rows) and (has_new_tag or belief.gain > self._epsilon):
                 self._sample.begin_next(pool)
