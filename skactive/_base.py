@@ -420,5 +420,5 @@ class Finisher:
     def __getstate__(self) -> dict[str, Any]:
         # An oracle is often a lambda or holds a connection, and a run never calls it.
         learner = self.learner._with_oracle(None)
-        vars(learner).pop("interrupted_run_", None)
+        learner.__dict__.pop("interrupted_run_", None)
         return {"learner": learner}

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice, takewhile
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -148,7 +148,7 @@ class Store(BuiltInOracle):
         if request.record.path == self._record.path:
             return complete(self.oracle, request)
         # Inside another store, it is asked as any function is.
-        return ask(partial(self), request)  # type: ignore[operator, misc]
+        return ask(partial(cast(Callable, self)), request)
 
     def _ended(self, error: BaseException | None) -> None:
         if isinstance(self.oracle, BuiltInOracle):

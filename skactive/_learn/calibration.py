@@ -63,7 +63,26 @@ def _relative(probabilities: np.ndarray) -> np.ndarray:
     return floored / floored.max(axis=1, keepdims=True)
 
 
-class CalibratedClassifier(ClassifierMixin, BaseEstimator):
+class FrozenClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that is made of fitted parts, and stays as it is when it is fitted or cloned."""
+
+    classes: np.ndarray
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.classes
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+
+class CalibratedClassifier(FrozenClassifier):
     """A fitted classifier with calibrated probabilities: a learner's ``calibrated_estimator_``.
 
     It holds no rows, labels or oracle, so it is the part of a learner to save. Like
@@ -78,13 +97,6 @@ class CalibratedClassifier(ClassifierMixin, BaseEstimator):
         self.power = power
         self.even_share = even_share
 
-    @property
-    def classes_(self) -> np.ndarray:
-        return self.classes
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        return self
-
     def predict(self, X: Any) -> np.ndarray:
         return self.estimator.predict(X)
 
@@ -92,9 +104,3 @@ class CalibratedClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         seen = Calibration(self.power, self.even_share)(self.estimator.predict_proba(X))
         return widened_probabilities(seen, self.estimator.classes_, self.classes)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
-
-    def __sklearn_clone__(self) -> Self:
-        return self

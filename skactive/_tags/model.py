@@ -1,16 +1,17 @@
 """One copy of the base for each tag, and the calibration that all tags share."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.parallel import Parallel, delayed
 
+from skactive._learn.calibration import FrozenClassifier
 from skactive._learn.fit import Model, learn
 from skactive._learn.parts import uses_labels
 from skactive._tags.calibration import calibrated
@@ -24,7 +25,7 @@ from skactive._version_spaces.scores import class_scores
 _LEAST_CHANCE = 1e-3
 
 
-class TagClassifier(ClassifierMixin, BaseEstimator):
+class TagClassifier(FrozenClassifier):
     """A fitted classifier of tags: the ``estimator_`` of a MultiLabelLearner.
 
     It holds no rows, labels or oracle, so it is the part of a learner to save. Like
@@ -50,13 +51,6 @@ class TagClassifier(ClassifierMixin, BaseEstimator):
         self.weights = weights
         self.threshold = threshold
 
-    @property
-    def classes_(self) -> np.ndarray:
-        return self.classes
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        return self
-
     def predict(self, X: Any) -> np.ndarray:
         return (self.predict_proba(X) > self.threshold).astype(int)
 
@@ -76,12 +70,6 @@ class TagClassifier(ClassifierMixin, BaseEstimator):
             if model is not None:
                 scores[:, column] = _log_odds(model, X)
         return scores
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
-
-    def __sklearn_clone__(self) -> Self:
-        return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -100,7 +100,7 @@ class TagRun(Run):
             if tag in added:  # a copy may be of an earlier answer
                 rows = np.union1d(rows, others[pool.source[others] == Source.COPIED])
                 rows = np.union1d(rows, [row for row in stored if tag in late[row]]).astype(np.intp)
-            labels = zip(rows.tolist(), map(pool.label, rows), strict=True)
+            labels = [(row, pool.label(row)) for row in rows.tolist()]
             lacking = [row for row, tags in labels if tags is not None and tag not in tags]
             if lacking:
                 found[tag] = np.array(lacking, dtype=np.intp)

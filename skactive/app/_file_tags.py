@@ -31,7 +31,7 @@ def read_tags(table: pd.DataFrame, column: str, given: Classes) -> tuple[np.ndar
             raise ValueError(f"Row {row} has the tags {cells[code][:60]!r}. {error}") from error
         if names is not None:
             rows[code] = tuple(sorted({tags.add(name) for name in names}))
-    n_empty = np.count_nonzero(pd.isna(rows)[codes])
+    n_empty = int(pd.isna(rows)[codes].sum())
     if n_empty and not is_export:
         say(f"{counted(n_empty, 'empty cell')} of {column!r}: not labelled. For no tag, write [].")
     if not given.names:

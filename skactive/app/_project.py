@@ -281,8 +281,8 @@ class Project:
         for name, rows in self.data.unconfirmed.items():
             left_open[self.as_label(name)].update(self.pool_rows[rows].tolist())
         for tag in tags:
-            rows = left_open[tag] & known.keys() if tag in used else known.keys()
-            found[tag] += [row for row in sorted(rows - answered) if tag not in known[row]]
+            silent = left_open[tag] & known.keys() if tag in used else known.keys()
+            found[tag] += [row for row in sorted(silent - answered) if tag not in known[row]]
         return {tag: rows for tag, rows in found.items() if rows}
 
     def new_learner(self, **settings: Any) -> Any:

@@ -57,7 +57,8 @@ class TagGuide(Guide):
     def _cross_validate(self, given: dict[int, Any]) -> dict[int, Any]:
         if len(given) < 2 * _N_FOLDS or not any(given.values()):
             return {}
-        rows, (answers, tags), found = np.array(list(given)), self._answers(given), []
+        rows, (answers, tags) = np.array(list(given)), self._answers(given)
+        found: list[tuple] = []
         for train, test in KFold(_N_FOLDS, shuffle=True, random_state=0).split(rows):
             model = self._fitted_to(rows[train], answers[train], tags)
             scores = _log_odds(model, take(self._project.X, rows[test]))

@@ -93,10 +93,11 @@ def evaluate_tags(
         if n_predicted[k]:
             f1_limits.append(figures.f1_limits(1, delta / np.count_nonzero(n_predicted)))
     hits, totals = hits[:n_learnt], (n_predicted + sizes)[:n_learnt]
-    learnt = (each[:, :n_learnt] for each in (predicted, true, is_known))
+    learnt = np.s_[:, :n_learnt]
+    limits = micro_f1_limits(sample, predicted[learnt], true[learnt], is_known[learnt], delta)
     scores = 2 * hits / np.maximum(totals, 1)
     return TagEvaluation(
-        within(_ratio(2 * hits.sum(), totals.sum()), *micro_f1_limits(sample, *learnt, delta)),
+        within(_ratio(2 * hits.sum(), totals.sum()), *limits),
         within(scores.mean(), *np.reshape(f1_limits, (-1, 2)).sum(axis=0) / n_learnt),
         shares,
         precision,

@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from skactive._unwrap import unwrap
+from skactive._unwrap import check_one_class_a_row, unwrap
 
 GREY = "0.55"
 
@@ -27,6 +27,7 @@ def axes(ax: Any) -> Any:
 def fitted_learner(estimator: Any, kind: type = object) -> Any:
     """Return the learner itself, or the one at the end of a Pipeline or a finished search."""
     _, learner = unwrap(estimator)
+    check_one_class_a_row(learner)
     if not isinstance(learner, kind):
         raise TypeError(f"This plot needs a fitted {kind.__name__}; got {type(learner).__name__}.")
     check_is_fitted(learner)

@@ -202,6 +202,13 @@ def test_text_is_encoded_once_for_all_tags():
     assert isinstance(model.estimator_.estimators[0], LogisticRegression)
 
 
+def test_a_search_scores_by_micro_f1():
+    X, Y = tagged(120)
+    model, grid = tagger(LogisticRegression(), max_queries=20), {"learner__estimator__C": [1]}
+    search = GridSearchCV(model, grid, scoring="f1_micro", cv=2, error_score="raise")
+    assert search.fit(X, pd.DataFrame(Y[:, :2], columns=TAGS[:2])).best_score_ > 0.7
+
+
 def test_a_search_over_a_pipeline_asks_for_no_row_twice():
     X, Y = tagged(200)
     asked = []
