@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from skactive.app._encoders import TextEncoder
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.certificates import MIN_RECALL, mean_and_error
 from benchmarks.harness import save
 from skactive import SplittingIndexLearner
+from skactive.app._encoders import TextEncoder
 from skactive.audit import certify_recall
 
 CACHE = Path(__file__).parent / ".cache"
@@ -49,8 +49,9 @@ class Review:
 
     def asreview(self, seed: int) -> list[int]:
         script = Path(__file__).with_name("reviews_asreview.py")
-        arguments = map(str, [self.path, self.n_wanted, *self.examples(seed)])
-        return json.loads(subprocess.check_output([self.python, script, *arguments]))
+        arguments = map(str, [self.path.absolute(), self.n_wanted, *self.examples(seed)])
+        command = [self.python.absolute(), script.absolute(), *arguments]
+        return json.loads(subprocess.check_output(command, cwd=CACHE))  # it leaves a file there
 
     def from_examples(self, seed: int) -> list[int]:
         known, examples = np.full(len(self.y), None), self.examples(seed)
