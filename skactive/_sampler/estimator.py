@@ -269,7 +269,8 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         return self
 
     def _adopt_chunk(self, result: Result, stream: Stream | None) -> Self:
-        if stream is None or (stream := stream.standing(result)) is None:
+        stream = None if stream is None else stream.standing(result)
+        if stream is None:
             return self._adopt(result)
         self._adopt_rows(result._replace(standing=stream.conclusion(result.pool)))
         self._stream = Stream.after(result, stream.model, stream.n_fitted)

@@ -79,7 +79,8 @@ class Stream(NamedTuple):
             no_rows = Examples(take(X, NO_ROWS), self.labelled.classes[:0])  # but a frame's dtypes
             widened = widened._replace(labelled=self.labelled.followed_by(no_rows))
             rows = concat([self.labelled.X, X])
-        admit_categories(trial := clone(estimator), template, rows)
+        trial = clone(estimator)
+        admit_categories(trial, template, rows)
         widened._predict(trial, X)
         admit_categories(estimator, template, rows)
         self.strategy.forget_fits()
@@ -103,7 +104,8 @@ class Stream(NamedTuple):
 
 
 def _kind(X: Rows) -> str:
-    if name := library(X):
+    name = library(X)
+    if name:
         return f"a {name} {type(X).__name__}"
     if sparse.issparse(X):
         return "a sparse matrix"

@@ -40,12 +40,14 @@ class ExactSplitting(Strategy):
 
     def propose(self, pool: Pool, most: int) -> np.ndarray:
         split, self._split = self._split, None
-        if len(rows := self._space.preliminary(pool)):
+        rows = self._space.preliminary(pool)
+        if len(rows):
             return rows[:1]
         # A class that is new can change which side of a region the labels so far are on.
         if split is not None and len(pool.classes) == self._n_classes:
             split.take_answer(pool)
-            if len(rows := self._ask(pool, split)):
+            rows = self._ask(pool, split)
+            if len(rows):
                 return rows
         # True answers can remove all of a cover, so each round has its own.
         cover = self._new_cover(pool)
@@ -53,7 +55,8 @@ class ExactSplitting(Strategy):
         if cover.diameter <= self.epsilon:
             return self._check(pool, most)
         for split in halvings(self._space, cover, self.epsilon):
-            if len(rows := self._ask(pool, split)):
+            rows = self._ask(pool, split)
+            if len(rows):
                 return rows
         # The rows that divide the cover were skipped. Any other row in doubt still helps.
         settled = self._space.settled(pool, np.arange(len(pool)))
@@ -61,7 +64,8 @@ class ExactSplitting(Strategy):
         return rows if len(rows) else self._sample.draw(pool)[:most]
 
     def _ask(self, pool: Pool, split: Split) -> np.ndarray:
-        if (row := split.question(pool, self._draw)) is None:
+        row = split.question(pool, self._draw)
+        if row is None:
             return NO_ROWS
         self._split = split
         return np.array([row])

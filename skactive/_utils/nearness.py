@@ -30,7 +30,8 @@ _MOST_TREE_COLUMNS = 6
 
 def as_points(rows: Rows | None) -> Points | None:
     """The rows as points, whatever their container and units; None for raw text and the like."""
-    if rows is None or (numbers := _as_numbers(rows)) is None:
+    numbers = None if rows is None else _as_numbers(rows)
+    if numbers is None:
         return None
     values = numbers.data if sparse.issparse(numbers) else numbers
     if np.count_nonzero(values) >= _SPARSE_BELOW * np.prod(numbers.shape):

@@ -143,7 +143,8 @@ class Pool:
         old = self.source[positions]
         if len(self.passed_over):
             self.passed_over = self.passed_over[~np.isin(self.passed_over, positions)]
-        if len(revised := positions[old >= Source.KNOWN]):
+        revised = positions[old >= Source.KNOWN]
+        if len(revised):
             self._n_revisions += 1
             self._outliers = np.setdiff1d(self._outliers, revised)
             self._at_risk = union(self._at_risk, self.classes[self.codes[revised]])

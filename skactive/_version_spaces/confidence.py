@@ -55,6 +55,11 @@ def calibrate_smoothed(model: Model, pool: Pool, labelled: Beliefs, spare: Belie
     chances = _fit_to_answers(pool, *labelled)(spare.values)
     own = probabilities(model, take(pool.X, spare.rows), pool.classes)
     is_right = chances[np.arange(len(own)), own.argmax(axis=1)]
+    if len(pool.drawn):
+        # The level then rests on a few random rows, so a gap within their noise is left alone.
+        gap, accuracy = own.max(axis=1) - is_right, is_right.mean()
+        noise = np.sqrt(accuracy * (1 - accuracy) / len(pool.drawn))
+        is_right = is_right + gap * min(noise / max(abs(gap.mean()), 1e-12), 1)
     return fit_calibration(own, is_right, np.full(len(own), _ENOUGH_ROWS / len(own)))
 
 
