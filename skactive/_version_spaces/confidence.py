@@ -59,7 +59,7 @@ def calibrate_smoothed(model: Model, pool: Pool, labelled: Beliefs, spare: Belie
         # The level then rests on a few random rows, so a gap within their noise is left alone.
         gap, accuracy = own.max(axis=1) - is_right, is_right.mean()
         noise = np.sqrt(accuracy * (1 - accuracy) / len(pool.drawn))
-        is_right = is_right + gap * min(noise / max(abs(gap.mean()), 1e-12), 1)
+        is_right = is_right + gap * min(noise / max(abs(gap.mean()), 1e-12), 1) ** 2
     return fit_calibration(own, is_right, np.full(len(own), _ENOUGH_ROWS / len(own)))
 
 

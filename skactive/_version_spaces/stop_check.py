@@ -198,7 +198,9 @@ class StopCheck:
         X = take(pool.X, trial.probes)
         is_settled = belief.margins(X).certainty > constants.SETTLED_CERTAINTY
         is_changed = predict(self._space.model(pool), X) != predict(belief.model, X)
-        return bool(np.mean(is_settled & is_changed) > constants.SURPRISING_SHARE)
+        # Any new label moves an unstable base, such as a tree, so each surprise raises the bar.
+        bar = constants.SURPRISING_SHARE * 3**self.sample.n_surprises
+        return bool(np.mean(is_settled & is_changed) > bar)
 
     def _rival_wins(self, pool: Pool, trial: _Trial, belief: Spread) -> bool:
         """If it does, set aside the answers that keep the base from following it."""

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.stats import chisquare, hypergeom
+from sklearn.datasets import make_classification
 from sklearn.dummy import DummyClassifier
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 from support import answer_all, assert_same_run, blobs, label_with_expert
 
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
@@ -147,6 +149,13 @@ def test_noise_is_no_surprise_and_its_answers_stand(learner):
     assert model.random_check_.n_surprises == 0 < model.random_check_.n_wrong
     assert_array_equal(model.transduction_[model.queried_indices_], noisy[model.queried_indices_])
     assert model.score(X, y) > 0.97
+
+
+def test_an_unstable_base_is_not_surprised_until_the_pool_is_spent():
+    X, y = make_classification(1_000, 12, n_informative=8, n_classes=4, random_state=0)
+    model = SplittingIndexLearner(DecisionTreeClassifier(), epsilon=0.2, random_state=0).fit(X, y)
+    assert model.termination_condition_ == "converged"
+    assert model.random_check_.n_surprises <= 3
 
 
 def test_skipping_random_rows_makes_the_stop_dearer(learner):
