@@ -56,33 +56,42 @@ def _digests(columns: dict[str, pd.Series], size: int) -> np.ndarray:
     for start in range(0, len(arrays[0]), _ROWS_AT_ONCE):
         # Neither a name nor a value can hold a tab or a line end, so no two rows read the same.
         entries = [
-            _entries(folded(name), values.slice(start, _ROWS_AT_ONCE))
+            part
             for name, values in zip(names, arrays, strict=True)
+            for part in _entry(folded(name), values.slice(start, _ROWS_AT_ONCE))
         ]
         rows = concatenated(entries).cast(pa.large_binary()).to_numpy(zero_copy_only=False)
         digests += [blake2b(row, digest_size=size).hexdigest() for row in rows]
     return np.array(digests, dtype=object)
 
 
-def _entries(name: str, values: pa.Array) -> pa.Array:
-    entries = concatenated([f"{name}\t", values, "\n"])
+def _entry(name: str, values: pa.Array) -> list[pa.Array | str]:
+    """Return the parts that a column adds to each row's text. An empty cell adds nothing."""
+    parts = [f"{name}\t", values, "\n"]
     is_empty = pc.equal(pc.binary_length(values), 0)
-    return pc.if_else(is_empty, values, entries) if pc.any(is_empty).as_py() else entries
+    if pc.any(is_empty).as_py():
+        return [pc.if_else(is_empty, values, concatenated(parts))]
+    return parts
 
 
 def as_saved_again(texts: pd.Series) -> pd.Series:
     """Reduce each cell to what survives a spreadsheet, which retypes numbers, dates and truths."""
     array = as_arrow(texts)
     is_number = pc.match_substring_regex(array, _NUMBER)
-    if not pc.all(is_number).as_py():
-        texts = apply_where(_MAY_BE_RETYPED, _plainly, tidied_column(texts))
-        array = as_arrow(texts)
-        is_number = pc.match_substring_regex(array, _NUMBER)
+    if pc.all(is_number).as_py():
+        return as_series(_coded(array), texts.index)
+    texts = apply_where(_MAY_BE_RETYPED, _plainly, tidied_column(texts))
+    array = as_arrow(texts)
+    is_number = pc.match_substring_regex(array, _NUMBER)
     if not pc.any(is_number).as_py():
         return texts
-    numbers = pc.replace_substring(array.filter(is_number), ",", ".").cast(pa.float64())
-    codes = pa.array(_number_codes(numbers.to_numpy())).cast(array.type)
-    return as_series(pc.replace_with_mask(array, is_number, codes), texts.index)
+    coded = pc.replace_with_mask(array, is_number, _coded(array.filter(is_number)))
+    return as_series(coded, texts.index)
+
+
+def _coded(texts: pa.Array) -> pa.Array:
+    numbers = pc.replace_substring(texts, ",", ".").cast(pa.float64())
+    return pa.array(_number_codes(numbers.to_numpy())).cast(texts.type)
 
 
 def _number_codes(numbers: np.ndarray) -> np.ndarray:
