@@ -48,7 +48,8 @@ def learn(estimator: Model, examples: Examples, weight: np.ndarray | None = None
                 if len(y) < _ROWS_PER_CLASS:
                     model.predict(take(X, slice(1)))  # too few neighbours only shows here
                 return model
-            except (ValueError, LookupError) as error:
+            # XGBoost refuses text labels with an AttributeError under numpy 1.24.
+            except (ValueError, LookupError, AttributeError) as error:
                 # The last on the true rows is the one that no adaptation explains.
                 refusal = error if y is examples.y else refusal
     assert refusal is not None
