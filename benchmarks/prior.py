@@ -90,6 +90,13 @@ def margin_curve(data: dict, method: str, seed: int, budgets: tuple) -> dict:
         asked = np.append(asked, rng.permutation(np.argsort(margin)[: 2 * size])[:size])
 
 
+def random_curve(data: dict, method: str, seed: int, budgets: tuple) -> dict:
+    X, y = data["X_train"], data["y_train"]
+    order = np.random.default_rng(seed).permutation(len(y))
+    models = {str(n): base().fit(X[order[:n]], y[order[:n]]) for n in budgets}
+    return {n: model.score(data["X_test"], data["y_test"]) for n, model in models.items()}
+
+
 def own_stop(data: dict, method: str, seed: int, budgets: tuple) -> dict:
     model = learner(data, seed).fit(
         data["X_train"], data["y_train"], prior=priors(data, seed)[method]
@@ -140,7 +147,8 @@ def main() -> None:
         for seed in range(args.seeds):
             curves.append(cached(curve, name, data, "names", seed, budgets))
             curves.append(cached(margin_curve, name, data, "margin sampling, names", seed, budgets))
-            curves.append(cached(curve, name, data, "no prior", seed, (100, 300)))
+            curves.append(cached(curve, name, data, "no prior", seed, budgets[1:]))
+            curves.append(cached(random_curve, name, data, "random rows", seed, budgets[1:]))
     name, data = "banking77", sets["banking77"]
     costs = [cached(cost, name, data, method, 0, (300,)) for method in ("no prior", "names")]
     save(summary(costs), "prior_cost")

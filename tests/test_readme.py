@@ -14,11 +14,12 @@ SESSIONS = sorted(page for page in PAGES if ">>>" in page.read_text(encoding="ut
 
 def test_the_example_labels_the_pool_from_few_answers(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (example,) = re.findall(r"```python\n(.*?)```", README, flags=re.DOTALL)
-    exec(example, {})
-    n_asked, accuracy = (float(line.split()[0]) for line in capsys.readouterr().out.splitlines())
+    exec("".join(re.findall(r"```python\n(.*?)```", README, flags=re.DOTALL)), {})
+    lines = capsys.readouterr().out.splitlines()
+    n_asked, accuracy, searched_accuracy = (float(line.split()[0]) for line in lines)
     assert 190 < n_asked < 260
     assert accuracy > 0.985
+    assert searched_accuracy > 0.95
 
 
 def test_the_readme_links_to_every_page_and_to_nothing_missing():
