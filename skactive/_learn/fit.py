@@ -67,7 +67,8 @@ def _forms(X: Rows, y: np.ndarray, weight: np.ndarray | None) -> Iterator[tuple]
     rows = np.repeat(np.arange(len(y)), -(-_ROWS_PER_CLASS // counts[codes]))
     X, y, weight = take(X, rows), y[rows], None if weight is None else weight[rows]
     yield X, y, weight
-    if not isinstance(X, list) and (values := np.asarray(X)).dtype.kind in "if":
+    values = None if isinstance(X, list) else np.asarray(X)
+    if values is not None and values.dtype.kind in "if":
         noise = np.random.default_rng(0).standard_normal(values.shape) * values.std(axis=0)
         noise[np.diff(rows, prepend=-1) > 0] = 0
         yield (X if hasattr(X, "iloc") else values) + _JITTER * noise, y, weight
@@ -93,7 +94,8 @@ def learn_forcing(
     forcing = np.full(len(inferred.y), 0 if len(labelled.y) else 1)
     model = _learn_forced(estimator, inferred, forcing, labelled)
     for _ in range(n_rounds):
-        if not (wrong := is_wrong(model, inferred)).any():
+        wrong = is_wrong(model, inferred)
+        if not wrong.any():
             break
         forcing[wrong] = np.maximum(1, forcing[wrong] * _FORCING_GROWTH)
         model = _learn_forced(estimator, inferred, forcing, labelled)
@@ -124,9 +126,12 @@ def _fit(estimator: Model, X: Rows, y: np.ndarray, weight: np.ndarray | None) ->
     with warnings.catch_warnings():
         # The first labels of a job with many classes are all different, and classes nonetheless.
         warnings.filterwarnings("ignore", "The number of unique classes is greater than")
+        # Under numpy 1.24, XGBoost warns of this on its way to refusing text labels.
+        warnings.filterwarnings("ignore", "elementwise comparison failed", FutureWarning)
+        keyword = None if weight is None else _weight_keyword(model)
         if weight is None:
             model.fit(X, y)
-        elif keyword := _weight_keyword(model):
+        elif keyword:
             # Without routing, the weights reach a Pipeline's last step whatever it has requested.
             with config_context(enable_metadata_routing=False):
                 model.fit(X, y, **{keyword: weight.astype(float)})
