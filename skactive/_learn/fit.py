@@ -48,8 +48,7 @@ def learn(estimator: Model, examples: Examples, weight: np.ndarray | None = None
                 if len(y) < _ROWS_PER_CLASS:
                     model.predict(take(X, slice(1)))  # too few neighbours only shows here
                 return model
-            # XGBoost refuses text labels with an AttributeError under numpy 1.24.
-            except (ValueError, LookupError, AttributeError) as error:
+            except (ValueError, LookupError) as error:
                 # The last on the true rows is the one that no adaptation explains.
                 refusal = error if y is examples.y else refusal
     assert refusal is not None
@@ -126,8 +125,6 @@ def _fit(estimator: Model, X: Rows, y: np.ndarray, weight: np.ndarray | None) ->
     with warnings.catch_warnings():
         # The first labels of a job with many classes are all different, and classes nonetheless.
         warnings.filterwarnings("ignore", "The number of unique classes is greater than")
-        # Under numpy 1.24, XGBoost warns of this on its way to refusing text labels.
-        warnings.filterwarnings("ignore", "elementwise comparison failed", FutureWarning)
         keyword = None if weight is None else _weight_keyword(model)
         if weight is None:
             model.fit(X, y)
