@@ -244,7 +244,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         if given.prior is not None and not strategy.takes_revisions:
             raise ValueError(
                 "The papers' algorithms as printed take no prior: their guarantees rest on the "
-                "rows that they choose. Use an ordinary classifier, and no version_space='refit'."
+                "rows that they choose. Use an ordinary classifier and the default version_space."
             )
         trial = trial_fit(base, X, classes, known)
         check_classes(base, trial, declared)
