@@ -187,7 +187,8 @@ def estimate_error(
     >>> X, y = make_classification(2000, random_state=0)
     >>> model = AgnosticSelectiveSampler(max_queries=100, random_state=0).fit(X, y)
     >>> estimate = estimate_error(model, X, y, random_state=0)
-    >>> estimate.n_queries, estimate.low < estimate.error < estimate.high
+    >>> true_error = float((model.transduction_ != y).mean())
+    >>> estimate.n_queries, estimate.low <= true_error <= estimate.high
     (200, True)
     """
     _check_settings(n_samples, delta, random_state)

@@ -105,8 +105,10 @@ def test_known_labels_that_flatter_a_worse_model_do_not_mislead_it():
     X, y = np.zeros((1000, 1)), (np.arange(1000) < 300).astype(int)
     base = FiniteClassifier([lookup([0]), lookup([1])])
     options = {"known": only_known(y, np.arange(100))}
-    misled, _ = label_with_expert(AgnosticSelectiveSampler, X, y, base, **options)
-    model, _ = label_with_expert(AgnosticSelectiveSampler, X, y, base, bound="betting", **options)
+    misled, model = (
+        label_with_expert(AgnosticSelectiveSampler, X, y, base, bound=bound, **options)[0]
+        for bound in ("calibrated", "auto")
+    )
     assert (misled.estimator_.best_index_, model.estimator_.best_index_) == (1, 0)
     assert model.n_queries_ < 300
 
