@@ -67,7 +67,9 @@ def concat(parts: Sequence[Rows]) -> Rows:
         options = {"how": "vertical_relaxed"} if name == "polars" and len(first.shape) > 1 else {}
         return sys.modules[name].concat(with_shared_categories(parts, sys.modules[name]), **options)
     if sparse.issparse(first):
-        return sparse.vstack(parts, format="csr")
+        # SciPy 1.11 stacks sparse arrays into a matrix.
+        kind = sparse.csr_array if isinstance(first, sparse.sparray) else sparse.csr_matrix
+        return kind(sparse.vstack(parts, format="csr"))
     if isinstance(first, list):
         return [row for part in parts for row in part]
     return np.concatenate(parts)
