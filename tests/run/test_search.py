@@ -21,6 +21,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from support import Expert, assert_same_run, blobs, sentences
 
 from skactive import SplittingIndexLearner, StopLabeling
+from skactive.model_selection import label_cost_scorer
 from skactive.oracles import LabelStore
 
 X, Y = make_classification(600, n_features=6, class_sep=1.5, random_state=0)
@@ -129,11 +130,14 @@ def test_another_oracle_gets_none_of_the_first_ones_answers(oracle, tmp_path_fac
 def test_behind_a_scaler_the_ids_or_the_index_tell_rows_apart(oracle, through, search):
     model = behind(scaler() if through == "index" else StandardScaler(), small(oracle))
     rows, named = (FRAME, {}) if through == "index" else (X, {"sample_id": IDS})
+    # Before 1.8, scikit-learn's default scorer routes nothing into a Pipeline.
+    is_unrouted = named and sklearn.__version__.startswith(("1.6.", "1.7."))
+    options = {"cv": 3, "scoring": label_cost_scorer(0) if is_unrouted else None}
     with sklearn.config_context(enable_metadata_routing=through == "routing"):
         if search == "grid":
-            GridSearchCV(model, {"learn__delta": [0.05, 0.2]}, cv=3).fit(rows, **named)
+            GridSearchCV(model, {"learn__delta": [0.05, 0.2]}, **options).fit(rows, **named)
         else:
-            cross_validate(model, rows, cv=3, params=named)
+            cross_validate(model, rows, params=named, **options)
     oracle.assert_no_repeat()
 
 
