@@ -46,6 +46,7 @@ def _retrace(run: Run, job: str) -> None:
     n_owed = 0 if stop is None else _n_still_to_ask(run, stop)
     # A budget may have been raised since, so only a stop of the job's own accord is restored.
     reason = stop and stop.details["reason"] != "max_queries" and stop.details["reason"]
+    reason = reason if reason and stops.has_met_its_sample(view, job) else None
     run._take_in(row for row in view.answered() if view.known.present[row])
     for length in sorted({entry.details["length"] for entry in record.logged("catch-up", job)}):
         _replay(run, length)

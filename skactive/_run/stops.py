@@ -33,10 +33,26 @@ def note_stop(
     view.record.remember("stop", job=job, reason=reason, rows=view.content, **details)
 
 
+def _last_details(view: PoolRecord, job: str) -> dict:
+    stops = [it for it in view.record.logged("stop", job) if it.details.get("rows") == view.content]
+    return stops[-1].details if stops else {}
+
+
+def has_met_its_sample(view: PoolRecord, job: str) -> bool:
+    """Return False if the job's last stop counted on labels in a y, which the present one lacks."""
+    drawn = _last_details(view, job).get("check", {}).get("indices", [])
+    is_met = view.known.present.copy()
+    is_met[view.answered() + view.rows_of(view.record.withdrawn)] = True
+    unmet = np.array([row for row in view.rows_of(drawn) if not is_met[row]], dtype=np.intp)
+    # A row is also met through an equal one.
+    return not len(unmet) or {*view.fingerprints(unmet)} <= {
+        *view.fingerprints(is_met.nonzero()[0])
+    }
+
+
 def restore_check(view: PoolRecord, job: str, pool: Pool) -> RandomCheck | None:
     """Return the check of the job's last stop on these rows, and set its outliers aside again."""
-    stops = [it for it in view.record.logged("stop", job) if it.details.get("rows") == view.content]
-    details = stops[-1].details if stops else {}
+    details = _last_details(view, job)
     if "check" not in details:
         return None
     outliers = np.array(view.rows_of(details["set_aside"]), dtype=np.intp)

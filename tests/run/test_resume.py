@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import answer_all, assert_coherent, assert_same_run, blobs, notes, only_known
 
-from skactive import AgnosticSelectiveSampler, StopLabeling
+from skactive import AgnosticSelectiveSampler, SplittingIndexLearner, StopLabeling
 from skactive.hypotheses import IntervalClassifier
 from skactive.model_selection import label_cost_scorer
 from skactive.oracles import LabelStore
@@ -447,3 +447,14 @@ def test_a_pickled_run_outlives_its_store(learner, sit, store):
     store.path.unlink()
     with pytest.warns(UserWarning, match="is gone"):
         assert pickle.loads(saved).finish().n_queries_ == 25
+
+
+def test_a_stop_is_not_restored_without_the_known_labels_of_its_sample(tmp_path):
+    X, ids = np.random.default_rng(0).normal(size=(1000, 3)), np.arange(1000)
+    y = (X[:, 0] > 0).astype(int)
+    store = LabelStore(tmp_path / "labels.db", lambda rows: (rows[:, 0] > 0).astype(int))
+    model = SplittingIndexLearner(oracle=store, random_state=0)
+    model.fit(X, only_known(y, ids[:400]), sample_id=ids)
+    others = np.setdiff1d(ids[400:], model.queried_indices_)[:400]
+    model.fit(X, only_known(y, others), sample_id=ids)
+    assert set(model.label_source_[model.random_check_.indices]) <= {"known", "queried"}
