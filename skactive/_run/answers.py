@@ -19,23 +19,27 @@ _AUTO_BATCH = 100
 
 
 class _KnownLabels(np.ndarray):
-    """An audit's labels. `origin` has them unedited, its first y's rows, and its skips."""
+    """An audit's labels. `origin` has them unedited, its first y's rows, and its skips.
+
+    For tags, `unconfirmed` has the rows whose label says nothing of each, as `Target.gaps` does.
+    """
 
     origin: tuple[np.ndarray, list[int], np.ndarray] | None = None
+    unconfirmed: dict[Any, np.ndarray] | None = None
 
     def __array_wrap__(self, array: np.ndarray, context: Any = None, scalar: bool = False) -> Any:
         return np.asarray(array)[()]  # what is computed from it is a plain array
 
     def __reduce__(self) -> tuple:
-        return _with_origin, (np.asarray(self), self.origin)
+        return _with_origin, (np.asarray(self), self.origin, self.unconfirmed)
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
 
 
-def _with_origin(array: np.ndarray, origin: Any) -> _KnownLabels:
+def _with_origin(array: np.ndarray, origin: Any, unconfirmed: dict | None) -> _KnownLabels:
     labels = array.view(_KnownLabels)
-    labels.origin = origin
+    labels.origin, labels.unconfirmed = origin, unconfirmed
     return labels
 
 
@@ -73,6 +77,7 @@ class Answers:
         self.is_labelled = np.zeros(n_rows(X), dtype=bool)
         self.is_skipped = np.zeros(n_rows(X), dtype=bool)
         self.asked: list[int] = []
+        self.find_unconfirmed: Callable[[], dict | None] = lambda: None
 
         values, present = known = known_tags or read_y(y, X, missing_label, declared)
         if known_tags is None:
@@ -124,7 +129,7 @@ class Answers:
     def known_labels(self) -> np.ndarray:
         """Return the labels so far as a y, with which the same audit goes on where it was."""
         origin = self.labels.copy(), self._first_y, self.is_skipped.copy()
-        return _with_origin(self.labels.copy(), origin)
+        return _with_origin(self.labels.copy(), origin, self.find_unconfirmed())
 
     def know(self, positions: np.ndarray, values: np.ndarray) -> None:
         self.labels[positions] = values

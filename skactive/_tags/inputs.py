@@ -58,7 +58,8 @@ def read_target(
         return _read_matrix(Y, listed, missing_label)
     named = [read_tags(tags, f"for row {row} of Y") for row, tags in enumerate(tag_column(Y, "Y"))]
     present = np.array([tags is not None for tags in named], dtype=bool)
-    return Target(Labels(np.fromiter(named, dtype=object)[present], present), listed)
+    gaps = getattr(Y, "unconfirmed", None)  # an evaluation's known labels have them
+    return Target(Labels(np.fromiter(named, dtype=object)[present], present), listed, gaps)
 
 
 def _as_array(rows: Any, missing_label: Any) -> np.ndarray:

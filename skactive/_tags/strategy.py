@@ -70,6 +70,7 @@ class TagStrategy(Strategy):
         self._earlier: list[_Fit] = []
         self._gains = [1.0]
         self._is_checking = False
+        self._tags_at_draw: set = set()
         self._agreed: tuple[list, int, int] | None = None  # the tags, and rows tested and wrong
 
     def begin(self, pool: Pool) -> None:
@@ -85,6 +86,10 @@ class TagStrategy(Strategy):
             unasked = self._sample.draw(pool)
             if not self._sample.is_answered(pool):
                 return unasked[:most]
+            if self._is_checking and not set(pool.tags) <= self._tags_at_draw:
+                self._sample.begin_next(pool)  # not all of its rows were asked about the new tag
+                self._is_checking, self._gains = False, [1.0]
+                return self.propose(pool, most)
             belief = self._judge(pool) if self._is_checking else None
             if belief is not None:
                 return self._choose(pool, belief, most)
@@ -97,7 +102,7 @@ class TagStrategy(Strategy):
         belief = self._believe(pool, self._earlier_fit(pool))
         self._gains.append(belief.gain)
         if np.mean(self._gains[-2:]) <= self._epsilon and self._has_looked_enough(pool, belief):
-            self._is_checking = True
+            self._is_checking, self._tags_at_draw = True, set(pool.tags)
             unasked = self._sample.draw(pool)
             return unasked[:most] if len(unasked) else self.propose(pool, most)
         return self._choose(pool, belief, most)

@@ -1,6 +1,7 @@
 """`evaluate` for a model of tags."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,9 +32,11 @@ class TagEvaluation:
     micro_f1, macro_f1 : Interval
         Over the model's ``classes_``. In the second, a tag that is never predicted scores 0.
     shares, precision, recall : dict from tag to Interval
-        As in :class:`Evaluation`, also for any tags that only the answers name.
+        As in :class:`Evaluation`, also for any tags that only the answers name. The sample has
+        picked those, so their intervals are not proven.
     delta, n_samples, n_skipped, n_queries, queried_indices, known_labels
-        As in :class:`Evaluation`. Each of the known labels is a tuple of tags.
+        As in :class:`Evaluation`. Each of the known labels is a tuple of tags. Pass on the array
+        itself, since a copy does not know which tags are unconfirmed.
     """
 
     micro_f1: Interval
@@ -69,14 +72,16 @@ def evaluate_tags(
     is_given, from_model = np.zeros((2, n_rows(X)), dtype=bool)
     if _is_pool(learner, X, predicted, is_transformed):
         is_given, from_model = _take_given_rows(learner, answers, y, X)
+    gaps = learner._read_truth(y, X).gaps
+    answers.find_unconfirmed = partial(_unconfirmed, learner, answers, gaps, from_model)
     sample = ask_for_sample(answers, is_given, n_samples, random_state, np.packbits(predicted))
 
     n_learnt, labels = len(learner.classes_), answers.labels[sample.is_labelled]
-    tags = list(dict.fromkeys([*learner.classes_.tolist(), *tags_in(labels).tolist()]))
+    tags = _all_tags(learner, labels)
     predicted = np.pad(predicted, ((0, 0), (0, len(tags) - n_learnt)))
     true = np.zeros_like(predicted)
     true[sample.is_labelled] = as_matrix(labels, tags)
-    is_known = _confirmed(learner, answers, learner._read_truth(y, X).gaps, from_model, tags)
+    is_known = _confirmed(learner, answers, gaps, from_model, tags)
     is_known = (is_known | true) & sample.is_labelled[:, None]
 
     hits, sizes = _estimated_counts(sample, predicted, true, is_known)
@@ -151,18 +156,33 @@ def _take_given_rows(
     return is_given, is_standing & has_label
 
 
+def _all_tags(learner: Any, labels: np.ndarray) -> list:
+    return list(dict.fromkeys([*learner.classes_.tolist(), *tags_in(labels).tolist()]))
+
+
+def _unconfirmed(
+    learner: Any, answers: Answers, gaps: dict | None, from_model: np.ndarray
+) -> dict[Any, np.ndarray]:
+    """Return by tag the rows whose label so far says nothing of it."""
+    tags = _all_tags(learner, answers.labels[answers.is_labelled])
+    is_open = ~_confirmed(learner, answers, gaps, from_model, tags) & answers.is_labelled[:, None]
+    return {tag: np.flatnonzero(rows) for tag, rows in zip(tags, is_open.T, strict=True)}
+
+
 def _confirmed(
     learner: Any, answers: Answers, gaps: dict | None, from_model: np.ndarray, tags: list
 ) -> np.ndarray:
     """Return whether each row's label, if it has one, speaks of each tag. `gaps` are y's."""
     view, is_confirmed = answers.view, np.ones((len(from_model), len(tags)), dtype=bool)
-    # Tags that y names may be an earlier evaluation's known labels, which do not show their gaps.
+    # Tags that y names may be a copy of an earlier evaluation's known labels, without their gaps.
     as_in_model = np.flatnonzero(from_model | (view.known.present & (gaps is None)))
     for k, tag in enumerate(tags):
         if gaps is not None:
             is_confirmed[gaps.get(tag, view.known.present), k] = False
         if tag in learner.unconfirmed_:
             is_confirmed[np.intersect1d(learner.unconfirmed_[tag], as_in_model), k] = False
+    if from_model.any():  # the fit's Y may have had no column for a tag that the model never met
+        is_confirmed[from_model & (learner.label_source_ != "queried"), len(learner.classes_) :] = 0
     for row in view.answered():
         if view.entry(row).label is not None:
             is_confirmed[row] = ~np.isin(tags, view.record.unconfirmed(view.keys[row]))

@@ -1,6 +1,9 @@
 """Measuring a model of tags."""
 
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
 from sklearn.metrics import f1_score, precision_score, recall_score
@@ -89,3 +92,23 @@ def test_what_needs_one_class_a_row_refuses_before_it_asks():
     with pytest.raises(TypeError, match="several tags"):
         label_curve(tagger(), X, Y)
     assert len(expert.asked) == 20
+
+
+def test_known_labels_keep_their_unconfirmed_tags():
+    X, Y = tagged(400)
+    model = tagger(classes=TAGS, max_queries=30).fit(*tagged(100, seed=1))
+    model.set_params(learner__oracle=Expert(Y))
+    known = np.full(Y.shape, np.nan)
+    known[:200, 1:] = Y[:200, 1:]
+    options = {"sample_id": np.arange(400), "n_samples": 50, "random_state": 0}
+    first = evaluate(model, X, known, **options)
+    again = evaluate(model, X, pickle.loads(pickle.dumps(first.known_labels)), **options)
+    assert again.shares["up"].high >= first.shares["up"].high > Y[:, 0].mean()
+
+
+def test_a_tag_without_a_column_in_the_fit_is_unconfirmed_on_its_known_rows():
+    (X, Y), ids = tagged(200), np.arange(200)
+    known = pd.DataFrame(Y[:100, 1:], columns=TAGS[1:]).reindex(ids)
+    model = tagger(oracle=Expert(Y), max_queries=0).fit(X, known, sample_id=ids)
+    share = evaluate(model, X, sample_id=ids).shares["up"]
+    assert (share.low, share.high) == pytest.approx(Y[100:, 0].sum() / 200 + np.array([0, 0.5]))
