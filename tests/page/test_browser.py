@@ -164,6 +164,7 @@ def test_with_many_classes_the_likeliest_come_first_and_typing_finds_the_rest(vi
         likeliest = shown(page).replace("on w", "topic_")
         expect(page.locator("#choices button")).to_have_count(6)
         press(page, "1")
+        page.wait_for_timeout(700)  # Letters that come sooner continue a name that begins with 1.
         page.keyboard.type("cafe 2")
         expect(page.get_by_role("option")).to_have_text(["Café 2", "Add the class “cafe 2”"])
         assert_accessible(page)
