@@ -381,6 +381,7 @@ def test_classes_notes_and_disputes_are_a_step_away_and_tabs_keep_their_names(vi
         page.get_by_label("Name", exact=True).fill("junk")
         page.get_by_label("Description").fill("Anything unasked for")
         click(page, "Save")
+        expect(page.locator("#edit-dialog")).to_be_hidden()
         page.get_by_label("Guidelines").fill("Read it all.")
         click(page, "Save the guidelines")
         assert_accessible(page)
