@@ -326,10 +326,13 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
     def _adopt(self, result: Result) -> Self:
         """Set the fitted attributes."""
         self._adopt_rows(result)
-        self.__dict__.pop("n_features_in_", None)  # text has no columns to count
-        validate_data(self, result.pool.X, skip_check_array=True)
+        self._adopt_columns(result.pool.X)
         warn_of_unmet_classes(result.strategy.settings.estimator, self.estimator_)
         return self
+
+    def _adopt_columns(self, X: Rows) -> None:
+        self.__dict__.pop("n_features_in_", None)  # text has no columns to count
+        validate_data(self, X, skip_check_array=True)
 
     def _adopt_rows(self, result: Result) -> None:
         """Set the fitted attributes that describe the rows. A stream does so for each chunk."""

@@ -145,6 +145,9 @@ class PoolRecord:
     def sharing_key(self, row: int) -> list[int]:
         return self.rows_of([self.keys[row]]) if self._twins else [row]
 
+    def is_first_with_key(self, row: int) -> bool:
+        return row == self.sharing_key(row)[0]
+
     def has_answer(self, row: int) -> bool:
         return self.keys[row] in self.record.answers
 

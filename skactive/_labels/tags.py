@@ -54,6 +54,11 @@ def tags_in(answers: Iterable[tuple | None]) -> np.ndarray:
     return np.sort(read_labels(list(met), origin="the tags").values)
 
 
+def all_tags(listed: list, answers: Iterable[tuple | None]) -> list:
+    """Return the listed tags in their order, followed by any others that the answers hold."""
+    return list(dict.fromkeys([*listed, *tags_in(answers).tolist()]))
+
+
 def as_matrix(answers: Iterable[tuple], tags: list) -> np.ndarray:
     """Return an indicator matrix with a column for each of `tags`."""
     column_of, rows = {tag: column for column, tag in enumerate(tags)}, list(answers)

@@ -61,7 +61,7 @@ def _unbooked(view: PoolRecord, rows: np.ndarray) -> list:
 
 def reserved_rows(view: PoolRecord) -> list[int]:
     """Return the rows of X that some run has booked and that have no answer yet."""
-    return [row for row in view.rows_of(view.record.reserved) if row == view.sharing_key(row)[0]]
+    return [row for row in view.rows_of(view.record.reserved) if view.is_first_with_key(row)]
 
 
 def release(view: PoolRecord, rows: np.ndarray) -> None:

@@ -32,9 +32,7 @@ def resume(run: Run, learner: Any) -> None:
     if view.answered():
         _retrace(run, job)
     again = [row for row in view.rows_of(record.withdrawn) if view.entry(row).purpose != "check"]
-    again = [
-        row for row in again if not view.known.present[row] and row == view.sharing_key(row)[0]
-    ]
+    again = [row for row in again if not view.known.present[row] and view.is_first_with_key(row)]
     if again:
         run._reopen(np.array(again))
     run._follow_postponements(view.rows_of(record.postponed))

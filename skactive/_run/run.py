@@ -436,9 +436,7 @@ class Run:
 
     def _follow_postponements(self, rows: list[int]) -> None:
         view = self._view
-        rows = [
-            row for row in rows if not self._is_answered(row) and row == view.sharing_key(row)[0]
-        ]
+        rows = [row for row in rows if not self._is_answered(row) and view.is_first_with_key(row)]
         is_put_off = np.array([key in view.record.postponed for key in view.keys_of(rows)], bool)
         positions = np.array(rows, dtype=np.intp)
         put_off = positions[is_put_off & ~np.isin(positions, self._postponed)]

@@ -44,10 +44,10 @@ def has_met_its_sample(view: PoolRecord, job: str) -> bool:
     is_met = view.known.present.copy()
     is_met[view.answered() + view.rows_of(view.record.withdrawn)] = True
     unmet = np.array([row for row in view.rows_of(drawn) if not is_met[row]], dtype=np.intp)
+    if not len(unmet):
+        return True
     # A row is also met through an equal one.
-    return not len(unmet) or {*view.fingerprints(unmet)} <= {
-        *view.fingerprints(is_met.nonzero()[0])
-    }
+    return set(view.fingerprints(unmet)) <= set(view.fingerprints(np.flatnonzero(is_met)))
 
 
 def restore_check(view: PoolRecord, job: str, pool: Pool) -> RandomCheck | None:

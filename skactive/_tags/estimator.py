@@ -14,7 +14,7 @@ from skactive._base import BaseActiveLearner, Finisher
 from skactive._labels import inputs
 from skactive._labels.inputs import Inputs
 from skactive._labels.oracle import check_sample_id
-from skactive._labels.tags import as_matrix, tags_in
+from skactive._labels.tags import all_tags, as_matrix, tags_in
 from skactive._labels.texts import check_not_two_lists, explained
 from skactive._learn.adapt import adapted
 from skactive._learn.fit import seeded
@@ -226,7 +226,7 @@ class MultiLabelLearner(BaseActiveLearner):
         values, present = target.labels
         if not present.any():
             raise ValueError("There is nothing to score on: every label is missing.")
-        tags = list(dict.fromkeys([*self.classes_.tolist(), *tags_in(values).tolist()]))
+        tags = all_tags(self.classes_.tolist(), values)
         is_wrong = np.zeros((n_rows(X), len(tags)), dtype=bool)
         is_wrong[:, : len(self.classes_)] = (
             predicted[:, None] == self.classes_ if self._is_one_class else predicted
@@ -319,8 +319,7 @@ class MultiLabelLearner(BaseActiveLearner):
         self.threshold_ = self.estimator_.threshold
         self._adopt_course(result._replace(classes=self.estimator_.classes_))
         self._adopt_answers(pool)
-        self.__dict__.pop("n_features_in_", None)  # text has no columns to count
-        validate_data(self, pool.X, skip_check_array=True)
+        self._adopt_columns(pool.X)
         unseen = self.classes_[self.estimator_.counts == 0].tolist()
         if unseen and result.termination == "converged":
             warnings.warn(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skactive._labels.inputs import Inputs
-from skactive._labels.tags import read_tags, tags_in
+from skactive._labels.tags import all_tags, read_tags, tags_in
 from skactive._labels.vetting import TagVocabulary
 from skactive._run.result import Result
 from skactive._run.run import Run
@@ -81,7 +81,7 @@ class TagRun(Run):
     def _bring_up_to_date(self) -> None:
         super()._bring_up_to_date()
         pool = self._pool
-        pool.tags = list(dict.fromkeys(self._listed + tags_in(pool.classes).tolist()))
+        pool.tags = all_tags(self._listed, pool.classes)
         pool.unconfirmed = self._find_unconfirmed()
 
     def _find_unconfirmed(self) -> dict[Any, np.ndarray]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skactive._labels.tags import as_matrix, as_tuples, tags_in
+from skactive._labels.tags import all_tags, as_matrix, as_tuples
 from skactive._run.answers import Answers
 from skactive._utils.chunks import map_chunks
 from skactive._utils.rows import Rows, n_rows
@@ -77,7 +77,7 @@ def evaluate_tags(
     sample = ask_for_sample(answers, is_given, n_samples, random_state, np.packbits(predicted))
 
     n_learnt, labels = len(learner.classes_), answers.labels[sample.is_labelled]
-    tags = _all_tags(learner, labels)
+    tags = all_tags(learner.classes_.tolist(), labels)
     predicted = np.pad(predicted, ((0, 0), (0, len(tags) - n_learnt)))
     true = np.zeros_like(predicted)
     true[sample.is_labelled] = as_matrix(labels, tags)
@@ -156,15 +156,11 @@ def _take_given_rows(
     return is_given, is_standing & has_label
 
 
-def _all_tags(learner: Any, labels: np.ndarray) -> list:
-    return list(dict.fromkeys([*learner.classes_.tolist(), *tags_in(labels).tolist()]))
-
-
 def _unconfirmed(
     learner: Any, answers: Answers, gaps: dict | None, from_model: np.ndarray
 ) -> dict[Any, np.ndarray]:
     """Return by tag the rows whose label so far says nothing of it."""
-    tags = _all_tags(learner, answers.labels[answers.is_labelled])
+    tags = all_tags(learner.classes_.tolist(), answers.labels[answers.is_labelled])
     is_open = ~_confirmed(learner, answers, gaps, from_model, tags) & answers.is_labelled[:, None]
     return {tag: np.flatnonzero(rows) for tag, rows in zip(tags, is_open.T, strict=True)}
 
