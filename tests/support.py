@@ -101,3 +101,14 @@ def assert_coherent(model, X):
     assert model.termination_condition_ in {"converged", "exhausted", "max_queries", "stopped"}
     assert len({len(column) for column in model.history_.values()}) == 1
     assert model.history_["n_queries"][-1] == model.n_queries_
+
+
+class Oracle:
+    """Answers by position from `truth`, which a test may change between calls."""
+
+    def __init__(self, truth):
+        self.truth, self.asked = np.array(truth, dtype=object), []
+
+    def __call__(self, rows, sample_id):
+        self.asked += sample_id.tolist()
+        return self.truth[sample_id]

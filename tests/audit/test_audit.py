@@ -8,6 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
+from support import Oracle
 
 from skactive import AgnosticSelectiveSampler, StopLabeling
 from skactive.audit import certify_labels, certify_recall, estimate_error, evaluate
@@ -16,15 +17,6 @@ from skactive.oracles import LabelStore
 N = 1000
 X, Y = make_blobs(N, centers=[(-3, 0), (3, 0)], random_state=0)
 IDS = np.arange(N)
-
-
-class Oracle:
-    def __init__(self, truth):
-        self.truth, self.asked = np.array(truth, dtype=object), []
-
-    def __call__(self, rows, sample_id):
-        self.asked += sample_id.tolist()
-        return self.truth[sample_id]
 
 
 def fitted(y=Y):

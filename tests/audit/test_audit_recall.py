@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
+from support import Oracle
 
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner, StopLabeling
 from skactive._labels.request import user_call
@@ -16,15 +17,6 @@ from skactive.oracles import LabelStore
 
 X, Y = make_blobs([1800, 200], centers=[(0, 0), (5, 5)], random_state=0)
 IDS = np.arange(len(Y))
-
-
-class Oracle:
-    def __init__(self, truth):
-        self.truth, self.asked = np.array(truth, dtype=object), []
-
-    def __call__(self, rows, sample_id):
-        self.asked += sample_id.tolist()
-        return self.truth[sample_id]
 
 
 def fitted(truth, **parameters):

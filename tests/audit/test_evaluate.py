@@ -10,6 +10,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from support import Oracle
 
 from skactive import AgnosticSelectiveSampler, StopLabeling
 from skactive.audit import estimate_error, evaluate
@@ -19,15 +20,6 @@ from skactive.oracles import LabelStore
 N = 1200
 X, CODES = make_blobs([600, 400, 200], centers=[(0, 0), (4, 0), (0, 4)], random_state=0)
 Y, IDS = np.array(["a", "b", "c"])[CODES], np.arange(N)
-
-
-class Oracle:
-    def __init__(self, truth):
-        self.truth, self.asked = np.array(truth, dtype=object), []
-
-    def __call__(self, rows, sample_id):
-        self.asked += sample_id.tolist()
-        return self.truth[sample_id]
 
 
 def fitted(base=None, oracle=None, **options):
