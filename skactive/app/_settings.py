@@ -6,11 +6,7 @@ from typing import Any
 
 from skactive.app._options import SETTINGS
 
-_REMEMBERED = [
-    *(name for name in SETTINGS if name != "add"),
-    "suggested_column",
-    "confidence_column",
-]
+_REMEMBERED = [*SETTINGS, "suggested_column", "confidence_column"]
 # Giving one of these replaces the other.
 _ALTERNATIVES = [("embed", "vectors"), ("header_row", "no_header")]
 

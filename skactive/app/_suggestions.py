@@ -8,12 +8,11 @@ import pandas as pd
 
 from skactive._page.job import as_renamed
 from skactive.app._cells import GAPS, folded, tidied
+from skactive.app._table import MOST_CLASSES
 from skactive.app._terminal import counted, listed, say
 
 if TYPE_CHECKING:
     from skactive.app._project import Project
-
-_MOST_CLASSES = 500
 
 
 class Suggestions:
@@ -30,7 +29,7 @@ class Suggestions:
             names = [
                 text for text, _ in counts.most_common() if folded(text) not in GAPS - {"none"}
             ]
-            if len(names) > _MOST_CLASSES:
+            if len(names) > MOST_CLASSES:
                 raise ValueError(
                     f"The column {column!r} has {len(names):,} different values, too many for "
                     "classes. List the classes in --classes, or name another column."
