@@ -1,17 +1,15 @@
-"""Files, servers and a browser for the tests of the command and the page."""
+"""Files, servers and visitors for the tests of the command and the page."""
 
 import csv
 import io
 import json
 import os
-import shutil
 import time
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 from support import sentences
 
 from skactive._page.server import Server
@@ -21,7 +19,8 @@ from skactive.app._start import FileSite
 from skactive.oracles import LabelStore
 
 PATIENCE = 60
-expect.set_options(timeout=1000 * PATIENCE)
+CLASSES = ["--classes", "ham,spam"]
+OTHER = {"ham": "spam", "spam": "ham"}
 
 
 def skip_outside_ci(reason):
@@ -158,11 +157,3 @@ class Visitor:
 def text_of(row):
     """The text of a row on the screen, or of one in a list."""
     return row["fields"][-1]["text"] if "fields" in row else "".join(row["parts"]).split(" · ")[0]
-
-
-@contextmanager
-def chromium():
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
-        skip_outside_ci("There is no chromium on the PATH.")
-    with sync_playwright() as driver, driver.chromium.launch(executable_path=path) as browser:
-        yield browser

@@ -1,11 +1,27 @@
+import gc
+import os
+
 import pytest
 
+# The inputs are small, so threads of BLAS and OpenMP would only contend with the other tests'.
+# Those libraries read these variables as they load, and child processes inherit them.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
+
+# The search for doctests would import these, also where the extra `app` is not installed.
+collect_ignore_glob = ["*support.py", "*conftest.py"]
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from walking all imported libraries again and again."""
+    gc.freeze()
 
 
 # A class holds no state, so property-based tests may share this fixture between examples.
 @pytest.fixture(
-    scope="session",
+    scope="module",
     params=[AgnosticSelectiveSampler, SplittingIndexLearner],
     ids=["sampler", "splitting"],
 )

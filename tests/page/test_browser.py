@@ -1,5 +1,6 @@
 """The page, in a real browser."""
 
+import shutil
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,9 +9,9 @@ from urllib.parse import urlsplit
 
 import pytest
 from app_support import (
+    CLASSES,
     PATIENCE,
     Visitor,
-    chromium,
     messages,
     read_csv,
     serving,
@@ -21,13 +22,12 @@ from app_support import (
 )
 from axe_playwright_python.sync_playwright import Axe
 from PIL import Image
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
 from tag_support import tickets
 
 from skactive._labels import store_file
 from skactive.oracles import BrowserOracle
 
-CLASSES = ["--classes", "ham,spam"]
 # A row takes an answer only once it has been on the screen for a moment.
 READY = "#row[data-seen]:visible, #rest-actions:visible"
 PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
@@ -35,7 +35,11 @@ PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touc
 
 @pytest.fixture(scope="module")
 def browser():
-    with chromium() as browser:
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        skip_outside_ci("There is no chromium on the PATH.")
+    expect.set_options(timeout=1000 * PATIENCE)
+    with sync_playwright() as driver, driver.chromium.launch(executable_path=program) as browser:
         yield browser
 
 
@@ -65,11 +69,6 @@ def visit(browser):
 
         yield visit
     assert faults == []
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "messages.csv"
 
 
 def stored(path):

@@ -5,6 +5,8 @@ import re
 import numpy as np
 import pytest
 from app_support import (
+    CLASSES,
+    OTHER,
     Refused,
     Visitor,
     export,
@@ -17,14 +19,6 @@ from app_support import (
     write_csv,
 )
 from support import sentences
-
-CLASSES = ["--classes", "ham,spam"]
-OTHER = {"ham": "spam", "spam": "ham"}
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "messages.csv"
 
 
 @pytest.fixture

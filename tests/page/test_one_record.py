@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from app_support import (
+    CLASSES,
+    OTHER,
     Refused,
     Visitor,
     export,
@@ -20,14 +22,7 @@ from app_support import (
 
 from skactive.app import _start
 
-CLASSES = ["--classes", "ham,spam"]
-OTHER = {"ham": "spam", "spam": "ham"}
 DATA = Path(__file__).parents[1] / "data"
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "messages.csv"
 
 
 @pytest.fixture

@@ -1,18 +1,21 @@
 """Changing classes, finding and reviewing rows, and second opinions."""
 
 import pytest
-from app_support import Refused, Visitor, export, messages, serving, store_of, text_of, write_csv
+from app_support import (
+    CLASSES,
+    OTHER,
+    Refused,
+    Visitor,
+    export,
+    messages,
+    serving,
+    store_of,
+    text_of,
+    write_csv,
+)
 
 from skactive._page.opinions import agreement
 from skactive._page.search import Query, folded
-
-CLASSES = ["--classes", "ham,spam"]
-OTHER = {"ham": "spam", "spam": "ham"}
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "messages.csv"
 
 
 @pytest.fixture

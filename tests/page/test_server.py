@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 import pytest
 from app_support import (
+    CLASSES,
     Refused,
     Visitor,
     export,
@@ -27,13 +28,6 @@ from skactive._page import desk
 from skactive._page.routes import make_app
 from skactive._page.site import Site
 from skactive.app import _guide
-
-CLASSES = ["--classes", "ham,spam"]
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "messages.csv"
 
 
 @pytest.fixture
