@@ -14,12 +14,17 @@ SESSIONS = sorted(page for page in PAGES if ">>>" in page.read_text(encoding="ut
 
 def test_the_example_labels_the_pool_from_few_answers(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec("".join(re.findall(r"```python\n(.*?)```", README, flags=re.DOTALL)), {})
-    lines = capsys.readouterr().out.splitlines()
-    n_asked, accuracy, searched_accuracy = (float(line.split()[0]) for line in lines)
-    assert 190 < n_asked < 260
-    assert accuracy > 0.985
-    assert searched_accuracy > 0.95
+    names = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", README, flags=re.DOTALL)), names)
+    n_asked, accuracy = (float(line.split()[0]) for line in capsys.readouterr().out.splitlines())
+    assert 570 < n_asked < 770
+    assert len(set(names["asked"])) == n_asked
+    assert accuracy > 0.975
+
+    names["asked"].clear()
+    X = names["X"]
+    names["pipeline"].fit(X, learner__sample_id=range(len(X)))
+    assert 170 < len(names["asked"]) < 240
 
 
 def test_the_readme_links_to_every_page_and_to_nothing_missing():
