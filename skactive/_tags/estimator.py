@@ -263,14 +263,12 @@ class MultiLabelLearner(BaseActiveLearner):
         check_not_two_lists(X, ids)
         target, is_simulation = self._read_target(X, y, oracle is None and method == "fit")
         ids = check_sample_id(ids, X, oracle, method)
-        pool = TagPool(
-            X, tag_inputs.read_tag_prior(prior, X, target.tags, self.classes is not None)
-        )
+        prior = tag_inputs.read_tag_prior(prior, X, target.tags, self.classes is not None)
+        pool = TagPool(X, prior, target.is_one_class)
         view, pool.preferred, names = self._open_record(X, y, ids, target.labels, method)
         given = Inputs(X, target.labels, ids, is_simulation, view, pool.preferred, names, None)
         with explained(X, ids):
             strategy = self._prepare(given, None)
-        self._is_one_class = target.is_one_class
         run = TagRun(self, given, target, pool, strategy, Finisher(self))
         resume(run, self._learner)
         return given, run
@@ -315,7 +313,7 @@ class MultiLabelLearner(BaseActiveLearner):
         pool = cast(TagPool, result.pool)
         result.check_has_labels()
         self.estimator_: TagClassifier = result.strategy.conclude(pool).model
-        self.calibrated_estimator_ = self.estimator_
+        self.calibrated_estimator_, self._is_one_class = self.estimator_, pool.is_one_class
         self.threshold_ = self.estimator_.threshold
         self._adopt_course(result._replace(classes=self.estimator_.classes_))
         self._adopt_answers(pool)

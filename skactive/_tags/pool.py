@@ -16,12 +16,12 @@ class TagPool(Pool):
     """Its `classes` are the combinations of tags that were given, so a run treats it as any pool.
 
     The run keeps `tags` and `unconfirmed` up to date. The latter has, by tag, the labelled rows
-    whose answers say nothing about it.
+    whose answers say nothing about it. `is_one_class` is for a y with one class a row.
     """
 
-    def __init__(self, X: Rows, prior: TagPrior | None) -> None:
+    def __init__(self, X: Rows, prior: TagPrior | None, is_one_class: bool) -> None:
         super().__init__(X)
-        self.prior = prior
+        self.prior, self.is_one_class = prior, is_one_class
         self.tags: list = []
         self.unconfirmed: dict[Any, np.ndarray] = {}
 
