@@ -12,6 +12,7 @@ import numpy as np
 
 from skactive._labels.record import Record
 from skactive._page.job import Job
+from skactive._utils.dawid_skene import Reliabilities, infer_classes
 
 # With fewer, the panel's model mostly repeats its prior.
 _FEWEST_FOR_MODEL = 20
@@ -87,9 +88,6 @@ def agreement(ballots: dict[Any, dict[str, Any]]) -> tuple[list[str], dict[str, 
 
 def _panel(ballots: dict, names: list[str], classes: list) -> tuple[np.ndarray, dict]:
     """Fit the panel's model. Return each person's accuracy, and each row's likeliest label."""
-    # Imported here because the package `oracles` imports the page.
-    from skactive.oracles._panel_model import Reliabilities, infer_classes
-
     codes = {label: code for code, label in enumerate(classes)}
     votes = np.array(
         [[codes.get(said.get(name), -1) for name in names] for said in ballots.values()]

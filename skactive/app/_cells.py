@@ -24,18 +24,12 @@ LABELER = "skactive_labeler"
 MODEL_LABEL = "skactive_model_label"
 FILE = "skactive_file"
 UNCONFIRMED = "skactive_unconfirmed"
-EXPORTED = [
-    LABEL,
-    SOURCE,
-    CONFIDENCE,
-    LABELER,
-    MODEL_LABEL,
-    FILE,
-    UNCONFIRMED,
-    "skactive_check",
-    "skactive_note",
-]
-GAPS = {"na", "n/a", "nan", "null", "none", "#n/a"}
+CHECK = "skactive_check"
+NOTE = "skactive_note"
+EXPORTED = [LABEL, SOURCE, CONFIDENCE, LABELER, MODEL_LABEL, FILE, UNCONFIRMED, CHECK, NOTE]
+# Among labels, "none" may well be a class.
+GAPS_AMONG_LABELS = {"na", "n/a", "nan", "null", "#n/a"}
+GAPS = GAPS_AMONG_LABELS | {"none"}
 TEXT = pd.StringDtype("pyarrow")
 
 _DECIMAL = re.compile(r"-?\d+[.,]\d+")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from skactive import __version__
+from skactive._utils.terminal import printable
 from skactive.app import _label_command
 from skactive.app._demo import demonstrate
 from skactive.app._options import (
@@ -16,7 +17,7 @@ from skactive.app._options import (
     add_store_option,
     as_path,
 )
-from skactive.app._terminal import printable, say
+from skactive.app._terminal import say
 
 _OUTPUT_HELP = "ends in .csv, .tsv, .xlsx, .jsonl, .json, .parquet or .ris"
 _EXTRAS = {

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from skactive.app._cells import EXPORTED, FILE, LABEL, TEXT, apply_where, folded, tidied_column
-from skactive.app._file_labels import Classes, as_name, read_labels
-from skactive.app._file_tags import read_tags, read_unconfirmed
+from skactive.app._file_labels import Classes, as_name, read_label_column
+from skactive.app._file_tags import read_tag_column, read_unconfirmed
 from skactive.app._identity import content_ids, fingerprints
 from skactive.app._reading import read_table
 from skactive.app._table import Table, check_size
@@ -82,10 +82,10 @@ class Data:
         self.known = np.full(len(self.keys), None)
         self.unconfirmed: dict[str, np.ndarray] = {}
         if label_column and getattr(options, "tags", None):
-            self.known, self.classes = read_tags(self.texts, label_column, self.classes)
+            self.known, self.classes = read_tag_column(self.texts, label_column, self.classes)
             self.unconfirmed = read_unconfirmed(self.texts, label_column, self.classes)
         elif label_column:
-            self.known, self.classes = read_labels(self.texts, label_column, self.classes)
+            self.known, self.classes = read_label_column(self.texts, label_column, self.classes)
         elif LABEL in self.texts:
             say(f"It is an export. To keep people's labels, pass --label-column {LABEL}")
 

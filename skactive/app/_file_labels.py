@@ -9,14 +9,22 @@ import numpy as np
 import pandas as pd
 
 from skactive._labels.spelling import label_key
-from skactive.app._cells import EXPORTED, GAPS, LABEL, MODEL_LABEL, SOURCE, folded, tidied
+from skactive.app._cells import (
+    EXPORTED,
+    GAPS_AMONG_LABELS,
+    LABEL,
+    MODEL_LABEL,
+    SOURCE,
+    folded,
+    tidied,
+)
 from skactive.app._table import MOST_CLASSES
 from skactive.app._terminal import counted, say
 
 FROM_PEOPLE = ["known", "queried"]
 # scikit-learn and screening tools mark a row without a label by -1.
-_MAY_BE_GAPS = GAPS - {"none"} | {"-1", "-1.0"}
-_LONGEST_LIST = 2000
+_MAY_BE_GAPS = GAPS_AMONG_LABELS | {"-1", "-1.0"}
+LONGEST_LIST = 20_000
 _SHARE_OF_TAGGED_CELLS = 0.1
 _TAGS = "which looks like several tags. For several tags a row, pass --tags."
 
@@ -50,7 +58,9 @@ def as_name(text: str) -> str:
     return re.sub(r"^(-?\d+)\.0$", r"\1", tidied(text))
 
 
-def read_labels(table: pd.DataFrame, column: str, given: Classes) -> tuple[np.ndarray, Classes]:
+def read_label_column(
+    table: pd.DataFrame, column: str, given: Classes
+) -> tuple[np.ndarray, Classes]:
     """Return each row's label or None, and the classes: those given, or else those found."""
     is_export = folded(column) in EXPORTED
     texts = from_people(table, column) if is_export else table[column]
@@ -63,7 +73,9 @@ def read_labels(table: pd.DataFrame, column: str, given: Classes) -> tuple[np.nd
         return ValueError(f"Row {row} has the label {distinct[code][:60]!r}, {reason}")
 
     for code in np.argsort(-counts, kind="stable"):  # the commonest spelling names a class
-        labels = [distinct[code]] if distinct[code] in given else _as_list(distinct[code])
+        # Other tools export even a single label as a list.
+        items = None if distinct[code] in given else parse_list(distinct[code])
+        labels = [distinct[code]] if items is None else list(map(str, items))
         if len(labels) > 1:
             raise refusal(code, _TAGS)
         if not labels or not tidied(labels[0]):
@@ -85,15 +97,17 @@ def read_labels(table: pd.DataFrame, column: str, given: Classes) -> tuple[np.nd
     return names[codes], Classes(sorted(classes.names, key=label_key))
 
 
-def _as_list(text: str) -> list[str]:
-    """Return the labels in a cell. Other tools export them as a list, in JSON or as Python does."""
-    if not (text.startswith("[") and text.endswith("]") and len(text) < _LONGEST_LIST):
-        return [text]
+def parse_list(cell: str) -> list | None:
+    """Return the items of a list as JSON, Python or NumPy writes it, or None for other text."""
+    if not (cell.startswith("[") and cell.endswith("]") and len(cell) <= LONGEST_LIST):
+        return None
+    # NumPy prints a list without commas, and Python would join its texts into one.
+    with_commas = re.sub(r"""(?<!\\)(['"])\s+(['"])""", r"\1, \2", cell)
     try:
-        items = ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError):
-        return [text]
-    return [str(item) for item in items]
+        items = ast.literal_eval(with_commas)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+    return items if isinstance(items, list) else None
 
 
 def _with_several_tags(names: np.ndarray) -> list[int]:

@@ -1,21 +1,19 @@
 """The tags that a file holds already: as lists, or as cells with a separator."""
 
-import ast
 import re
 
 import numpy as np
 import pandas as pd
 
 from skactive._labels.spelling import label_key
-from skactive.app._cells import EXPORTED, GAPS, UNCONFIRMED, folded, tidied
-from skactive.app._file_labels import Classes, from_people
+from skactive.app._cells import EXPORTED, GAPS_AMONG_LABELS, UNCONFIRMED, folded, tidied
+from skactive.app._file_labels import LONGEST_LIST, Classes, from_people, parse_list
 from skactive.app._terminal import counted, say
 
 _SEPARATORS = "|;,"
-_LONGEST_CELL = 20_000
 
 
-def read_tags(table: pd.DataFrame, column: str, given: Classes) -> tuple[np.ndarray, Classes]:
+def read_tag_column(table: pd.DataFrame, column: str, given: Classes) -> tuple[np.ndarray, Classes]:
     """Return each row's tuple of tags or None, and the tags: those given, or else those found."""
     is_export = folded(column) in EXPORTED
     texts = from_people(table, column) if is_export else table[column]
@@ -59,12 +57,12 @@ def _names(cell: str, separator: str | None, given: Classes) -> list[str] | None
     """Return the tags in a cell, or None if it has no answer."""
     if cell in given:
         return [cell]
-    if not cell or folded(cell) in GAPS - {"none"}:
+    if not cell or folded(cell) in GAPS_AMONG_LABELS:
         return None
-    if len(cell) > _LONGEST_CELL:
+    if len(cell) > LONGEST_LIST:
         raise ValueError("That is too long for tags. Check --label-column.")
     if cell.startswith("["):
-        parts = _as_list(cell)
+        parts = _listed_names(cell)
     else:
         parts = cell.split(separator) if separator else [cell]
     names = [name for name in map(tidied, parts) if name]
@@ -78,14 +76,9 @@ def _names(cell: str, separator: str | None, given: Classes) -> list[str] | None
     return names if names or cell.startswith("[") else None
 
 
-def _as_list(cell: str) -> list[str]:
-    # NumPy prints a list without commas, and Python would join its texts into one.
-    with_commas = re.sub(r"""(?<!\\)(['"]) (['"])""", r"\1, \2", cell)
-    try:
-        items = ast.literal_eval(with_commas)
-    except (ValueError, SyntaxError, TypeError, RecursionError):
-        items = None
-    if not isinstance(items, list) or not all(type(item) in (str, int) for item in items):
+def _listed_names(cell: str) -> list[str]:
+    items = parse_list(cell)
+    if items is None or not all(type(item) in (str, int) for item in items):
         raise ValueError('Write a list as ["billing", "urgent"], or as billing|urgent.')
     if len(set(items)) < len(items) and set(items) <= {0, 1}:
         raise ValueError("That marks tags, but does not name them.")

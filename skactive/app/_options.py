@@ -4,26 +4,6 @@ import argparse
 from pathlib import Path
 
 FILE_HELP = "a table, a list of texts or references, or a folder of pictures; it is never changed"
-# The options that say how a file is read and learnt from, and which a job therefore remembers.
-SETTINGS = [
-    "columns",
-    "label_column",
-    "id_column",
-    "tags",
-    "learner",
-    "estimator",
-    "embed",
-    "embed_prompt",
-    "vectors",
-    "header_row",
-    "no_header",
-    "sheet",
-    "encoding",
-    "separator",
-    "quotes",
-    "decimal",
-    "date_order",
-]
 
 
 def as_path(text: str) -> Path:

@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from skactive.app import _model_file
 from skactive.app._data import column_named, folder_of, read_and_report
 from skactive.app._features import read_vectors, report_unread
-from skactive.app._labelled import ROWS_AT_ONCE, as_labels, confidence_in, with_labels
+from skactive.app._label_columns import ROWS_AT_ONCE, as_labels, confidence_in, with_labels
 from skactive.app._table import Table
 from skactive.app._terminal import counted, progress, say
 from skactive.app._writing import WRITERS, check_output, formats_for, write_table

@@ -56,7 +56,7 @@ class Progress:
             return {}
         noun = "tags" if self._project.has_tags else "class"
         caption = f"Rows whose predicted {noun} held from one update to the next, by labels given"
-        points = questions.guide.chart
+        points = questions.hints.chart()
         chart = {"points": points, "areShares": True, "caption": caption}
         status: dict[str, Any] = {"chart": chart, "offers": ["download", "check", "quality"]}
         certificate, sentences = findings.certificate(), findings.sentences()
@@ -116,8 +116,8 @@ class Progress:
             return sorted(
                 (it for it in classes if given[it] < _FEW_EXAMPLES), key=given.__getitem__
             )
-        predicted = self._questions.guide.predicted()
-        counts = Counter(predicted or filter(None, self._project.labels().values()))
+        predicted = self._questions.hints.predicted()
+        counts = Counter(predicted or self._project.labels_given().values())
         fewest = counts.total() * min(_RARE, 0.5 / max(len(classes), 1))
         return sorted(
             (label for label in classes if counts[label] < fewest), key=counts.__getitem__

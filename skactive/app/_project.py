@@ -2,8 +2,9 @@
 
 from argparse import Namespace
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,15 +21,15 @@ from skactive._page.job import as_renamed
 from skactive._tags.inputs import Target
 from skactive._utils.labels import Labels
 from skactive.app import _matching, _settings
-from skactive.app._cells import tidied
+from skactive.app._cells import folded, tidied
 from skactive.app._data import Data
 from skactive.app._features import as_sentence, pick_features
-from skactive.app._labelled import labelled_table
 from skactive.app._stored_types import Spellings, stored_ids
 from skactive.app._suggestions import Suggestions
-from skactive.app._table import Table
 from skactive.app._terminal import counted, listed, progress, say
 from skactive.oracles import LabelStore
+
+Value = TypeVar("Value")
 
 _MOST_CONFLICTS_NAMED = 5
 
@@ -39,9 +40,10 @@ def store_path(options: Namespace) -> Path:
 
 
 class Project:
-    """The pool has each id once, in an order that does not depend on how the file was saved.
+    """A job's files as a pool of rows, with their labels and the model that those give.
 
-    Until `open_store`, `record` is a copy in memory, and the store is left as it is.
+    The pool has each id once, in an order that does not depend on how the file was saved. Until
+    `open_store`, `record` is a copy in memory, and the store is left as it is.
 
     Attributes
     ----------
@@ -88,8 +90,7 @@ class Project:
         self._sought = getattr(options, "find", None) and self._class_to_find(options.find)
         self.features = pick_features(data, self.file_rows, options)
         self.X, self.learner = self.features.X, self.features.learner
-        self._last_fit: tuple[tuple, Any] | None = None
-        self._last_prior: tuple[dict, pd.DataFrame | None] = {}, None
+        self._cache: dict[str, tuple[Any, Any]] = {}
 
         self.record.row_fingerprints = dict(zip(self.ids, fingerprints, strict=True))
         self._write_options()
@@ -100,7 +101,7 @@ class Project:
         fingerprints = self.record.row_fingerprints
         self.store = LabelStore(self.path)
         self.record = self.store._record
-        self.record.row_fingerprints = fingerprints
+        self.record.row_fingerprints, self._cache = fingerprints, {}
         self._write_options()
 
     def _write_options(self) -> None:
@@ -195,22 +196,35 @@ class Project:
             return None
         return np.argsort(-similarity[:, 0], kind="stable")
 
-    def prior(self) -> pd.DataFrame | np.ndarray | None:
-        """Return the suggested labels or, with --embed, each row's likeness to each class."""
+    def prior_from_names(self) -> pd.DataFrame | None:
+        """Return each row's likeness to each class's name and description, if --embed gives it.
+
+        It is the same object until a class changes. Suggested labels take its place.
+        """
         if self.suggestions is not None:
-            return self.suggestions.labels()
-        with self.record.lock:
-            described = self.record.classes
-            classes = {label: described.get(label, "") for label in self.record.labels_in_use()}
-        last = self._last_prior
-        if last[0] != classes:
+            return None
+        classes = self._described_classes()
+
+        def score() -> pd.DataFrame | None:
             scores = self.features.prior(classes)
-            frame = None if scores is None else pd.DataFrame(scores, columns=list(classes))
-            last = self._last_prior = classes, frame
+            return None if scores is None else pd.DataFrame(scores, columns=list(classes))
+
+        return self._cached("prior", classes, score)
+
+    def _described_classes(self) -> dict[Any, str]:
+        record = self.record
+        with record.lock:
+            return {label: record.classes.get(label, "") for label in record.labels_in_use()}
+
+    def _cached(self, name: str, key: Any, compute: Callable[[], Value]) -> Value:
+        """Return the last value of this name if it had the same `key`. Callers must not edit it."""
+        last = self._cache.get(name)
+        if last is None or last[0] != key:
+            last = self._cache[name] = key, compute()
         return last[1]
 
     def check_file_labels(self) -> None:
-        """From now on, take the labels of the label column as suggestions to check."""
+        """Take the labels of the label column as suggestions to check, from now on."""
         column = self.options.label_column
         self.suggestions = Suggestions(self, column, None)
         self.options.suggested_column = column
@@ -219,9 +233,10 @@ class Project:
     @property
     def trusts_file(self) -> bool:
         """Whether the label column is taken as it is, and is not being checked."""
-        return self.options.suggested_column != self.options.label_column
+        checked, given = self.options.suggested_column, self.options.label_column
+        return folded(checked or "") != folded(given or "")
 
-    def as_label(self, name: str | tuple) -> Any:
+    def class_for(self, name: str | tuple) -> Any:
         """Return the class for a label in the file, after all renames; None if it was removed."""
         if isinstance(name, tuple):
             return as_renamed(self.record, tuple(sorted(self.spellings[tag] for tag in name)))
@@ -229,9 +244,19 @@ class Project:
 
     def known(self) -> dict[int, Any]:
         """Return the file's labels, by position in the pool."""
-        in_file = self._in_file if self.trusts_file else {}
-        labels = {name: self.as_label(name) for name in set(in_file.values())}
-        return {row: labels[name] for row, name in in_file.items() if labels[name] is not None}
+
+        def read() -> dict[int, Any]:
+            in_file = self._in_file if self.trusts_file else {}
+            labels = {name: self.class_for(name) for name in set(in_file.values())}
+            return {row: labels[name] for row, name in in_file.items() if labels[name] is not None}
+
+        with self.record.lock:
+            return self._cached("known", (self.trusts_file, self.class_changes()), read)
+
+    def class_changes(self) -> list[int]:
+        """Return the numbers of the entries that have renamed, merged or removed a class."""
+        with self.record.lock:
+            return [change.entry.number for change in self.record.class_changes]
 
     def answers(self) -> dict[int, Any]:
         """Return the record's entry for each row that has an answer, by position in the pool."""
@@ -241,12 +266,28 @@ class Project:
 
     def labels(self) -> dict[int, Any]:
         """Return the file's labels and the answers, by position in the pool. None is a skip."""
-        known = self.known()
-        return known | {
-            row: answer.label
-            for row, answer in self.answers().items()
-            if answer.label is not None or row not in known
-        }
+
+        def merge() -> dict[int, Any]:
+            known = self.known()
+            return known | {
+                row: answer.label
+                for row, answer in self.answers().items()
+                if answer.label is not None or row not in known
+            }
+
+        with self.record.lock:
+            key = self.trusts_file, self.class_changes(), len(self.record.changes)
+            return self._cached("labels", key, merge)
+
+    def labels_given(self) -> dict[int, Any]:
+        """Return `labels` without the skips."""
+        return {row: label for row, label in self.labels().items() if label is not None}
+
+    def n_skipped(self) -> int:
+        return sum(label is None for label in self.labels().values())
+
+    def has_two_classes(self) -> bool:
+        return len(set(self.labels().values()) - {None}) > 1
 
     def as_y(self, labels: dict[int, Any]) -> np.ndarray:
         y = np.full(len(self.keys), None)
@@ -279,7 +320,7 @@ class Project:
         used = {tag for label in known.values() for tag in label}
         left_open = defaultdict(set)
         for name, rows in self.data.unconfirmed.items():
-            left_open[self.as_label(name)].update(self.pool_rows[rows].tolist())
+            left_open[self.class_for(name)].update(self.pool_rows[rows].tolist())
         for tag in tags:
             silent = left_open[tag] & known.keys() if tag in used else known.keys()
             found[tag] += [row for row in sorted(silent - answered) if tag not in known[row]]
@@ -290,28 +331,29 @@ class Project:
         return MultiLabelLearner(learner) if self.has_tags else learner
 
     def fitted(self, labels: dict[int, Any]) -> Any:
-        """Return the learner, fitted to these labels and skips."""
+        """Return the learner, fitted to these labels and skips. The last one is kept."""
         if all(label is None for label in labels.values()):
             raise ValueError("There is nothing to export yet: no row has a label.")
-        run = self.new_learner().start(self.X, self.target(labels), prior=self.prior())
-        skipped = [row for row, label in sorted(labels.items()) if label is None]
-        if skipped:
-            run.correct(skipped, [None] * len(skipped))
-        return run.finish()
+        suggestions = self.suggestions
+
+        def fit() -> Any:
+            prior = self.prior_from_names() if suggestions is None else suggestions.labels()
+            run = self.new_learner().start(self.X, self.target(labels), prior=prior)
+            skipped = [row for row, label in sorted(labels.items()) if label is None]
+            if skipped:
+                run.correct(skipped, [None] * len(skipped))
+            return run.finish()
+
+        unconfirmed = self.unconfirmed() if self.has_tags else {}
+        key = labels, unconfirmed, self._described_classes(), self.class_changes(), suggestions
+        return self._cached("model", key, fit)
 
     def final_model(self) -> Any:
         """Return the learner that exports use. Labels to check teach it where nobody answered."""
         suggested = [] if self.suggestions is None else self.suggestions.labels().tolist()
         labels = {row: label for row, label in enumerate(suggested) if label is not None}
-        labels |= self.labels()
-        last_fit, grounds = self._last_fit, (labels, dict(self.record.classes))
-        if last_fit is None or last_fit[0] != grounds:
-            with progress("Learning"):
-                last_fit = self._last_fit = grounds, self.fitted(labels)
-        return last_fit[1]
-
-    def labelled_table(self, vouched: np.ndarray | None = None) -> Table:
-        return labelled_table(self, vouched)
+        with progress("Learning"):
+            return self.fitted(labels | self.labels())
 
     def saved_model(self) -> bytes:
         """Return the file of a Pipeline from the raw columns to the final model's label."""

@@ -6,6 +6,7 @@ record: the audit that is wanted is the preference "task", so it outlasts the se
 
 import threading
 import traceback
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,12 @@ from skactive._page.job import as_renamed
 from skactive._run.jobs import job_name
 from skactive._utils.labels import without_gaps
 from skactive.app._findings import Findings
-from skactive.app._guide import Guide
-from skactive.app._tag_guide import TagGuide
+from skactive.app._hints import Hints, TagHints
 from skactive.audit import certify_labels, certify_recall, evaluate, verify_labels
 from skactive.audit._reader import TooManySkips
 
-GO_ON_FOR = 50
+# The rows that the page's button "Label 50 more" asks for.
+_N_MORE = 50
 # Rows kept ready for each person: few, since each was chosen without the answers before it.
 _AHEAD = 2
 # Spare rows may be wasted on an audit, so they dwindle as it nears its end.
@@ -50,7 +51,7 @@ class Questions(BuiltInOracle):
     def __init__(self, findings: Findings, desk: Desk) -> None:
         self._findings, self._project, self._desk = findings, findings.project, desk
         self._record = desk.record
-        self.guide = (TagGuide if self._project.has_tags else Guide)(self._project)
+        self.hints = (TagHints if self._project.has_tags else Hints)(self._project)
         self._project.store.oracle = self
         self.stop: str | None = None
         self.request: Request | None = None
@@ -59,12 +60,12 @@ class Questions(BuiltInOracle):
         self._run: Any = None
         self._run_classes: tuple = ()
         self._run_prior: Any = None
-        self._wanted: tuple = ()
+        self._goal_of_step: tuple = ()
         self._is_ending = self._is_closed = False
         self._thread = threading.Thread(target=self._work, daemon=True)
 
     def start(self) -> None:
-        self.guide.update()
+        self.hints.update()
         if not self.task:
             self._step()  # The first rows, or an error, come before the page opens.
         self._thread.start()
@@ -100,7 +101,7 @@ class Questions(BuiltInOracle):
         if since is None:
             return 0
         answers = self._project.answers().values()
-        return max(GO_ON_FOR - sum(answer.number > since for answer in answers), 0)
+        return max(_N_MORE - sum(answer.number > since for answer in answers), 0)
 
     def is_resting(self) -> bool:
         """Return whether there is nothing to ask until someone presses a button."""
@@ -109,26 +110,31 @@ class Questions(BuiltInOracle):
         has_other_goal = self._findings.sought is not None or self._project.suggestions is not None
         return has_other_goal or self._findings.statement() is not None
 
-    def _state(self) -> tuple:
-        """Return what an audit is run for. If it changes, the audit starts over, or ends."""
+    def _goal(self) -> tuple:
         return self.task, self._classes(), self._is_closed
+
+    def _is_still_wanted(self) -> bool:
+        """Return False once the task or the classes have changed, or the job is closed.
+
+        An audit that is under way then starts over, or ends.
+        """
+        return self._goal_of_step == self._goal()
 
     def _classes(self) -> tuple:
         with self._record.lock:
-            changes = [change.entry.number for change in self._record.class_changes]
-            return set(self._record.labels_in_use()), changes
+            return set(self._record.labels_in_use()), self._project.class_changes()
 
     def _work(self) -> None:
         failure = None
         while not self._is_closed:
-            seen, self._wanted = self._desk.revision, self._state()
+            seen, self._goal_of_step = self._desk.revision, self._goal()
             try:
                 self._step()
                 if self.problem == failure:
                     self.problem = failure = None
             except Exception as error:
                 # A class that is renamed during a fit can trip it up, and the next one mends that.
-                if self._wanted == self._state():
+                if self._is_still_wanted():
                     if not isinstance(error, OSError):
                         traceback.print_exc()
                     self.problem = failure = f"Learning failed. {error}"
@@ -146,7 +152,7 @@ class Questions(BuiltInOracle):
             self._desk.clear()
         else:
             self._ask_learner()
-        self.guide.update()
+        self.hints.update()
 
     # The learner's questions.
 
@@ -154,7 +160,7 @@ class Questions(BuiltInOracle):
         """Return the run, which resumes from the record anew whenever the classes have changed."""
         project, record, classes = self._project, self._record, self._classes()
         # The prior is another object once a description has changed.
-        prior = project.prior() if project.suggestions is None else None
+        prior = project.prior_from_names()
         if self._run is not None and classes == self._run_classes and prior is self._run_prior:
             return self._run
         known = project.known()
@@ -196,7 +202,7 @@ class Questions(BuiltInOracle):
             if self.task != task:  # It was begun during that fit.
                 return
             # With one class seen so far, it is too soon to stop.
-            is_over = run.termination and len(set(labels.values()) - {None}) > 1 and not task
+            is_over = run.termination and project.has_two_classes() and not task
             if is_over or len(labels) == len(project.ids):
                 return self._stop(run, run.termination or "exhausted")
             self.stop = None
@@ -204,12 +210,13 @@ class Questions(BuiltInOracle):
             taken = labels.keys() | set(run.outstanding.tolist())
             if len(new) or run.termination:
                 self._is_ending = False
-                self._set_spares(self.guide.doubtful(), taken, None)
+                desk.keep_in_reserve(self._spares(self.hints.least_certain(), taken), _FOR_LEARNER)
             elif n_short and not self._is_ending:
                 # The learner only awaits answers. A few spare rows bridge its last fit; more
                 # would keep people busy for nothing while a row is put off or left open.
                 self._is_ending = True
-                self._set_spares(self.guide.doubtful(), taken, _AHEAD)
+                spares = self._spares(self.hints.least_certain(), taken, _AHEAD)
+                desk.keep_in_reserve(spares, _FOR_LEARNER)
 
     def _stop(self, run: Any, reason: str) -> None:
         self._desk.clear()
@@ -223,9 +230,9 @@ class Questions(BuiltInOracle):
             self._record.set_options("preferences", {"random sample": figures})
         self.stop = reason
 
-    def _set_spares(self, rows: np.ndarray, taken: Any, most: int | None) -> None:
-        spare = [row for row in rows.tolist() if row not in taken][:most]
-        self._desk.keep_in_reserve(self._project.ids[spare], _FOR_LEARNER)
+    def _spares(self, rows: np.ndarray, taken: Container, most: int | None = None) -> np.ndarray:
+        """Return the ids of the first of these rows that are not taken."""
+        return self._project.ids[[row for row in rows.tolist() if row not in taken][:most]]
 
     def _look_for_examples(self, task: dict[str, Any]) -> None:
         """Ask until the sought class and another have an example each, and then start the audit."""
@@ -244,7 +251,9 @@ class Questions(BuiltInOracle):
             self._ask_learner()
         else:
             self._desk.clear()
-            self._set_spares(likeliest[: len(labels) + GO_ON_FOR], labels, None)
+            self._desk.keep_in_reserve(
+                self._spares(likeliest[: len(labels) + _N_MORE], labels), _FOR_LEARNER
+            )
 
     # An audit's questions.
 
@@ -255,7 +264,7 @@ class Questions(BuiltInOracle):
             # A spare row's answer may have come too late for it. Retracing costs no question.
             is_stale = task["kind"] != "evaluate" and self._findings.statement() is None
             may_mend = is_stale and len(self._record.changes) > n_changes
-            is_over = not may_mend and self._wanted == self._state()
+            is_over = not may_mend and self._is_still_wanted()
         except StopLabeling:
             pass
         except TooManySkips:
@@ -270,7 +279,7 @@ class Questions(BuiltInOracle):
             self._desk.wake()
 
     def _too_many_skips(self) -> str:
-        n_skipped = sum(label is None for label in self._project.labels().values())
+        n_skipped = self._project.n_skipped()
         return (
             f"The check cannot pass: a skipped row counts against it, and {n_skipped:,} are "
             "skipped. Ask for less, or label those rows in the history and check again."
@@ -301,7 +310,8 @@ class Questions(BuiltInOracle):
             certify_recall(model, X, y, pos_label=sought, min_recall=recall, sample_id=ids)
         else:
             result = evaluate(model, X, y, n_samples=task["n_samples"], sample_id=ids)
-            self._findings.keep_evaluation(result, len(labels))
+            n_learnt = sum(label is not None for label in labels.values())
+            self._findings.keep_evaluation(result, n_learnt)
 
     def _labels_as_of(self, number: int) -> dict[int, Any]:
         """Return the labels at an audit's start. With later ones it would draw a new sample."""
@@ -311,7 +321,8 @@ class Questions(BuiltInOracle):
             for key, answer in record.as_of(number).answers.items()
             if key in project.position and key in record.answers
         }
-        return project.known() | then
+        known = project.known()  # as everywhere, a skip gives way to the file's label
+        return known | {row: it for row, it in then.items() if it is not None or row not in known}
 
     def __call__(self, X: Any, sample_id: Any) -> list:
         raise TypeError("The page's oracle takes requests only.")
@@ -320,22 +331,21 @@ class Questions(BuiltInOracle):
         desk = self._desk
         with desk.changed:
             self.request, self.asked_at = request, self._record.length
-            if self._wanted == self._state():
+            if self._is_still_wanted():
                 desk.offer(request.keys, request.author)
-                self._bridge_next_fit(request)
-        self.guide.update()
-        if not desk.ask(request.keys, request.author, lambda: self._wanted == self._state()):
+                self._keep_spares_for_audit(request)
+        self.hints.update()
+        if not desk.ask(request.keys, request.author, self._is_still_wanted):
             raise StopLabeling
 
-    def _bridge_next_fit(self, request: Request) -> None:
+    def _keep_spares_for_audit(self, request: Request) -> None:
         """Keep people busy while the audit fits. It takes any answer off the rows in doubt."""
         n_left = (request.progress.get("questions_left") or 0) - len(request.keys)
         sought = self._findings.sought
-        rows = self.guide.doubtful() if sought is None else self.guide.likeliest_to_be(sought)
+        rows = self.hints.least_certain() if sought is None else self.hints.likeliest_to_be(sought)
         taken = self._project.labels().keys() | set(request.positions.tolist())
-        spare = [row for row in rows.tolist() if row not in taken]
-        spare = spare[: max(n_left, 0) // _QUESTIONS_LEFT_PER_SPARE]
-        self._desk.keep_in_reserve(self._project.ids[spare], request.author, after_queue=True)
+        spares = self._spares(rows, taken, max(n_left, 0) // _QUESTIONS_LEFT_PER_SPARE)
+        self._desk.keep_in_reserve(spares, request.author, after_queue=True)
 
 
 def _with_settings(learner: Any) -> Any:

@@ -4,9 +4,28 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from skactive.app._options import SETTINGS
-
-_REMEMBERED = [*SETTINGS, "suggested_column", "confidence_column"]
+# The options that say how a file is read and learnt from, and which a job therefore remembers.
+_REMEMBERED = [
+    "columns",
+    "label_column",
+    "id_column",
+    "tags",
+    "learner",
+    "estimator",
+    "embed",
+    "embed_prompt",
+    "vectors",
+    "header_row",
+    "no_header",
+    "sheet",
+    "encoding",
+    "separator",
+    "quotes",
+    "decimal",
+    "date_order",
+    "suggested_column",
+    "confidence_column",
+]
 # Giving one of these replaces the other.
 _ALTERNATIVES = [("embed", "vectors"), ("header_row", "no_header")]
 

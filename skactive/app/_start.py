@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from skactive._page.job import Refusal
 from skactive._page.site import Site
 from skactive.app._data import Data
-from skactive.app._labeling import Labeling
+from skactive.app._file_job import FileJob
 from skactive.app._project import Project, store_path
 from skactive.app._terminal import counted
 
@@ -76,7 +76,7 @@ class FileSite(Site):
                     "--store in another folder."
                 ) from error
             project.open_store()
-            self.open(stack.enter_context(closing(Labeling(project, about))).desk)
+            self.open(stack.enter_context(closing(FileJob(project, about))).desk)
             self._opened = stack.pop_all()
 
 

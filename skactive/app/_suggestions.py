@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skactive._page.job import as_renamed
-from skactive.app._cells import GAPS, folded, tidied
+from skactive.app._cells import GAPS, GAPS_AMONG_LABELS, folded, tidied
 from skactive.app._table import MOST_CLASSES
 from skactive.app._terminal import counted, listed, say
 
@@ -27,7 +27,7 @@ class Suggestions:
         counts = Counter(text for text in self._texts if tidied(text))
         if not (project.options.classes or project.record.classes):
             names = [
-                text for text, _ in counts.most_common() if folded(text) not in GAPS - {"none"}
+                text for text, _ in counts.most_common() if folded(text) not in GAPS_AMONG_LABELS
             ]
             if len(names) > MOST_CLASSES:
                 raise ValueError(

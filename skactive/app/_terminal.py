@@ -1,11 +1,12 @@
 """Messages for the person who ran the command."""
 
-import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from tqdm import tqdm
+
+from skactive._utils.terminal import encodable, printable
 
 _MOST_LISTED = 8
 _QUIET_SECONDS = 1.0
@@ -13,12 +14,7 @@ _QUIET_SECONDS = 1.0
 
 def say(message: str) -> None:
     """Print a line. Control characters from a file, and those the terminal lacks, are escaped."""
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    print(printable(message).encode(encoding, "backslashreplace").decode(encoding), flush=True)
-
-
-def printable(message: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)
+    print(encodable(printable(message)), flush=True)
 
 
 @contextmanager

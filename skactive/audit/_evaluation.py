@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from skactive._utils.parameters import check_fraction
+from skactive._utils.terminal import printable
 from skactive.audit._figures import Interval
 from skactive.audit._sample import Sample
 from skactive.audit._threshold import Threshold, lowest_threshold
@@ -109,7 +110,7 @@ class Evaluation:
         """
         from skactive.plot._confusion import plot_confusion
 
-        names = [_printable(name) for name in self.shares]
+        names = [printable(name) for name in self.shares]
         return plot_confusion(self.confusion, names, self.n_samples, ax, **kwargs)
 
     def __repr__(self) -> str:
@@ -119,7 +120,7 @@ class Evaluation:
 def as_table(result: Any, overall: dict[str, Interval], noun: str) -> str:
     by_class = [
         [
-            _printable(name),
+            printable(name),
             *(_cell(each[name]) for each in (result.shares, result.precision, result.recall)),
         ]
         for name in result.shares
@@ -144,9 +145,3 @@ def _cell(figure: Interval) -> str:
     high = math.ceil(round(figure.high * 1000, 6)) / 1000
     estimate = "    ?" if math.isnan(figure.estimate) else f"{figure.estimate:.3f}"
     return f"{estimate} [{low:.3f}, {high:.3f}]"
-
-
-def _printable(name: Any) -> str:
-    """Escape a class name that would break the line or steer the terminal."""
-    text = str(name)
-    return text if text.isprintable() else repr(text)

@@ -11,8 +11,9 @@ from skactive._labels.oracle import StopLabeling, check_sample_id, sample_id_par
 from skactive._labels.record import Record
 from skactive._labels.request import BuiltInOracle, Request, labels_for, request_in_memory
 from skactive._utils.rows import as_rows
+from skactive._utils.terminal import printable
 from skactive.oracles._console_menu import Command, Menu
-from skactive.oracles._display import describe, each_row, printable, show
+from skactive.oracles._display import describe, each_row, show
 
 # Rows are held for as long as they can be gone back to, and may be large.
 _UNDO_DEPTH = 100

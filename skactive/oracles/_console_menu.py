@@ -7,7 +7,8 @@ from enum import Enum
 from typing import Any
 
 from skactive._labels.spelling import label_key
-from skactive.oracles._display import encodable, printable, show
+from skactive._utils.terminal import encodable, printable
+from skactive.oracles._display import show
 
 # Three lines of a narrow terminal. A longer menu is searched instead.
 _LONGEST_MENU = 240

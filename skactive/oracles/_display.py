@@ -1,7 +1,5 @@
 """Turning a row into text that is safe to print."""
 
-import sys
-import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -9,27 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from skactive._utils.rows import Rows, library, n_rows
-
-# Controls, formatting marks (which can reverse the text), surrogates and line separators.
-_UNSAFE = ("Cc", "Cf", "Cs", "Zl", "Zp")
-# Persian, the Indic scripts and emoji are spelt with these two.
-_JOINERS = "\u200c\u200d"
-
-
-def printable(value: object) -> str:
-    """The value as text on one line, with whatever a terminal would act on written as an escape."""
-    return "".join(
-        char.encode("unicode_escape").decode()
-        if unicodedata.category(char) in _UNSAFE and char not in _JOINERS
-        else char
-        for char in str(value)
-    )
-
-
-def encodable(text: str) -> str:
-    """The text with an escape for each character that the terminal's encoding lacks."""
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
+from skactive._utils.terminal import encodable, printable
 
 
 def show(*lines: str) -> None:

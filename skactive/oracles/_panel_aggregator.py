@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from skactive.oracles._panel_model import Reliabilities, infer_classes
+from skactive._utils.dawid_skene import Reliabilities, infer_classes
 
 Ballot = dict[str, Any]
 """The answers about one row, by member. None is a skip. Ballots are replaced, never edited."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import isnan, nan
 from typing import Any
 
-from skactive.oracles._display import printable
+from skactive._utils.terminal import printable
 from skactive.oracles._panel_aggregator import Aggregator, Ballot
 
 _ROWS_SHOWN = 5

@@ -11,8 +11,9 @@ from scipy import stats
 from support import Expert, blobs, by_sign, never, notes
 
 from skactive import StopLabeling
-from skactive.oracles import ConsoleOracle, PanelOracle, _panel_model
-from skactive.oracles._panel_model import Reliabilities
+from skactive._utils import dawid_skene
+from skactive._utils.dawid_skene import Reliabilities
+from skactive.oracles import ConsoleOracle, PanelOracle
 
 FIVE = {"a": 0.6, "b": 0.25, "c": 0.85, "d": 0.9, "e": 0.45}
 THREE = {"ann": 0.9, "bo": 0.8, "cy": 0.6}
@@ -72,7 +73,7 @@ def test_members_show_each_other_which_classes_look_alike(monkeypatch):
         return np.mean(label_all(PanelOracle(members), len(truth)) == truth)
 
     shared = accuracy()
-    monkeypatch.setattr(_panel_model, "_with_look_alikes", lambda plain, seen: plain)
+    monkeypatch.setattr(dawid_skene, "_with_look_alikes", lambda plain, seen: plain)
     assert shared > accuracy()
 
 

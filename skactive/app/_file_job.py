@@ -3,11 +3,10 @@
 import io
 from typing import Any
 
-from skactive._page import opinions
 from skactive._page.classes import label_named
 from skactive._page.desk import Desk
 from skactive._page.job import Field, Job, Refusal, as_renamed
-from skactive.app._downloads import exported_table, report_sections
+from skactive.app._export import exported_table, labelled_table
 from skactive.app._findings import Findings
 from skactive.app._pictures import UNREADABLE, as_jpeg
 from skactive.app._progress import Progress
@@ -21,10 +20,11 @@ _USUAL_ERROR, _USUAL_RECALL = 0.05, 0.95
 _FORMATS = {".xlsx": "Excel", ".jsonl": "JSON Lines", ".parquet": "Parquet"}
 
 
-class Labeling(Job):
-    """Its goal and its stage are in the record's preferences, so they outlast the server.
+class FileJob(Job):
+    """A file's rows as the page shows them.
 
-    `about` is a sentence that describes the class to find.
+    The goal and the stage are in the record's preferences, so they outlast the server. `about`
+    is a sentence that describes the class to find.
     """
 
     def __init__(self, project: Project, about: str | None = None) -> None:
@@ -83,7 +83,7 @@ class Labeling(Job):
             return None
 
     def likeliest(self, row_id: Any) -> list:
-        likeliest = self._questions.guide.likeliest(self._project.position[row_id])
+        likeliest = self._questions.hints.likeliest(self._project.position[row_id])
         return [as_renamed(self.record, label) for label in likeliest]
 
     def suggestion(self, row_id: Any) -> Any:
@@ -95,7 +95,7 @@ class Labeling(Job):
 
     def doubts(self) -> dict:
         ids = self._project.ids
-        return {ids[row]: label for row, label in self._questions.guide.doubts().items()}
+        return {ids[row]: label for row, label in self._questions.hints.doubts().items()}
 
     def status(self) -> dict[str, Any]:
         project = self._project
@@ -116,10 +116,7 @@ class Labeling(Job):
     def download(self, what: str) -> tuple[str, bytes]:
         path = self._project.data.path
         if what == "report":
-            with self.record.lock:
-                ballots, n_disputes = opinions.ballots(self), len(opinions.disputes(self))
-                sections = report_sections(self._findings, ballots, n_disputes)
-            return f"{path.stem}-report.html", report(path.name, sections)
+            return f"{path.stem}-report.html", report(self._findings, self)
         if what not in (*WRITERS, ".skops"):
             raise Refusal(f"There is no format {what!r}.")
         content = io.BytesIO()
@@ -135,7 +132,7 @@ class Labeling(Job):
         try:
             self.record.refresh()
         except (OSError, ValueError):  # The page says so. This rescues the answers in memory.
-            return self._project.labelled_table()
+            return labelled_table(self._project, None)
         return exported_table(self._findings)
 
     def act(self, action: str, value: Any) -> None:
@@ -168,7 +165,7 @@ class Labeling(Job):
     def _check(self, max_error: float) -> None:
         if self._project.suggestions is None:
             self._need_two_classes()
-        n_skipped = sum(label is None for label in self._project.labels().values())
+        n_skipped = self._project.n_skipped()
         if n_skipped > max_error * len(self.ids):
             raise Refusal(
                 f"That check cannot pass: a skipped row counts as wrong, and {n_skipped:,} of "
@@ -183,7 +180,7 @@ class Labeling(Job):
         self._questions.begin("evaluate", n_samples=n_samples)
 
     def _need_two_classes(self) -> None:
-        if len(set(self._project.labels().values()) - {None}) < 2:
+        if not self._project.has_two_classes():
             raise Refusal("That needs labels of at least two classes. Label some more first.")
 
     def _find(self, label: Any, min_recall: float) -> None:
