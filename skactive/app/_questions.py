@@ -82,7 +82,8 @@ class Questions(BuiltInOracle):
     def begin(self, kind: str, **parameters: Any) -> None:
         """Set the task. If it was begun before, it goes on with the same model, and so sample.
 
-        It starts afresh only once the learner has had so many more answers that this pays.
+        It starts afresh once the learner has had so many more answers that this pays, or if the
+        labels of that time give no model.
         """
         record = self._record
         name = f"start of {kind} {parameters.get('max_error', parameters.get('label'))}"
@@ -90,7 +91,9 @@ class Questions(BuiltInOracle):
         answers = self._project.answers().values()
         n_before = sum(answer.number <= since for answer in answers)
         n_new = sum(answer.number > since and answer.purpose != "check" for answer in answers)
-        if n_new > max(_FEWEST_TO_START_AFRESH, n_before / 4):
+        needs_model = kind != "check" or self._project.suggestions is None
+        lacks_model = needs_model and len(set(self._labels_as_of(since).values()) - {None}) < 2
+        if lacks_model or n_new > max(_FEWEST_TO_START_AFRESH, n_before / 4):
             since = record.length
         task = {"kind": kind, **parameters, "since": since}
         record.set_options("preferences", {"task": task, name: since})
