@@ -7,7 +7,7 @@ import numpy as np
 from skactive._utils.parameters import check_fraction, check_seed
 from skactive.audit._attempts import generator
 from skactive.audit._audited import read_audited
-from skactive.audit._error_model import ErrorModelTrainer, Suggestions, rank_scores
+from skactive.audit._error_model import ErrorModelTrainer, SuggestedLabels, rank_scores
 from skactive.audit._few_errors import Certificate, FewErrors
 
 
@@ -79,7 +79,7 @@ def certify_labels(
     confidence = rank_scores(np.where(is_given, np.nan, audited.confidence()))
     start = ("certify_labels", max_error, delta, is_given, labels, confidence)
     rng = generator(random_state, audited.answers, *start)
-    suggestions = Suggestions(labels, np.ones_like(is_given), confidence)
+    suggestions = SuggestedLabels(labels, np.ones_like(is_given), confidence)
     trainer = ErrorModelTrainer(
         suggestions, is_given, audited.base(rng), audited.X, (), audited.learner.n_jobs
     )

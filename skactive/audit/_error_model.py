@@ -23,7 +23,7 @@ _CLASS_SPREAD = 0.35
 _FEWEST_ROWS_TO_FIT = 20
 
 
-class Suggestions(NamedTuple):
+class SuggestedLabels(NamedTuple):
     """A label for each row, which is a mere filler where not `present`; and its confidence."""
 
     labels: np.ndarray
@@ -44,7 +44,7 @@ class ErrorModel:
 
     def __init__(
         self,
-        suggestions: Suggestions,
+        suggestions: SuggestedLabels,
         cross_fitted: Sequence[CrossFitted],
         rows: np.ndarray,
         answers: np.ndarray,
@@ -89,9 +89,12 @@ class ErrorModel:
 
 
 class ErrorModelTrainer(NamedTuple):
-    """Fits an error model to the rows read, but for `is_given`, which the suggestions have seen."""
+    """Fits an error model to the rows that were read.
 
-    suggestions: Suggestions
+    It leaves out the rows in `is_given`, since the suggestions were made knowing their answers.
+    """
+
+    suggestions: SuggestedLabels
     is_given: np.ndarray
     base: Model | None
     X: Rows

@@ -13,9 +13,10 @@ from skactive._utils.chunks import map_chunks
 from skactive._utils.labels import union
 from skactive._utils.parameters import check_fraction, check_integer, check_seed
 from skactive._utils.rows import Rows
-from skactive.audit._audited import AuditedPool, read_any_rows, read_audited
+from skactive.audit._audited import AuditedPool, read_audited, read_new_rows, read_pool
 from skactive.audit._evaluation import Evaluation
 from skactive.audit._figures import ClassFigures, share_of_hits
+from skactive.audit._same_rows import is_pool
 from skactive.audit._sample import Sample, ask_for_sample
 from skactive.audit._scores import leads
 from skactive.audit._tag_evaluation import TagEvaluation, evaluate_tags
@@ -76,12 +77,18 @@ def evaluate(
     (200, True, True)
     """
     _check_settings(n_samples, delta, random_state)
-    steps, learner = unwrap(model)
+    is_transformed = bool(unwrap(model)[0])
+    learner, X = fitted_learner(model, X, allows_tags=True)
     if learner._has_tags:
-        X = fitted_learner(model, X, allows_tags=True)[1]
-        return evaluate_tags(learner, X, y, sample_id, n_samples, delta, random_state, bool(steps))
-    audited = read_any_rows(model, X, y, sample_id, "evaluate")
-    predicted, confidence, sample = _predict_and_ask(audited, n_samples, random_state)
+        return evaluate_tags(
+            learner, X, y, sample_id, n_samples, delta, random_state, is_transformed
+        )
+    predicted = predict_all(learner, X, learner.n_jobs)
+    if is_pool(learner, X, predicted, is_transformed):
+        audited = read_pool(learner, X, y, sample_id, "evaluate")
+    else:
+        audited = read_new_rows(learner, X, predicted, y, sample_id, "evaluate")
+    confidence, sample = _score_and_sample(audited, predicted, n_samples, random_state)
 
     answers = audited.answers
     answered = np.array(answers.labels[sample.is_labelled].tolist())
@@ -193,7 +200,9 @@ def estimate_error(
     """
     _check_settings(n_samples, delta, random_state)
     audited = read_audited(learner, X, y, sample_id, "estimate_error")
-    sample, answers = _predict_and_ask(audited, n_samples, random_state)[2], audited.answers
+    predicted = predict_all(audited.learner, audited.X, audited.learner.n_jobs)
+    _, sample = _score_and_sample(audited, predicted, n_samples, random_state)
+    answers = audited.answers
     errors = sample.count(answers.labels != audited.labels)
     # Stored answers that the learner did not learn from may have mended transduction_ already.
     # They can be an earlier sample's, so they are taken off afterwards, as a known number.
@@ -213,18 +222,17 @@ def _check_settings(n_samples: int, delta: float, random_state: Any) -> None:
     check_seed(random_state)
 
 
-def _predict_and_ask(
-    audited: AuditedPool, n_samples: int, random_state: Any
-) -> tuple[np.ndarray, np.ndarray, Sample]:
-    """Return the predictions, the confidence in each, and a sample drawn after both were fixed."""
-    predicted = predict_all(audited.learner, audited.X, audited.learner.n_jobs)
+def _score_and_sample(
+    audited: AuditedPool, predicted: np.ndarray, n_samples: int, random_state: Any
+) -> tuple[np.ndarray, Sample]:
+    """Return the confidence in each prediction, and a sample drawn after both were fixed."""
     confidence = _confidence(audited.learner, audited.X, predicted)
     # Coarse ranks, so that a difference in the last digits does not cost a new sample.
     ranks = rankdata(confidence.round(4), method="dense")
     sample = ask_for_sample(
         audited.answers, audited.is_given, n_samples, random_state, audited.labels, predicted, ranks
     )
-    return predicted, confidence, sample
+    return confidence, sample
 
 
 def _confidence(learner: Any, X: Rows, predicted: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ _BAD_ROWS_PLANNED = 3
 
 
 class InterimBound:
-    """Bounds the bad rows among those that are unread now. No clock may have been used yet."""
+    """A bound on the bad rows among those that are unread now. No clock may be used yet."""
 
     def __init__(
         self,

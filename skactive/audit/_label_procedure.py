@@ -1,4 +1,4 @@
-"""How a certificate of labels goes about it. The choices here affect the cost only."""
+"""The search and the sample for a certificate of labels. The choices here affect the cost only."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -27,7 +27,7 @@ class Chances(NamedTuple):
 
 
 class LabelProcedure(Procedure):
-    """`relabel(reader, covered)` may change the label of any row that is not covered."""
+    """The procedure for labels. `relabel(reader, covered)` may change any uncovered label."""
 
     def __init__(
         self,

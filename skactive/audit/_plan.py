@@ -17,7 +17,7 @@ class Forecast(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """Sample up to `time`, cover `depth` more rows and search the rest, to pass one stage."""
+    """A way to pass a stage: sample up to `time`, cover `depth` more rows, search the rest."""
 
     n_allowed: int
     time: float

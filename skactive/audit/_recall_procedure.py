@@ -1,4 +1,4 @@
-"""How a certificate of recall goes about it: search until positives run dry, then sample.
+"""Certifying recall: search until positives run dry, then sample.
 
 The choices here affect the cost only. The forecast goes by how many positives the search has found
 of late, since a model's own probabilities say little about the positives that it has missed.
@@ -40,7 +40,11 @@ _CAUTION = 1.5
 
 
 class RecallProcedure(Procedure):
-    """`on_dry` is told how many positives seem to be left, whenever the search has run dry."""
+    """The procedure for recall.
+
+    Whenever the search has all but stopped finding positives, it has run dry, and `on_dry` is told
+    how many seem to be left.
+    """
 
     _RISK_HELD_BACK = 0.02
 

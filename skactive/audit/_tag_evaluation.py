@@ -1,5 +1,6 @@
 """`evaluate` for a model of tags."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,14 +11,11 @@ from skactive._labels.tags import all_tags, as_matrix, as_tuples
 from skactive._run.answers import Answers
 from skactive._utils.chunks import map_chunks
 from skactive._utils.rows import Rows, n_rows
-from skactive.audit._audited import is_pool_by_fingerprints
 from skactive.audit._evaluation import as_table
 from skactive.audit._figures import ClassFigures, Interval, within
 from skactive.audit._micro_f1 import micro_f1_limits
+from skactive.audit._same_rows import is_pool
 from skactive.audit._sample import Sample, ask_for_sample
-
-# Predictions that change this often from row to row are not repeated by other rows.
-_FEWEST_CHANGES = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,12 +66,14 @@ def evaluate_tags(
     if learner._is_one_class or not len(learner.classes_):
         raise ValueError("This model has no tags to measure: it learnt one class a row, or none.")
     predicted = np.vstack(list(map_chunks(learner.predict, X))).astype(bool)
-    answers = Answers.of(learner, X, y, sample_id, "evaluate")
+    holds_pool = is_pool(learner, X, predicted, is_transformed)
+    target = learner._read_truth(y, X)
+    answers = Answers.of(learner, X, y, sample_id, "evaluate", known_tags=target.labels)
     is_given, from_model = np.zeros((2, n_rows(X)), dtype=bool)
-    if _is_pool(learner, X, predicted, is_transformed):
-        is_given, from_model = _take_given_rows(learner, answers, y, X)
-    gaps = learner._read_truth(y, X).gaps
-    answers.find_unconfirmed = partial(_unconfirmed, learner, answers, gaps, from_model)
+    if holds_pool:
+        is_given, from_model = _take_given_rows(learner, answers, target.labels.values)
+    confirmed = partial(_confirmed, learner, answers, target.gaps, from_model)
+    answers.find_unconfirmed = partial(_unconfirmed, learner, answers, confirmed)
     sample = ask_for_sample(answers, is_given, n_samples, random_state, np.packbits(predicted))
 
     n_learnt, labels = len(learner.classes_), answers.labels[sample.is_labelled]
@@ -81,8 +81,7 @@ def evaluate_tags(
     predicted = np.pad(predicted, ((0, 0), (0, len(tags) - n_learnt)))
     true = np.zeros_like(predicted)
     true[sample.is_labelled] = as_matrix(labels, tags)
-    is_known = _confirmed(learner, answers, gaps, from_model, tags)
-    is_known = (is_known | true) & sample.is_labelled[:, None]
+    is_known = (confirmed(tags) | true) & sample.is_labelled[:, None]
 
     hits, sizes = _estimated_counts(sample, predicted, true, is_known)
     n_predicted = predicted.sum(axis=0)
@@ -116,25 +115,8 @@ def evaluate_tags(
     )
 
 
-def _is_pool(learner: Any, X: Rows, predicted: np.ndarray, is_transformed: bool) -> bool:
-    """Return False when in doubt: the pool's tags on other rows would falsify the figures."""
-    if n_rows(X) != len(learner.transduction_):
-        return False
-    if is_pool_by_fingerprints(learner, X):
-        return True
-    if learner._has_moved_rows(X):
-        raise ValueError(
-            "X holds the learner's rows in other places. Pass them in the order of the fit."
-        )
-    # A step's transform can differ from its fit_transform in the last digits, as PCA's does.
-    is_predicted = learner.label_source_ == "predicted"
-    before, now = learner.transduction_[is_predicted], predicted[is_predicted]
-    is_telling = np.any(before != np.roll(before, 1, axis=0), axis=1).sum() >= _FEWEST_CHANGES
-    return bool(is_transformed and is_telling and np.array_equal(before, now))
-
-
 def _take_given_rows(
-    learner: Any, answers: Answers, y: Any, X: Rows
+    learner: Any, answers: Answers, in_y: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows that the learner was given, and those of them for which only it knows."""
     has_label = learner.label_source_ != "predicted"
@@ -144,8 +126,7 @@ def _take_given_rows(
     is_standing = is_given & answers.is_open
     is_standing[answers.withdrawn] = False
     if learner.oracle is None:  # y has every row's tags, but `answers` hides them until asked
-        values = learner._read_truth(y, X).labels.values
-        answers.know(np.flatnonzero(is_standing), values[is_standing])
+        answers.know(np.flatnonzero(is_standing), in_y[is_standing])
         return is_given, np.zeros_like(is_given)
     marks = learner.transduction_.copy()
     for k, tag in enumerate(learner.classes_.tolist()):
@@ -157,11 +138,11 @@ def _take_given_rows(
 
 
 def _unconfirmed(
-    learner: Any, answers: Answers, gaps: dict | None, from_model: np.ndarray
+    learner: Any, answers: Answers, confirmed: Callable[[list], np.ndarray]
 ) -> dict[Any, np.ndarray]:
     """Return by tag the rows whose label so far says nothing of it."""
     tags = all_tags(learner.classes_.tolist(), answers.labels[answers.is_labelled])
-    is_open = ~_confirmed(learner, answers, gaps, from_model, tags) & answers.is_labelled[:, None]
+    is_open = ~confirmed(tags) & answers.is_labelled[:, None]
     return {tag: np.flatnonzero(rows) for tag, rows in zip(tags, is_open.T, strict=True)}
 
 

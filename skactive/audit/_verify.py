@@ -14,7 +14,7 @@ from skactive._utils.labels import gap_markers, is_text, read_labels
 from skactive._utils.parameters import check_fraction, check_seed
 from skactive._utils.rows import Rows, as_rows, n_rows
 from skactive.audit._attempts import generator
-from skactive.audit._error_model import ErrorModelTrainer, Suggestions, rank_scores
+from skactive.audit._error_model import ErrorModelTrainer, SuggestedLabels, rank_scores
 from skactive.audit._few_errors import Certificate, FewErrors
 from skactive.audit._scores import CrossFitted
 
@@ -113,7 +113,7 @@ def verify_labels(
     return FewErrors(answers, trainer, max_error).certificate(delta, rng)
 
 
-def _read_suggestions(suggested: Any, confidence: Any) -> Suggestions:
+def _read_suggestions(suggested: Any, confidence: Any) -> SuggestedLabels:
     values, present = read_labels(suggested, origin="suggested")
     if is_text(values):  # an empty cell of a file, or what str() makes of a gap
         is_label = ~np.isin(values, gap_markers(values))
@@ -124,7 +124,7 @@ def _read_suggestions(suggested: Any, confidence: Any) -> Suggestions:
     labels = np.full(len(present), classes[counts.argmax()], dtype=classes.dtype)
     labels[present] = values
     scores = np.where(present, _read_confidence(confidence, len(present)), np.nan)
-    return Suggestions(labels, present, rank_scores(scores))
+    return SuggestedLabels(labels, present, rank_scores(scores))
 
 
 def _read_confidence(confidence: Any, n_samples: int) -> np.ndarray:

@@ -187,7 +187,7 @@ def test_class_names_stay_text_in_the_table_and_the_plot():
     result = evaluate(model, X, y, random_state=0)
     lines = str(result).splitlines()
     assert lines[0].startswith(f"accuracy  {result.accuracy.estimate:.3f} [")
-    assert lines[5].startswith(r"'b\x1b[2J'")
+    assert lines[5].startswith(r"b\x1b[2J ")
     display = result.plot()
     display.figure_.canvas.draw()
     plt.close(display.figure_)
