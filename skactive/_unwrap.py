@@ -10,7 +10,7 @@ from skactive._utils.rows import Rows, as_rows
 
 
 def unwrap(estimator: Any) -> tuple[list, Any]:
-    """The transformers that rows pass through, in order, and the learner that then gets them."""
+    """Return the transformers that rows pass through, in order, and the learner after them."""
     if isinstance(estimator, BaseActiveLearner):
         return [], estimator
     if hasattr(estimator, "best_estimator_"):
@@ -34,7 +34,7 @@ def check_one_class_a_row(learner: Any) -> None:
 
 
 def fitted_learner(estimator: Any, X: Any, *, allows_tags: bool = False) -> tuple[Any, Rows]:
-    """The fitted learner, and X as that learner and its oracle see it."""
+    """Return the fitted learner, and X as that learner and its oracle see it."""
     steps, learner = unwrap(estimator)
     if not allows_tags:
         check_one_class_a_row(learner)

@@ -67,7 +67,7 @@ def make_threshold(
 
 
 def _noisy_width(threshold: float, noise: float) -> float:
-    """How far from the threshold labels stay noisy, for an error of `noise` in all."""
+    """Return how far from the threshold labels stay noisy, for an error of `noise` in all."""
 
     def excess(width: float) -> float:
         reach = np.minimum([threshold, 1 - threshold], width)
@@ -201,7 +201,10 @@ def make_arcs(
 
 @dataclass(frozen=True)
 class _Chord:
-    """Class 0 beyond a line at `distance` from the origin. Unlike a lambda, it pickles."""
+    """A hypothesis that gives class 0 beyond a line at `distance` from the origin.
+
+    Unlike a lambda, it can be pickled.
+    """
 
     angle: float
     distance: float

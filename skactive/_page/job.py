@@ -115,7 +115,7 @@ def as_renamed(record: Record, label: Any, since: int = 0) -> Any:
     return label
 
 
-def rest(mark: str, heading: str, *paragraphs: str) -> dict[str, Any]:
+def message_card(mark: str, heading: str, *paragraphs: str) -> dict[str, Any]:
     """Describe the card that shows in place of a row. The page polls faster while it is "busy"."""
     return {"mark": mark, "heading": heading, "text": list(paragraphs)}
 

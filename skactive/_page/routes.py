@@ -31,7 +31,10 @@ mimetypes.add_type("text/javascript", ".js")
 
 
 def make_app(site: Site, token: str, names: set[str], *, is_shared: bool) -> Flask:
-    """The server answers to `names`, to loopback addresses and, if it is shared, to any address."""
+    """Return the page's web application.
+
+    It answers to `names`, to loopback addresses and, if it is shared, to any address.
+    """
     app = Flask(__name__)
 
     @app.before_request

@@ -12,7 +12,7 @@ from skactive._labels.state import classes_of
 from skactive._labels.store_file import Entry
 from skactive._page import classes, opinions
 from skactive._page.desk import Desk, Hold
-from skactive._page.job import Person, Refusal, rest
+from skactive._page.job import Person, Refusal, message_card
 from skactive._page.search import Query, folded
 
 _PAGE_LENGTH = 50
@@ -24,7 +24,7 @@ _NO_STATUS: dict[str, Any] = {
     "rows": 0,
     "known": 0,
 }
-_WAITING_FOR_OTHERS = rest(
+_WAITING_FOR_OTHERS = message_card(
     "busy",
     "Waiting for the others",
     "The remaining rows are on their screens. Any that they leave come to you.",
@@ -66,7 +66,7 @@ class Views:
             return state
 
     def _without_store(self, error: Exception) -> dict[str, Any]:
-        card = rest("warning", "The file of answers cannot be used", str(error))
+        card = message_card("warning", "The file of answers cannot be used", str(error))
         stuck = {"title": "Stopped", "stage": "failed", "rest": card, "row": None, "undo": None}
         # The answers in memory may be the only ones left.
         downloads = self._job.downloads()

@@ -62,7 +62,10 @@ def _cross_validate(settings: Settings, pool: TagPool, rng: np.random.Generator)
 def _learn_from_blend(
     settings: Settings, pool: TagPool, model: TagClassifier, blend: np.ndarray, rest: np.ndarray
 ) -> TagClassifier:
-    """New rows come without a prior, so the base learns what the blend says of unlabelled ones."""
+    """Fit the base to what the model and the prior together say of unlabelled rows.
+
+    New rows come without a prior, so this is how it reaches them.
+    """
     spare, taught = np.split(rest, [len(rest) // 10])
     rows = np.concatenate([spare, taught, pool.labelled])
     scores = model.scores(take(pool.X, rows))

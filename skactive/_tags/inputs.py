@@ -63,7 +63,7 @@ def read_target(
 
 
 def _as_array(rows: Any, missing_label: Any) -> np.ndarray:
-    """Equally long lists of 0 and 1 are a matrix. Other lists name the tags of their rows."""
+    """Return equally long lists of 0 and 1 as a matrix, and other lists as one object a row."""
     if not isinstance(rows, list | tuple):
         return np.asarray(rows)
     if all(is_collection(row) and not isinstance(row, set | frozenset) for row in rows):

@@ -13,10 +13,11 @@ UNKNOWN = -1
 
 
 class TagPool(Pool):
-    """Its `classes` are the combinations of tags that were given, so a run treats it as any pool.
+    """A pool with tags.
 
-    The run keeps `tags` and `unconfirmed` up to date. The latter has, by tag, the labelled rows
-    whose answers say nothing about it. `is_one_class` is for a y with one class a row.
+    Its `classes` are the combinations of tags that were given, so a run treats it as any pool. The
+    run keeps `tags` and `unconfirmed` up to date. The latter has, by tag, the labelled rows whose
+    answers say nothing about it. `is_one_class` is for a y with one class a row.
     """
 
     def __init__(self, X: Rows, prior: TagPrior | None, is_one_class: bool) -> None:

@@ -22,7 +22,11 @@ _N_DRAWS = 128
 
 
 class Reliabilities(NamedTuple):
-    """`shares[k]` of the rows are class k, and m calls them v with chance `confusion[m, k, v]`."""
+    """The model's parameters.
+
+    `shares[k]` of the rows are of class k, and member m calls them v with the chance `confusion[m,
+    k, v]`.
+    """
 
     shares: np.ndarray
     confusion: np.ndarray
@@ -33,7 +37,7 @@ class Reliabilities(NamedTuple):
         return cls(sizes / sizes.sum(), counts / counts.sum(axis=2, keepdims=True))
 
     def posterior(self, votes: np.ndarray) -> np.ndarray:
-        """The chance of each class for one row, which the model was not fitted on."""
+        """Return the chance of each class for one row, which the model was not fitted on."""
         members = np.flatnonzero(votes >= 0)
         return _normalised(
             np.log(self.shares) + np.log(self.confusion[members, :, votes[members]]).sum(axis=0)
@@ -43,12 +47,12 @@ class Reliabilities(NamedTuple):
         return self.confusion.diagonal(axis1=1, axis2=2) @ self.shares
 
     def information(self) -> np.ndarray:
-        """What an answer of each member tells about the class. Reliably wrong is informative."""
+        """Return what each member's answer tells of the class. A reliably wrong one tells much."""
         answers = self.shares @ self.confusion
         return rel_entr(self.confusion, answers[:, None]).sum(axis=2) @ self.shares
 
     def gain(self, posterior: np.ndarray, unasked: list[int]) -> float:
-        """By how much hearing all of `unasked` should raise the chance that a verdict is right.
+        """Return how much asking all of `unasked` should raise the chance of a right verdict.
 
         Their answers are simulated given that the leading class is wrong. Only then is there
         anything to gain, so that few draws are enough.
@@ -78,7 +82,7 @@ def _normalised(scores: np.ndarray) -> np.ndarray:
 
 
 def infer_classes(votes: np.ndarray, n_classes: int) -> np.ndarray:
-    """Each row's posterior, by alternating between members and rows from a plain vote."""
+    """Return each row's posterior, by expectation-maximisation from a plain vote."""
     patterns, pattern_of, repeats = np.unique(
         votes, axis=0, return_inverse=True, return_counts=True
     )
@@ -99,7 +103,7 @@ def infer_classes(votes: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def _count(votes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The expected rows of each class, and answers in each cell, with the priors' added."""
+    """Return the expected rows of each class and answers in each cell, priors included."""
     n_classes = weights.shape[1]
     seen = np.empty((votes.shape[1], n_classes, n_classes))
     for member, said in enumerate(votes.T):
@@ -112,7 +116,7 @@ def _count(votes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _plain(seen: np.ndarray) -> np.ndarray:
-    """For each member, a matrix in which the chance of a wrong answer depends on that answer alone.
+    """Return for each member a matrix in which a wrong answer's chance depends on it alone.
 
     That tells someone who always names the common class from someone who is mostly right.
     """
@@ -141,7 +145,10 @@ def _with_look_alikes(plain: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 
 def _likeliest_strength(seen: np.ndarray, plain: np.ndarray) -> float:
-    """Each line of `seen` is Dirichlet-multinomial. Cells near zero add little but time."""
+    """Return how many answers the plain matrix is worth for one member.
+
+    Each line of `seen` is Dirichlet-multinomial. Cells near zero add little but time.
+    """
     strengths, is_used = _STRENGTHS[:, None], seen > _NEGLIGIBLE
     cells = _log_rising(strengths * plain[is_used], seen[is_used])
     lines = _log_rising(strengths, (seen * is_used).sum(axis=1))
@@ -149,7 +156,7 @@ def _likeliest_strength(seen: np.ndarray, plain: np.ndarray) -> float:
 
 
 def _log_rising(start: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """The log of start (start + 1) ..., with `count` factors.
+    """Return the log of start (start + 1) ..., with `count` factors.
 
     A fraction is the chance of one more factor. Put into the gamma function, the many small
     fractions would always speak for the plain matrix.
@@ -161,7 +168,7 @@ def _log_rising(start: np.ndarray, count: np.ndarray) -> np.ndarray:
 def _leaving_out(
     votes: np.ndarray, posterior: np.ndarray, sizes: np.ndarray, counts: np.ndarray
 ) -> np.ndarray:
-    """Each row's posterior anew, from the counts less the row's own part in them."""
+    """Return each row's new posterior, from the counts less the row's own part in them."""
     scores = np.log(sizes - posterior)
     for cells, said in zip(counts, votes.T, strict=True):
         rows = np.flatnonzero(said >= 0)

@@ -46,7 +46,10 @@ _ADVICE = {
 
 
 class Columns(NamedTuple):
-    """`n_unread` counts, by column, the cells that are neither gaps nor of the column's kind."""
+    """The columns as they were read.
+
+    `n_unread` counts, by column, the cells that are neither gaps nor of the column's kind.
+    """
 
     values: pd.DataFrame
     n_unread: dict[str, int]

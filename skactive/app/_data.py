@@ -201,6 +201,6 @@ def _stacked(tables: list[Table], paths: list[Path]) -> Table:
 
 
 def _split(arguments: list[str]) -> list[str]:
-    """`--classes a,b` means `--classes a b`. Among several arguments, a comma is part of a name."""
+    """Split a single argument at its commas. Among several, a comma is part of a name."""
     names = arguments[0].split(",") if len(arguments) == 1 else arguments
     return [name for name in names if name.strip()]

@@ -104,7 +104,10 @@ def _separator(start: str, suffix: str, options: Namespace) -> str | None:
 
 
 def _refuse_quote_across_rows(file: io.TextIOWrapper, dialect: dict[str, Any]) -> None:
-    """Many programs write TSV without quoting. Two stray quotes would then swallow rows."""
+    """Refuse a quoted cell whose lines each look like a row.
+
+    Many programs write TSV without quoting, and two stray quotes would then swallow rows.
+    """
     for number, cells in _rows(file, dialect):
         lines = re.split("\r\n?|\n", "\t".join(cells))
         tabs = [line.count("\t") for line in lines if line]

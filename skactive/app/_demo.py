@@ -18,7 +18,7 @@ def demonstrate() -> None:
     rng = np.random.default_rng(0)
 
     def oracle(rows: np.ndarray, sample_id: np.ndarray) -> np.ndarray:
-        """Stands in for a person who looks at each image."""
+        """Answer as a person who looks at each image would."""
         return truth[sample_id]
 
     def accuracy_with(n_labels: int) -> float:

@@ -147,7 +147,10 @@ def report_unread(reader: ColumnReader, n_unread: dict[str, int]) -> None:
 
 
 def _input_for(pipeline: Pipeline, reader: ColumnReader) -> Any:
-    """A Pipeline does its own encoding. It gets a data frame, unless its first step takes texts."""
+    """Return the step before a Pipeline of the user's, which does its own encoding.
+
+    It gets a data frame, unless its first step takes texts.
+    """
     first = pipeline[0]
     tags = get_tags(first).input_tags if hasattr(first, "__sklearn_tags__") else None
     if tags is None or tags.two_d_array or not tags.string:

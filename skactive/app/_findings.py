@@ -20,7 +20,7 @@ _MOST_CONFUSIONS = 10
 
 
 class Findings:
-    """Reads the record's statements afresh whenever it has grown, so none outlives its grounds."""
+    """A job's statements. They are judged again whenever its record has grown."""
 
     def __init__(self, project: Project) -> None:
         self.project, self._record = project, project.record

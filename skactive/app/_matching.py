@@ -110,7 +110,10 @@ def _as_first_read(data: Data, strays: set[str], options: Namespace) -> dict[str
 
 
 def _are_many(n_strays: int, n_answers: int, n_rows: int, seen: dict[str, Any]) -> bool:
-    """Answers that were unmatched before do not count, nor do those whose rows were removed."""
+    """Return whether so many answers have lost their rows that the command should stop.
+
+    Those that were unmatched before do not count, nor do those whose rows were removed.
+    """
     n_new = n_strays - seen.get("unmatched", 0)
     if n_new > 0 and n_strays == n_answers:
         return True

@@ -57,7 +57,7 @@ def checksum(path: Path) -> str:
 
 
 def located(folder: Path, name: str) -> Path:
-    """A relative path starts at the folder of the file that holds it."""
+    """Return a picture's path. A relative one starts at the folder of the file that names it."""
     return folder / name.strip().replace("\\", "/")
 
 

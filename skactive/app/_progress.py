@@ -4,13 +4,13 @@ from collections import Counter
 from itertools import accumulate
 from typing import Any
 
-from skactive._page.job import rest
+from skactive._page.job import message_card
 from skactive.app import _wording
 from skactive.app._findings import Findings
 from skactive.app._questions import Questions
 from skactive.app._terminal import counted
 
-_BUSY = rest("busy", "One moment", "The model is working out what to ask next.")
+_BUSY = message_card("busy", "One moment", "The model is working out what to ask next.")
 _SETTLED = "The models that fit your answers now agree on nearly every row."
 _EXHAUSTED = "Every row has an answer, or follows from the answers that were given."
 _TAGS_SETTLED = "Further answers now bring the model little."
@@ -24,7 +24,7 @@ _FEWEST_SKIPS_TO_WARN = 3
 
 
 class Progress:
-    """Words the state of the record. It keeps none of its own."""
+    """Puts the state of the record into words for the page. It keeps no state of its own."""
 
     def __init__(self, findings: Findings, questions: Questions) -> None:
         self._findings, self._project, self._questions = findings, findings.project, questions
@@ -80,7 +80,7 @@ class Progress:
         else:
             verdict = f"Yes. {sentences[0]}"
         more = ["find"] * bool(rare) + ["distrust"] * is_trusting + ["more"] * has_open_rows
-        card = rest("warning" if rare else "done", heading, *sentences)
+        card = message_card("warning" if rare else "done", heading, *sentences)
         status |= {"offers": [*status["offers"], *more], "sought": str(rare[0]) if rare else None}
         return status | {"stage": "stopped", "rest": card, "verdict": verdict}
 
@@ -139,10 +139,10 @@ class Progress:
         certificate, sentences = self._findings.certificate(), self._findings.sentences()
         rare = self._findings.too_rare(certificate) if certificate else []
         if certificate:
-            card = rest("warning" if rare else "done", "The labels are checked", *sentences)
+            card = message_card("warning" if rare else "done", "The labels are checked", *sentences)
         else:
             unfinished = "Until a check passes, nothing is known about the labels left unchecked."
-            card = rest("paused", "The check is not finished", *sentences, unfinished)
+            card = message_card("paused", "The check is not finished", *sentences, unfinished)
         offers = ["download", "check", "quality", *["find"] * bool(rare)]
         return status | {"stage": "stopped", "rest": card, "offers": offers}
 
@@ -165,9 +165,9 @@ class Progress:
         wanted = self._record.preferences["find"]["min_recall"]
         sentences = findings.sentences() if statement else [sentence, *findings.sentences()]
         if bounds[0] >= wanted:
-            card = rest("done", "You have found enough", *sentences)
+            card = message_card("done", "You have found enough", *sentences)
         else:
-            card = rest(
+            card = message_card(
                 "paused", f"Stopped before {_wording.at_least(wanted)} was certain", *sentences
             )
         offers = ["download", "recall", "everything"]

@@ -27,23 +27,29 @@ _LARGEST = 1e30  # trees work in single precision
 _CLEAR_MAJORITY = 0.9
 
 
-class Reading(NamedTuple):
-    """`convention` is the decimal mark or date order, if known. `unclear` is a row's number."""
+class ParsedColumn(NamedTuple):
+    """A column's numbers or dates, and the decimal mark or date order, if that is known.
+
+    `unclear` is the number of a row whose cell still has two readings.
+    """
 
     values: pd.Series
     convention: str | None
     unclear: object = None
 
 
-def read_numbers(texts: pd.Series, given: str | None, usual: str | None = None) -> Reading:
-    """`given` is the decimal mark for sure, and `usual` is assumed where the cells do not tell."""
+def read_numbers(texts: pd.Series, given: str | None, usual: str | None = None) -> ParsedColumn:
+    """Read a column as numbers.
+
+    `given` is the decimal mark for sure, and `usual` is assumed where the cells do not tell.
+    """
     if "," not in (given, usual):
         with suppress(pa.ArrowInvalid):  # most columns are plain, and Arrow reads those at once
             array = as_arrow(texts)
             plain = pc.if_else(pc.equal(array, ""), None, array).cast(pa.float64())
             values = _bounded(pd.Series(plain.to_numpy(zero_copy_only=False), texts.index))
             has_fractions = (np.modf(values.to_numpy())[0] > 0).any()
-            return Reading(values, "." if has_fractions else given or usual)
+            return ParsedColumn(values, "." if has_fractions else given or usual)
     codes, distinct = pd.factorize(texts)
     bare = pd.Series(distinct).str.normalize("NFKC").astype(texts.dtype)
     bare = bare.str.replace("[\\s'’$€£¥%]", "", regex=True).str.replace("−", "-")  # noqa: RUF001
@@ -68,8 +74,11 @@ def _bounded(numbers: pd.Series) -> pd.Series:
     return pd.Series(bounded, numbers.index)
 
 
-def read_dates(texts: pd.Series, given: str | None, usual: str | None = None) -> Reading:
-    """`given` is "dmy" or "mdy" for sure, and `usual` is assumed where the cells do not tell."""
+def read_dates(texts: pd.Series, given: str | None, usual: str | None = None) -> ParsedColumn:
+    """Read a column as dates.
+
+    `given` is "dmy" or "mdy" for sure, and `usual` is assumed where the cells do not tell.
+    """
     parts = texts.astype(object).str.extract(f"^({DATE}){TIME}$", flags=re.ASCII)
     hours, minutes = (parts[at].astype(float).fillna(0) for at in (1, 2))
     hours = hours.where(parts[3].isna(), hours % 12 + 12 * parts[3].isin(["PM", "pm"]))
@@ -96,16 +105,16 @@ def _day(text: str, order: str) -> pd.Timestamp:
     return day if pd.Timestamp("1678") < day < pd.Timestamp("2262") else pd.NaT
 
 
-def _settled(readings: dict[str, pd.Series], given: str | None, usual: str | None) -> Reading:
+def _settled(readings: dict[str, pd.Series], given: str | None, usual: str | None) -> ParsedColumn:
     """Choose between two readings by the cells that have only one."""
     if given:
-        return Reading(readings[given], given)
+        return ParsedColumn(readings[given], given)
     one, other = readings.values()
     votes = [(one.notna() & other.isna()).sum(), (other.notna() & one.isna()).sum()]
     convention = None if any(votes) else usual
     if max(votes) > _CLEAR_MAJORITY * sum(votes):
         convention = list(readings)[np.argmax(votes)]
     if convention:
-        return Reading(readings[convention].fillna(one).fillna(other), convention)
+        return ParsedColumn(readings[convention].fillna(one).fillna(other), convention)
     differs = one.notna() & other.notna() & (one != other)
-    return Reading(one.fillna(other), None, differs.idxmax() if differs.any() else None)
+    return ParsedColumn(one.fillna(other), None, differs.idxmax() if differs.any() else None)

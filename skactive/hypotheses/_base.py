@@ -40,7 +40,7 @@ class ExactClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return self._n_labelings(int(n))
 
     def _learn_forcing(self, inferred: Examples, labelled: Examples) -> Self:
-        """LEARN(S, T) in one fit, in which each row of S outweighs all of T."""
+        """Return LEARN(S, T) from one fit, in which each row of S outweighs all of T."""
         parts = [part for part in (labelled, inferred) if len(part.y)]
         weight = np.repeat([1, len(labelled.y) + 1], [len(labelled.y), len(inferred.y)])
         X, y = concat([part.X for part in parts]), np.concatenate([part.y for part in parts])
@@ -54,4 +54,4 @@ class ExactClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     @abstractmethod
     def _named_classes(self, X: Rows) -> np.ndarray:
-        """The classes that the parameters tell of, before any label is seen."""
+        """Return the classes that the parameters tell of, before any label is seen."""

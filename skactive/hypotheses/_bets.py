@@ -16,10 +16,10 @@ WIN, LOSS = np.floor(_PARTS * np.log1p([STAKES, -STAKES]))
 
 
 def log_wealth(wins: Any, losses: Any) -> np.ndarray:
-    """The logarithm of (1 + stake)**wins * (1 - stake)**losses, with the stakes as a last axis."""
+    """Return the log of (1 + stake)**wins * (1 - stake)**losses, with a last axis of stakes."""
     return np.multiply.outer(wins, WIN) + np.multiply.outer(losses, LOSS)
 
 
 def log_goal(n_hypotheses: int, delta: float) -> int:
-    """The `log_wealth` at which a rival is beaten."""
+    """Return the `log_wealth` at which a rival is beaten."""
     return math.ceil(_PARTS * (math.log(n_hypotheses * len(STAKES)) - math.log(delta)))

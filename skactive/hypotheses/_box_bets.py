@@ -36,7 +36,10 @@ def without_beaten(
     rivals, is_rival = constraints.near_rivals(leader, points)
     least = wealth_against(rivals).reshape(*is_rival.shape, len(STAKES))
     least = least.min(axis=0, where=is_rival[..., None], initial=np.inf)
-    while (is_left := least.max(axis=1) >= goal).any():
+    while True:
+        is_left = least.max(axis=1) >= goal
+        if not is_left.any():
+            return constraints.pruned()
         points, least = points[is_left], least[is_left]
         stake, is_inside = least[0].argmax(), leader.holds(points[:1])[0]
         # Wealth is a sum over the rows on which a rival differs, so the least is a heaviest box.
@@ -49,4 +52,3 @@ def without_beaten(
         else:
             disputed = rival.holds(points) != leader.holds(points)
             least[disputed] = np.minimum(least[disputed], wealth)
-    return constraints.pruned()

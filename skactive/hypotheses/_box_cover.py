@@ -23,10 +23,11 @@ def box_cover(
     epsilon: float,
     rng: np.random.Generator,
 ) -> Cover:
-    """Every consistent box holds the smallest one, and adds no more rows than the largest does.
+    """Return an (epsilon / 2)-cover of the boxes that agree with the labels.
 
-    Those two bound the diameter and are in every cover, so the guarantee holds even where the
-    rest of the cover is a sample.
+    Each of them holds the smallest one, and adds no more rows than the largest does. Those two
+    bound the diameter and are in every cover, so the guarantee holds even where the rest of the
+    cover is a sample.
     """
     rows = np.flatnonzero(constraints.sides(points) == OPEN)
     points = points[rows]
@@ -45,7 +46,7 @@ def box_cover(
 def _members(
     constraints: Constraints, points: np.ndarray, radius: float, rng: np.random.Generator
 ) -> Box:
-    """Consistent boxes, such that any other differs from one on at most `radius` of the points.
+    """Return consistent boxes, such that any other is within `radius` points of one of them.
 
     Their sides lie on a grid. Moving a side of any box inwards to the grid keeps the box
     consistent, and drops less than one step of points.
@@ -84,7 +85,7 @@ def _grown_at_random(constraints: Constraints, points: np.ndarray, rng: np.rando
 
 
 def _cells(boxes: Box, points: np.ndarray) -> np.ndarray:
-    """A number for each point, shared only by points that no side of the boxes passes between."""
+    """Number the points. Two share a number only if no side of a box passes between them."""
     cell = np.zeros(len(points), dtype=np.int64)
     for column, low, high in zip(points.T, boxes.low.T, boxes.high.T, strict=True):
         passed = np.sort(low).searchsorted(column, "right") + np.sort(high).searchsorted(column)
@@ -93,7 +94,7 @@ def _cells(boxes: Box, points: np.ndarray) -> np.ndarray:
 
 
 def _middles(cell: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The position of the middle point of each cell."""
+    """Return the position of the middle point of each cell."""
     order = np.lexsort((points[:, 0], cell))
     _, first, counts = np.unique(cell[order], return_index=True, return_counts=True)
     return order[first + counts // 2]

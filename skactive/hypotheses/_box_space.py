@@ -35,9 +35,10 @@ class _Best(NamedTuple):
 
 
 class BoxSpace(ExactSpace):
-    """S shrinks to the few points that bound the boxes, and T to the points between those.
+    """The boxes that agree with S.
 
-    Most rows of a long stream then fall where S leaves no choice, and take no search at all.
+    S shrinks to the few points that bound them, and T to the points between those. Most rows of a
+    long stream then fall where S leaves no choice, and take no search at all.
     """
 
     _best: _Best | None = None
@@ -59,7 +60,7 @@ class BoxSpace(ExactSpace):
         return len(pool.classes) > 1
 
     def _codes(self, pool: Pool) -> np.ndarray:
-        """Class codes, indexed by OUTSIDE, INSIDE and OPEN. A class not seen yet is 1.
+        """Return the class codes of OUTSIDE, INSIDE and OPEN. A class not seen yet has code 1.
 
         After `preliminary`, a lone class can only be learned more about as the outside.
         """
@@ -151,7 +152,7 @@ class BoxSpace(ExactSpace):
         return self._codes(pool)[members.holds(self._points[rows]).T.astype(np.int8)]
 
     def preliminary(self, pool: Pool) -> np.ndarray:
-        """The outermost rows, while the one class seen could be either the inside or the outside.
+        """Return the outermost rows, while the only class seen could be inside or outside.
 
         If they have that class too and it is the inside, then so has every row.
         """
@@ -165,7 +166,7 @@ class BoxSpace(ExactSpace):
         return pool.askable(usable[outermost])
 
     def _doubtful_if_inside(self, pool: Pool, rows: np.ndarray) -> np.ndarray:
-        """The rows that could have another class, if a lone class is the inside after all."""
+        """Return which rows could have another class, if the only one seen is the inside."""
         if len(pool.classes) != 1 or self.estimator.pos_label is not None:
             return np.zeros(len(rows), dtype=bool)
         hull = Box.around(np.vstack([self._anchors, self._points[pool.labelled]]))

@@ -10,7 +10,7 @@ INSIDE, OUTSIDE, OPEN = 1, 0, -1
 
 
 class Constraints(NamedTuple):
-    """A box agrees if it holds `core`, the hull of the positive points, and none of `outside`."""
+    """The boxes that hold `core`, the hull of the positive points, and none of `outside`."""
 
     core: Box
     outside: np.ndarray
@@ -25,7 +25,7 @@ class Constraints(NamedTuple):
         return Constraints(self.core, np.vstack([self.outside, point]))
 
     def pruned(self) -> "Constraints":
-        """The same boxes, without the outside points that lie behind another."""
+        """Return the same constraints without the outside points that lie behind another."""
         hulls = np.hstack(self.core.stretched_to(self.outside))
         # Points with one hull hide each other, and one of them has to stay.
         distinct = Constraints(self.core, self.outside[np.unique(hulls, True, axis=0)[1]])
@@ -33,7 +33,7 @@ class Constraints(NamedTuple):
         return Constraints(self.core, distinct.outside[in_front])
 
     def violations(self, boxes: Box) -> np.ndarray:
-        """How many outside points each box holds."""
+        """Return how many outside points each box holds."""
         return weights_inside(boxes, self.outside, np.ones(len(self.outside)))
 
     def allows(self, boxes: Box) -> np.ndarray:
@@ -41,12 +41,12 @@ class Constraints(NamedTuple):
         return holds_core & (self.violations(boxes) == 0)
 
     def sides(self, points: np.ndarray) -> np.ndarray:
-        """INSIDE or OUTSIDE where all agreeing boxes put a point there, and OPEN elsewhere."""
+        """Return INSIDE or OUTSIDE for a point that all agreeing boxes put there, else OPEN."""
         is_shut_out = self.violations(self.core.stretched_to(points)) > 0
         return np.where(self.core.holds(points), INSIDE, np.where(is_shut_out, OUTSIDE, OPEN))
 
     def near_rivals(self, box: Box, points: np.ndarray) -> tuple[Box, np.ndarray]:
-        """A few boxes for each point, found without a search, that may differ from `box` there.
+        """Return a few boxes for each point that may differ from `box` there, without a search.
 
         The mask, of shape (boxes a point, points), tells which do so and agree with the labels.
         """
@@ -57,7 +57,7 @@ class Constraints(NamedTuple):
         return boxes, self.allows(boxes).reshape(len(holds), -1) & (holds != box.holds(points))
 
     def heaviest(self, points: np.ndarray, weight: np.ndarray) -> Box:
-        """The agreeing box of the greatest weight. There must be one that agrees."""
+        """Return the agreeing box of the greatest weight. There must be one that agrees."""
         has_core = (self.core.low <= self.core.high).all()
         corners = np.array(self.core) if has_core else points[:0]
         hard = np.repeat([1, -1], [len(corners), len(self.outside)]) * (np.abs(weight).sum() + 1)
@@ -65,7 +65,7 @@ class Constraints(NamedTuple):
 
 
 def _cut_at(box: Box, points: np.ndarray) -> list[Box]:
-    """For each side, `box` with that side moved just past each point."""
+    """Return, for each side, `box` with that side moved just past each point."""
     low, high = np.broadcast_to(box.low, points.shape), np.broadcast_to(box.high, points.shape)
     with np.errstate(over="ignore"):
         above, below = np.nextafter(points, np.inf), np.nextafter(points, -np.inf)

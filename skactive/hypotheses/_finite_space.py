@@ -17,7 +17,7 @@ _MOST_COVERED = 2_000
 
 
 class FiniteSpace(ExactSpace):
-    """All that matters of S is which hypotheses it has left. Each is called once for a pool."""
+    """The hypotheses of a list that agree with S. Each is called once for a pool."""
 
     def begin(self, pool: Pool) -> None:
         hypotheses = self.estimator.hypotheses
@@ -39,11 +39,11 @@ class FiniteSpace(ExactSpace):
         return True
 
     def _codes(self, pool: Pool, votes: np.ndarray) -> np.ndarray:
-        """Votes as codes of the pool's classes, which an answer can add to."""
+        """Return the votes as codes of the pool's classes, which an answer can add to."""
         return np.searchsorted(pool.classes, self._labels)[votes]
 
     def _count(self, pool: Pool) -> np.ndarray:
-        """Each hypothesis's mistakes on T."""
+        """Return each hypothesis's mistakes on T."""
         new = pool.labelled[~self._counted[pool.labelled]]
         self._counted[new] = True
         self._mistakes += (self._codes(pool, self._votes[new]) != pool.codes[new, None]).sum(axis=0)

@@ -23,7 +23,7 @@ class Box(NamedTuple):
         return cls(points.min(axis=0, initial=np.inf), points.max(axis=0, initial=-np.inf))
 
     def holds(self, points: np.ndarray) -> np.ndarray:
-        """Shape (points,) for one box, and (boxes, points) for several."""
+        """Return which points are inside, with a row for each box if there are several."""
         inside = np.array(True)
         for axis in range(points.shape[1]):
             low, high = self.low[..., axis, None], self.high[..., axis, None]
@@ -31,7 +31,7 @@ class Box(NamedTuple):
         return inside
 
     def stretched_to(self, points: np.ndarray) -> "Box":
-        """For each point, the smallest box that holds it and this box."""
+        """Return for each point the smallest box that holds it and this box."""
         return Box(np.minimum(self.low, points), np.maximum(self.high, points))
 
     def take(self, rows: np.ndarray | slice) -> "Box":
@@ -43,7 +43,7 @@ def stack(boxes: list[Box]) -> Box:
 
 
 def weights_inside(boxes: Box, points: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """The total weight of the points in each box."""
+    """Return the total weight of the points in each box."""
     if points.shape[1] == 1:
         order = points[:, 0].argsort(kind="stable")
         line, totals = points[order, 0], np.concatenate([[0.0], weight[order].cumsum()])
@@ -56,7 +56,7 @@ def weights_inside(boxes: Box, points: np.ndarray, weight: np.ndarray) -> np.nda
 
 
 def heaviest_box(points: np.ndarray, weight: np.ndarray) -> Box:
-    """A box of the greatest total weight, with a point on each of its sides."""
+    """Return a box of the greatest total weight, with a point on each of its sides."""
     if not (weight > 0).any():
         return Box.empty(points.shape[1])
     if points.shape[1] == 1:
@@ -86,7 +86,7 @@ def _cells(column: np.ndarray, weight: np.ndarray) -> np.ndarray:
 
 
 def _heaviest_run(weight: np.ndarray) -> tuple[float, int, int]:
-    """The greatest sum of neighbours, and its first and last position: (0, -1) for none."""
+    """Return the greatest sum of neighbours, and its first and last position, or 0 and -1."""
     totals = np.zeros(len(weight) + 1)
     weight.cumsum(out=totals[1:])
     gains = totals - np.minimum.accumulate(totals)
@@ -128,7 +128,7 @@ class _Strips:
         return -bound, left[1] - left[0] + right[1] - right[0], left, right, (bottom, top)
 
     def heaviest(self) -> list[tuple[int, int]]:
-        """The first and last cell of the heaviest box on each axis."""
+        """Return the first and last cell of the heaviest box on each axis."""
         if not len(self.sides):
             return [(0, -1), (0, -1)]
         every = (0, len(self.sides) - 1)

@@ -20,7 +20,7 @@ _MOST_BOX_FEATURES = 2
 
 
 class RegionClassifier(ExactClassifier):
-    """Every region is a box. A threshold is a box on the line that must reach infinity."""
+    """The base of the three classes. A threshold is a box on the line that reaches infinity."""
 
     pos_label: Any
 
@@ -75,7 +75,7 @@ class RegionClassifier(ExactClassifier):
         return self
 
     def _positive_code(self, classes: np.ndarray) -> int:
-        """The position of the positive class in `classes`; -1 if only the other one is there."""
+        """Return the positive class's position in `classes`, or -1 if only the other is there."""
         if len(classes) > 2:
             raise ValueError(
                 f"Only binary classification is supported. {type(self).__name__} got the classes "
@@ -98,12 +98,12 @@ class RegionClassifier(ExactClassifier):
         return np.array([] if self.pos_label is None else [self.pos_label])
 
     def _points(self, X: Rows) -> np.ndarray:
-        """The columns of X that the region is in."""
+        """Return the columns of X that the region is in."""
         X = check_array(X, input_name="X", estimator=self)
         return X[:, self._columns(X.shape[1])].astype(np.float64, copy=False)
 
     def _anchors(self, n_axes: int) -> np.ndarray:
-        """Points that every region of the class holds."""
+        """Return points that every region of the class holds."""
         return np.empty((0, n_axes))
 
     @abstractmethod

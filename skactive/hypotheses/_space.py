@@ -1,4 +1,4 @@
-"""The one interface of a version space. It is here, below all that implement it."""
+"""The interface of a version space. It is in this package, below all that implement it."""
 
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
@@ -30,18 +30,21 @@ class VersionSpace(ABC):
 
     @abstractmethod
     def is_ready(self, pool: Pool) -> bool:
-        """Whether there is a second class to weigh the first against."""
+        """Return whether there is a second class to weigh the first against."""
 
     def settled(self, pool: Pool, rows: np.ndarray) -> np.ndarray:
-        """The class that S is known to leave as the only one at each row, or -1."""
+        """Return for each row the only class that S is known to leave, or -1."""
         return np.full(len(rows), -1)
 
     @abstractmethod
     def mistakes(self, pool: Pool, row: int) -> np.ndarray:
-        """For each class, the mistakes on T of LEARN(S + (row, class), T); inf if it fails."""
+        """Return for each class the mistakes on T of LEARN(S + (row, class), T), or infinity."""
 
     def bracket(self, pool: Pool, rows: np.ndarray) -> tuple[float, np.ndarray] | None:
-        """If quickly told: the fewest mistakes, and per row a limit on those of a second class."""
+        """Return the fewest mistakes on T, and for each row a limit on those of a second class.
+
+        The limit is an upper one. Return None if that cannot be found quickly.
+        """
         return None
 
     @abstractmethod
@@ -54,7 +57,7 @@ class VersionSpace(ABC):
 
     @abstractmethod
     def model(self, pool: Pool) -> Any:
-        """LEARN(S, T)."""
+        """Return LEARN(S, T)."""
 
 
 class Cover(NamedTuple):
@@ -76,7 +79,7 @@ class ExactSpace(VersionSpace):
 
     @abstractmethod
     def checksum(self) -> int:
-        """A number that changes with what the hypotheses say about the pool."""
+        """Return a number that changes with what the hypotheses say about the pool."""
 
     @abstractmethod
     def drop_beaten(self, pool: Pool, seen: np.ndarray, rows: np.ndarray, goal: int) -> None:
@@ -92,12 +95,12 @@ class ExactSpace(VersionSpace):
 
     @abstractmethod
     def cover(self, pool: Pool, epsilon: float, rng: np.random.Generator) -> Cover:
-        """An (epsilon / 2)-cover, or a sample of one that is too large."""
+        """Return an (epsilon / 2)-cover, or a sample of one that is too large."""
 
     @abstractmethod
     def votes(self, pool: Pool, members: Any, rows: np.ndarray) -> np.ndarray:
-        """The predictions of a cover's members as class codes, of shape (rows, members)."""
+        """Return the predictions of a cover's members as codes, of shape (rows, members)."""
 
     def preliminary(self, pool: Pool) -> np.ndarray:
-        """Rows to ask for before a cover makes sense."""
+        """Return the rows to ask for before a cover makes sense."""
         return np.empty(0, dtype=np.intp)

@@ -35,7 +35,7 @@ def predict_with(hypothesis: Any, X: Rows, name: str) -> np.ndarray:
 
 
 def tabulate(hypotheses: Any, X: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted labels that the hypotheses give, and codes into them: (rows, hypotheses)."""
+    """Return the sorted labels, and each prediction's code in an array of (rows, hypotheses)."""
     check_hypotheses(hypotheses)
     columns: list[tuple[np.ndarray, np.ndarray]] = []
     for index, hypothesis in enumerate(hypotheses):
@@ -55,7 +55,7 @@ def codes_in(votes: np.ndarray) -> range:
 
 
 def disagreements(votes: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
-    """On how many rows each two columns differ, if row i stands for `counts[i]` rows."""
+    """Return on how many rows each two columns differ. Row i stands for `counts[i]` rows."""
     agreed = np.zeros((votes.shape[1], votes.shape[1]))
     total = len(votes) if counts is None else counts.sum()
     exact = np.float32 if counts is None or total < 2**24 else np.float64
@@ -68,7 +68,7 @@ def disagreements(votes: np.ndarray, counts: np.ndarray | None = None) -> np.nda
 
 
 def greedy_cover(is_near: np.ndarray) -> np.ndarray:
-    """Hypotheses that are near all the others and not near each other, busiest first."""
+    """Return hypotheses such that every other is near one, and no two are near each other."""
     uncovered, gain = np.ones(len(is_near), dtype=bool), is_near.sum(axis=1)
     chosen = []
     while uncovered.any():
@@ -80,12 +80,15 @@ def greedy_cover(is_near: np.ndarray) -> np.ndarray:
 
 
 def edges_kept(votes: np.ndarray, edges: np.ndarray) -> Iterator[np.ndarray]:
-    """For each answer, the weight of the edges at each hypothesis that it leaves, row by row."""
+    """Yield for each answer the weight of the edges that it leaves, by row and hypothesis."""
     for code in codes_in(votes):
         side = (votes == code).astype(np.float32)
         yield side * (side @ edges.astype(np.float32, copy=False))
 
 
 def edges_left(votes: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """For each row, the weight of the edges, a symmetric matrix, that its worst answer leaves."""
+    """Return for each row the weight of the edges that its worst answer leaves.
+
+    `edges` is a symmetric matrix of weights.
+    """
     return np.max([kept.sum(axis=1, dtype=float) for kept in edges_kept(votes, edges)], 0) / 2

@@ -166,7 +166,10 @@ def _learn_actively(run: Any, y: np.ndarray, budgets: np.ndarray) -> Iterator[An
     """Yield the model that one run would give if it were stopped at each budget."""
     n_asked = 0
     for budget in budgets:
-        while n_asked < budget and len(rows := run.ask()[: budget - n_asked]):
+        while n_asked < budget:
+            rows = run.ask()[: budget - n_asked]
+            if not len(rows):
+                break
             run.tell(rows, y[rows])
             n_asked += len(rows)
         yield run.finish()
@@ -175,7 +178,7 @@ def _learn_actively(run: Any, y: np.ndarray, budgets: np.ndarray) -> Iterator[An
 def _sample_at_random(
     learner: Any, X: Rows, y: np.ndarray, budgets: np.ndarray, seed: int
 ) -> Iterator[Any]:
-    """The model from each budget's worth of random labels.
+    """Yield the model from each budget's worth of random labels.
 
     It is fitted through the learner, so that both sides cope alike with a single class or very few
     rows. Naming NaN as the gap keeps a class -1 from being mistaken for one.

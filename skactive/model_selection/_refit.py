@@ -53,7 +53,8 @@ def fewest_labels(tolerance: float = 0.01, *, metric: str = "accuracy") -> Calla
 
 def _pick(cv_results: dict, *, tolerance: float, metric: str) -> int:
     keys = f"mean_test_{metric}", "mean_test_n_queries"
-    if missing := [key for key in keys if key not in cv_results]:
+    missing = [key for key in keys if key not in cv_results]
+    if missing:
         raise ValueError(
             f"cv_results_ has no {missing[0]!r}. Give the search scoring={{{metric!r}: "
             "label_cost_scorer(0), 'n_queries': n_queries_scorer}."

@@ -7,12 +7,12 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from skactive._labels.inputs import read_classes
 from skactive._labels.oracle import StopLabeling, check_sample_id
 from skactive._labels.request import BuiltInOracle, Request, labels_for, request_in_memory
 from skactive._page.site import Site
 from skactive._utils.rows import as_rows
 from skactive.oracles._browser_job import ProgramJob
+from skactive.oracles._display import read_choices
 
 # Long enough for every open page to hear that the program has ended.
 _FAREWELL_SECONDS = 1.2
@@ -59,12 +59,8 @@ class BrowserOracle(BuiltInOracle):
         port: int | None = None,
         open_browser: bool = True,
     ) -> None:
-        known = read_classes(classes, None)
-        if known is None:
-            raise ValueError("classes must list the possible answers; got None.")
-        if display is not None and not callable(display):
-            raise TypeError(f"display must be callable or None; got {type(display).__name__}.")
-        self.classes, self.display = sorted(known.tolist(), key=list(classes).index), display
+        self.classes = sorted(read_choices(classes, display), key=list(classes).index)
+        self.display = display
         self.host, self.port, self.open_browser = host, port, open_browser
         self._page: _Page | None = None
         self._starting = threading.Lock()

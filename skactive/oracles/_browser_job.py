@@ -6,24 +6,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skactive._labels.ids import read_ids
-from skactive._labels.oracle import StopLabeling, sample_id_parameter
+from skactive._labels.oracle import StopLabeling
 from skactive._labels.record import Record
 from skactive._labels.request import Request
 from skactive._page.desk import Desk
-from skactive._page.job import Field, Job, Refusal, rest
+from skactive._page.job import Field, Job, Refusal, message_card
 from skactive._utils.rows import take
-from skactive.oracles._display import describe, each_row
+from skactive.oracles._display import as_lines, call_display, each_row
 
-_WAITING = rest("busy", "Waiting for the program", "If it has more questions, they appear here.")
-_STOPPED = rest(
+_WAITING = message_card(
+    "busy", "Waiting for the program", "If it has more questions, they appear here."
+)
+_STOPPED = message_card(
     "paused", "Stopped", "The program has your answers. If it asks again, the rows appear here."
 )
-_FINISHED = rest(
+_FINISHED = message_card(
     "done",
     "No more questions",
     "The program has what it asked for. If it asks again, the rows appear here.",
 )
-_CLOSED = rest(
+_CLOSED = message_card(
     "done", "All done", "The program has ended, and has your answers. You can close this tab."
 )
 
@@ -100,7 +102,9 @@ class ProgramJob(Job):
             self._rest = _STOPPED
         elif error is not None:
             kept = "Your answers are saved." if self.record.is_store else "It had no label store."
-            self._rest = rest("warning", "The program failed", f"{type(error).__name__}. {kept}")
+            self._rest = message_card(
+                "warning", "The program failed", f"{type(error).__name__}. {kept}"
+            )
         else:
             self._rest = _FINISHED
         self.desk.call_in()
@@ -147,11 +151,11 @@ class ProgramJob(Job):
 
 def _fields(row: Any, row_id: Any, display: Callable | None) -> list[Field]:
     if display is not None:
-        row = display(row, **({"sample_id": row_id} if sample_id_parameter(display) else {}))
+        row = call_display(display, row, row_id)
         if row is None:
             raise TypeError("display must return what the page is to show; it returned None.")
     if hasattr(row, "items"):
         fields = [Field(str(name), str(value)) for name, value in row.items()]
     else:
-        fields = [Field("", row if isinstance(row, str) else "\n".join(describe(row)))]
+        fields = [Field("", row if isinstance(row, str) else "\n".join(as_lines(row)))]
     return fields if row_id is None else [Field("id", str(row_id)), *fields]

@@ -6,21 +6,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from skactive._labels.inputs import read_classes
-from skactive._labels.oracle import StopLabeling, check_sample_id, sample_id_parameter
+from skactive._labels.oracle import StopLabeling, check_sample_id
 from skactive._labels.record import Record
 from skactive._labels.request import BuiltInOracle, Request, labels_for, request_in_memory
 from skactive._utils.rows import as_rows
 from skactive._utils.terminal import printable
 from skactive.oracles._console_menu import Command, Menu
-from skactive.oracles._display import describe, each_row, show
+from skactive.oracles._display import as_lines, call_display, each_row, read_choices, show
 
 # Rows are held for as long as they can be gone back to, and may be large.
 _UNDO_DEPTH = 100
 
 
 class _Quit(StopLabeling, SystemExit):
-    """Where nothing catches it, the script ends with this message and no traceback."""
+    """The person has quit. If nothing catches it, the script ends without a traceback."""
 
     @property
     def code(self) -> str:  # type: ignore[override]
@@ -83,12 +82,7 @@ class ConsoleOracle(BuiltInOracle):
     _one_at_a_time = True
 
     def __init__(self, classes: Any, *, display: Callable | None = None) -> None:
-        known = read_classes(classes, None)
-        if known is None:
-            raise ValueError("classes must list the possible answers; got None.")
-        if display is not None and not callable(display):
-            raise TypeError(f"display must be callable or None; got {type(display).__name__}.")
-        self.classes = known.tolist()
+        self.classes = read_choices(classes, display)
         self.display = display
         self._menu = Menu(self.classes)
         self._history = UndoHistory()
@@ -164,10 +158,9 @@ class ConsoleOracle(BuiltInOracle):
         about += [] if name is None else [f"for {printable(name)}"]
         show("", f"--- {', '.join(about)} ---" if about else "---")
         if self.display is None:
-            show(*describe(row))
+            show(*as_lines(row))
             return
-        wants_id = row_id is not None and sample_id_parameter(self.display) is not None
-        text = self.display(row, sample_id=row_id) if wants_id else self.display(row)
+        text = call_display(self.display, row, row_id)
         if isinstance(text, str):
             show(*map(printable, text.split("\n")))
 

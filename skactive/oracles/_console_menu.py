@@ -56,7 +56,10 @@ class Menu:
     def ask(self, *, can_undo: bool, can_keep: bool) -> Any:
         """Return a class, None for a skip, or a command that the caller has to carry out."""
         offer = ""
-        while (typed := _read_line(self._prompt(can_undo, offer))) is not None:
+        while True:
+            typed = _read_line(self._prompt(can_undo, offer))
+            if typed is None:
+                return Command.QUIT
             typed, offer = typed or offer, ""
             if not typed and can_keep:
                 return Command.KEEP
@@ -71,7 +74,6 @@ class Menu:
             if self.is_long and not isinstance(meaning, Command):
                 show(f"= {self.name_of(meaning)}")  # a mistyped number would go unnoticed
             return meaning
-        return Command.QUIT
 
     def _prompt(self, can_undo: bool, offer: str) -> str:
         choices = list(self.entries.values())
@@ -95,7 +97,7 @@ class Menu:
 
 
 def _matches(typed: str, names: list[str]) -> list[str]:
-    """The names that hold every typed word or, failing that, one spelt alike.
+    """Return the names that hold every typed word or, failing that, one spelt alike.
 
     Those whose words begin with the typed ones come first, and among them the shortest.
     """
@@ -130,7 +132,7 @@ def _columns(entries: list[str]) -> list[str]:
 
 
 def _read_line(prompt: str) -> str | None:
-    """None at the end of the input."""
+    """Return the typed line, or None at the end of the input."""
     try:
         return input(encodable(prompt)).strip()
     except EOFError as error:
@@ -149,5 +151,5 @@ def _name(label: Any) -> str:
 
 
 def _command(word: str, names: list[str]) -> str:
-    """The word, with slashes before it if a class has that name."""
+    """Return the word, with slashes before it if a class has that name."""
     return _command(f"/{word}", names) if word in map(str.casefold, names) else word

@@ -1,11 +1,13 @@
-"""Turning a row into text that is safe to print."""
+"""Showing rows to people: what the console and the page share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from skactive._labels.inputs import read_classes
+from skactive._labels.oracle import sample_id_parameter
 from skactive._utils.rows import Rows, library, n_rows
 from skactive._utils.terminal import encodable, printable
 
@@ -15,7 +17,7 @@ def show(*lines: str) -> None:
 
 
 def each_row(X: Rows) -> Iterator[Any]:
-    """Single rows: a Series from pandas, a dict from polars, else the container's own items."""
+    """Yield each row: a Series from pandas, a dict from polars, else the container's items."""
     if sparse.issparse(X):
         return (X[[position]] for position in range(n_rows(X)))
     if not library(X) or len(X.shape) == 1:
@@ -26,8 +28,8 @@ def each_row(X: Rows) -> Iterator[Any]:
     return (row for _, row in X.astype(object).iterrows())
 
 
-def describe(row: Any) -> list[str]:
-    """The lines that show one row."""
+def as_lines(row: Any) -> list[str]:
+    """Return the lines that show one row."""
     if sparse.issparse(row):
         entries = row.tocoo()
         fields = zip((f"column {col}" for col in entries.col), entries.data, strict=True)
@@ -45,3 +47,18 @@ def _table(fields: Iterable[tuple[Any, Any]]) -> list[str]:
     cells = [(printable(name), printable(value)) for name, value in fields]
     width = max((len(name) for name, _ in cells), default=0)
     return [f"{name:<{width}}  {value}" for name, value in cells]
+
+
+def read_choices(classes: Any, display: Any) -> list:
+    """Check the arguments of an oracle that asks people, and return the classes, sorted."""
+    known = read_classes(classes, None)
+    if known is None:
+        raise ValueError("classes must list the possible answers; got None.")
+    if display is not None and not callable(display):
+        raise TypeError(f"display must be callable or None; got {type(display).__name__}.")
+    return known.tolist()
+
+
+def call_display(display: Callable, row: Any, row_id: Any) -> Any:
+    wants_id = row_id is not None and sample_id_parameter(display) is not None
+    return display(row, sample_id=row_id) if wants_id else display(row)

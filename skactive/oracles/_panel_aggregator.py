@@ -17,18 +17,18 @@ Ballot = dict[str, Any]
 
 
 def rows_learnt_from(rank: int) -> int:
-    """How many of the first rows judge the one at `rank`.
+    """Return how many of the first rows the model is fitted to, for the row at `rank`.
 
     Fitting anew whenever they have grown by a fifth keeps the total work linear.
     """
-    known = 0
-    while (more := known + known // 5 + 1) <= rank:
-        known = more
+    known, more = 0, 1
+    while more <= rank:
+        known, more = more, more + more // 5 + 1
     return known
 
 
 def _fewest_alike(rank: int, n_classes: int) -> float:
-    """How many members must give the same label. Only their agreement can test them.
+    """Return how many members must give the same label. Only their agreement can test them.
 
     With 1 throughout, one who began badly would not be asked again, and one who began well would
     settle every row alone. With few classes more rows go to all, as members then agree by chance.
@@ -39,7 +39,7 @@ def _fewest_alike(rank: int, n_classes: int) -> float:
 
 
 def _is_picked(rank: int, rate: int) -> bool:
-    """True for the first rows and ever fewer later ones: of n, about sqrt(rate n)."""
+    """Return True for the first rows and ever fewer later ones: of n, about sqrt(rate n)."""
     return isqrt(rate * (rank + 1)) > isqrt(rate * rank)
 
 
@@ -66,7 +66,7 @@ class Aggregator:
         self.order = [members[each] for each in np.argsort(-worth.round(9), kind="stable")]
 
     def next_member(self, ballot: Ballot, rank: int, tolerance: float) -> str | None:
-        """The most informative member not yet asked, or None if the row is settled."""
+        """Return the most informative member not yet asked, or None if the row is settled."""
         unasked = [name for name in self.order if name not in ballot]
         if not unasked:
             return None
@@ -74,18 +74,19 @@ class Aggregator:
         n_alike = max(map(said.count, said), default=0)
         if not tolerance or n_alike < _fewest_alike(rank, len(self.model.shares)):
             return unasked[0]
-        if (answers := frozenset(ballot.items())) not in self._gains:
+        answers = frozenset(ballot.items())
+        if answers not in self._gains:
             _, model, posterior = self._weigh(ballot)
             self._gains[answers] = model.gain(posterior, list(map(self.names.index, unasked)))
         return unasked[0] if self._gains[answers] >= tolerance else None
 
     def verdict(self, ballot: Ballot) -> Any:
-        """The likeliest class of a row, or None if everyone skipped it."""
+        """Return the likeliest class of a row, or None if everyone skipped it."""
         codes, _, posterior = self._weigh(ballot)
         return self._likeliest(ballot, codes, posterior)[0]
 
     def hindsight(self) -> list[tuple[Any, float]]:
-        """The likeliest class and its chance, for the rows that were learnt from."""
+        """Return the likeliest class and its chance, for each row that was learnt from."""
         rows = zip(self.ballots, self._fitted, strict=True)
         return [self._likeliest(ballot, self._codes, posterior) for ballot, posterior in rows]
 
@@ -95,7 +96,7 @@ class Aggregator:
         return codes, model, model.posterior(np.array(self._encode(ballot, codes)))
 
     def _model(self, n_classes: int) -> Reliabilities:
-        """With room for the classes that a row is the first to bring up."""
+        """Return the model, with room for the classes that a row is the first to bring up."""
         n_new = max(n_classes - self._fitted.shape[1], 0)
         if n_new not in self._models:
             posterior = np.pad(self._fitted, [(0, 0), (0, n_new)])
@@ -115,6 +116,6 @@ class Aggregator:
 
 
 def _numbered(codes: dict, labels: Iterable) -> dict:
-    """`codes`, and the next numbers for those of `labels` that it lacks."""
+    """Return `codes`, with the next numbers for those of `labels` that it lacks."""
     new = [label for label in dict.fromkeys(labels) if label is not None and label not in codes]
     return codes | {label: code for code, label in enumerate(new, len(codes))} if new else codes

@@ -24,7 +24,7 @@ def axes(ax: Any) -> Any:
     return pyplot().subplots(layout="constrained")[1] if ax is None else ax
 
 
-def fitted_learner(estimator: Any, kind: type = object) -> Any:
+def learner_to_plot(estimator: Any, kind: type = object) -> Any:
     """Return the learner itself, or the one at the end of a Pipeline or a finished search."""
     _, learner = unwrap(estimator)
     check_one_class_a_row(learner)

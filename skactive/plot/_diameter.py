@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from skactive import SplittingIndexLearner
-from skactive.plot._common import GREY, axes, fitted_learner, line_style
+from skactive.plot._common import GREY, axes, learner_to_plot, line_style
 
 
 class DiameterDisplay:
@@ -56,7 +56,7 @@ class DiameterDisplay:
         -------
         display : DiameterDisplay
         """
-        learner = fitted_learner(estimator, SplittingIndexLearner)
+        learner = learner_to_plot(estimator, SplittingIndexLearner)
         # A round's diameter is read before its questions, and its count after them.
         n_queries = np.r_[0, learner.history_["n_queries"]]
         diameter = np.r_[learner.history_["diameter"], learner.diameter_]

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from skactive import AgnosticSelectiveSampler
-from skactive.plot._common import GREY, axes, fitted_learner, line_style
+from skactive.plot._common import GREY, axes, learner_to_plot, line_style
 
 
 class LabelRateDisplay:
@@ -53,7 +53,7 @@ class LabelRateDisplay:
         -------
         display : LabelRateDisplay
         """
-        history = fitted_learner(estimator, AgnosticSelectiveSampler).history_
+        history = learner_to_plot(estimator, AgnosticSelectiveSampler).history_
         display = cls(n_seen=history["n_seen"], n_queries=history["n_queries"])
         return display.plot(ax, name=name, **kwargs)
 

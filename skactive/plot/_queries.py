@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from sklearn.utils import check_array
 
-from skactive.plot._common import axes, fitted_learner, literal
+from skactive.plot._common import axes, learner_to_plot, literal
 
 _NEIGHBOURS = 9
 _GRID = 200
@@ -80,7 +80,7 @@ class QueryDisplay:
         -------
         display : QueryDisplay
         """
-        learner = fitted_learner(estimator)
+        learner = learner_to_plot(estimator)
         display = cls(
             points=X,
             labels=learner.transduction_,

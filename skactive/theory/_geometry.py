@@ -1,5 +1,6 @@
 """Distances between hypotheses, measured on a sample of rows."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,8 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from skactive._utils.parameters import check_fraction, check_number
-from skactive.hypotheses._votes import check_hypotheses, disagreements, greedy_cover
-from skactive.theory._checks import read_votes
+from skactive._utils.rows import as_rows, n_rows
+from skactive.hypotheses._votes import check_hypotheses, disagreements, greedy_cover, tabulate
 
 _MOST_FOR_ALL_PAIRS = 5_000
 _MOST_FOR_SMALLEST_COVER = 500
@@ -113,6 +114,17 @@ def covering_number(hypotheses: Any, X: Any, epsilon: float) -> int:
         most = round(result.fun or len(greedy_cover(is_near)))
         raise RuntimeError(f"The search gave up: the covering number is from {least} to {most}.")
     return round(result.fun)
+
+
+def read_votes(hypotheses: Any, X: Any, most: float = math.inf) -> np.ndarray:
+    """Return the hypotheses' predictions as codes, of shape (rows, hypotheses)."""
+    check_hypotheses(hypotheses)
+    if len(hypotheses) > most:
+        raise ValueError(f"This handles at most {most} hypotheses; got {len(hypotheses)}.")
+    X = as_rows(X)
+    if not n_rows(X):
+        raise ValueError("X is empty: at least one row is needed.")
+    return tabulate(hypotheses, X)[1]
 
 
 def _distances(hypotheses: Any, X: Any, most: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from skactive._utils.parameters import check_fraction
 from skactive.hypotheses._votes import disagreements, edges_kept, edges_left
-from skactive.theory._checks import read_votes
+from skactive.theory._geometry import read_votes
 
 _MOST_HYPOTHESES = 500
 _HARDENING_ROUNDS = 30
@@ -61,7 +61,7 @@ def splitting_index(hypotheses: Any, X: Any, epsilon: float, tau: float) -> floa
 
 
 def _stars(votes: np.ndarray, edges: np.ndarray) -> Iterator[np.ndarray]:
-    """For each hypothesis, the share of its edges that each row cuts."""
+    """Yield for each hypothesis the share of its edges that each row cuts."""
     # Any answer but the hypothesis's own cuts them all.
     kept = reduce(np.add, edges_kept(votes, edges))
     for left, degree in zip(kept.T, edges.sum(axis=0), strict=True):
@@ -70,7 +70,10 @@ def _stars(votes: np.ndarray, edges: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _hardened(votes: np.ndarray, edges: np.ndarray) -> Iterator[np.ndarray]:
-    """The share cut of all edges, and then of those left by the worst answer to the best row."""
+    """Yield the share of the edges that each row cuts, for ever harder sets of edges.
+
+    Each set is what the worst answer to the best row leaves of the one before.
+    """
     for _ in range(_HARDENING_ROUNDS):
         if not edges.any():
             return
