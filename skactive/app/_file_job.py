@@ -14,6 +14,7 @@ from skactive.app._project import Project
 from skactive.app._questions import Questions
 from skactive.app._report import report
 from skactive.app._table import Table
+from skactive.app._tasks import begin_task
 from skactive.app._writing import WRITERS, formats_for
 
 _USUAL_ERROR, _USUAL_RECALL = 0.05, 0.95
@@ -49,7 +50,7 @@ class FileJob(Job):
         if options.suggested_column != record.preferences.get("column to check"):
             self._prefer(find=None, task=None, **{"column to check": options.suggested_column})
             if options.suggested_column:
-                self._questions.begin("check", max_error=_USUAL_ERROR)
+                begin_task(self._project, "check", max_error=_USUAL_ERROR)
         sought = self._project.sought()
         if sought is None:
             return
@@ -171,13 +172,13 @@ class FileJob(Job):
                 f"That check cannot pass: a skipped row counts as wrong, and {n_skipped:,} of "
                 f"{len(self.ids):,} are skipped. Accept more, or label those rows in the history."
             )
-        self._questions.begin("check", max_error=max_error)
+        begin_task(self._project, "check", max_error=max_error)
 
     def _evaluate(self, n_samples: Any) -> None:
         if not isinstance(n_samples, int) or n_samples < 1:
             raise Refusal("The number of rows must be a whole number above 0.")
         self._need_two_classes()
-        self._questions.begin("evaluate", n_samples=n_samples)
+        begin_task(self._project, "evaluate", n_samples=n_samples)
 
     def _need_two_classes(self) -> None:
         if not self._project.has_two_classes():

@@ -1,24 +1,28 @@
-"""Keeping stored answers on their rows when the file has been saved again or edited."""
+"""Keeping stored answers on their rows when the job's files are saved again, edited or added to."""
 
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from skactive._labels.ids import moved_rows
 from skactive._labels.record import Record
+from skactive._labels.store_file import Entry
 from skactive.app._cells import TEXT, folded
 from skactive.app._data import Data
 from skactive.app._identity import as_saved_again, content_ids, fingerprints
 from skactive.app._reading import read_table
+from skactive.app._settings import within_folder
 from skactive.app._terminal import counted, listed, say
 
 # The record's preference that describes the file as the job last saw it.
-LAST_SEEN = "file"
+_LAST_SEEN = "file"
 _N_WITNESSES = 5
 _FEW = 2
 _SMALL_SHARE = 0.1
@@ -38,12 +42,12 @@ def matched_keys(data: Data, marks: np.ndarray, record: Record, options: Namespa
         former = _pairs(lost, keys, _retyped(keys), stored)
     else:
         former = _pairs({key: stored[key] for key in strays}, keys, marks, stored)
-        if LAST_SEEN not in record.preferences:
+        if _LAST_SEEN not in record.preferences:
             former |= _as_first_read(data, strays, options)
     if former:
         say(f"{counted(len(former), 'answer')} found again, though the cells were retyped.")
     n_strays = len(strays) - len(former)
-    seen = record.preferences.get(LAST_SEEN, {})
+    seen = record.preferences.get(_LAST_SEEN, {})
     if not options.allow_unmatched and _are_many(n_strays, len(stored), len(set(keys)), seen):
         raise ValueError(
             f"{'None' if n_strays == len(stored) else f'Only {len(stored) - n_strays:,}'} of the "
@@ -56,19 +60,61 @@ def matched_keys(data: Data, marks: np.ndarray, record: Record, options: Namespa
     return np.array([former.get(key, key) for key in keys], dtype=object)
 
 
-def description(data: Data, n_rows: int, n_strays: int, record: Record) -> dict[str, Any]:
-    """Return what to remember under `LAST_SEEN`. It holds hashes of a few cells, and no content."""
-    columns = record.preferences.get(LAST_SEEN, {}).get("columns")
+def refuse_moved_rows(record: Record) -> None:
+    """Refuse a file in which answered rows have other ids than they had."""
+    by_id, answers = record.row_fingerprints or {}, record.answers
+    ids, marks = list(by_id), list(by_id.values())
+    before = {row: answers[key].fingerprint for row, key in enumerate(ids) if key in answers}
+    moved = moved_rows(before, len(ids), lambda rows: [marks[row] for row in rows])
+    if moved:
+        old, new = (ids[row] for row in next(iter(moved.items())))
+        raise ValueError(
+            f"The row that was labelled under the id {old!r} now has the id {new!r}, and "
+            f"{counted(len(moved), 'labelled row')} moved in all, so answers would land on "
+            "other rows. Give each row the id that it had. For a new job, pass another --store."
+        )
+
+
+def further_files(options: Namespace, record: Record, folder: Path) -> list[Path]:
+    """Return the files that have joined the job, and then new ones. "" takes all out again.
+
+    `folder` is that of the store.
+    """
+    given = options.add or []
+    earlier = [] if Path() in given else record.preferences.get("further files", [])
+    paths = [folder / name for name in earlier]
+    for path in paths:
+        if not path.exists():
+            raise ValueError(
+                f'{path} has joined this job, and is gone. Put it back, or pass --add "" '
+                "followed by the further files as they are named now."
+            )
+    paths += [path.resolve() for path in given if path != Path()]
+    return [path for path in dict.fromkeys(paths) if path != options.file.resolve()]
+
+
+def note_files(data: Data, record: Record, folder: Path) -> None:
+    """Record what it takes to find the answers' rows again once the files have changed.
+
+    Of the files' content, that is only hashes.
+    """
+    marks = record.row_fingerprints or {}
+    unmarked = [key for key, it in record.answers.items() if key in marks and not it.fingerprint]
+    record.add(*(Entry("fingerprint", key, fingerprint=marks[key]) for key in unmarked))
+    columns = record.preferences.get(_LAST_SEEN, {}).get("columns")
     if not (columns and record.answers):
         cells = {name: _first_filled(data.texts[name]) for name in data.content}
         hashes = iter(_hashes(pd.Series(list(chain(*cells.values())), dtype=TEXT)))
         columns = {name: list(islice(hashes, len(each))) for name, each in cells.items()}
-    return {"columns": columns, "rows": n_rows, "unmatched": n_strays}
+    n_strays = sum(key not in marks for key in record.answers)
+    seen = {"columns": columns, "rows": len(marks), "unmatched": n_strays}
+    further = [within_folder(path, folder).as_posix() for path in data.paths[1:]]
+    record.set_options("preferences", {_LAST_SEEN: seen, "further files": further})
 
 
 def job_columns(record: Record) -> list[str]:
     """Return the columns that the job's answers were given on."""
-    return list(record.preferences.get(LAST_SEEN, {}).get("columns", [])) if record.answers else []
+    return list(record.preferences.get(_LAST_SEEN, {}).get("columns", [])) if record.answers else []
 
 
 def _retyped(keys: Iterable[str]) -> list[str]:

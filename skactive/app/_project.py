@@ -14,9 +14,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from skactive import MultiLabelLearner
-from skactive._labels.ids import moved_rows
 from skactive._labels.record import Record
-from skactive._labels.store_file import Entry
 from skactive._page.job import as_renamed
 from skactive._tags.inputs import Target
 from skactive._utils.labels import Labels
@@ -63,7 +61,7 @@ class Project:
         self.options = options = _settings.with_remembered(
             options, self.record.settings, path.parent
         )
-        options.add = self._further_files()
+        options.add = _matching.further_files(options, self.record, path.parent)
         self.has_tags = _has_tags(options, self.record)
         options.tags = self.has_tags or None
         self.data = data = Data(options, _matching.job_columns(self.record))
@@ -76,8 +74,8 @@ class Project:
         self.has_copies = len(self.keys) < len(data.keys)
         self.ids = stored_ids(self.keys.tolist(), self.record)
         self.position = {row_id: position for position, row_id in enumerate(self.ids)}
-        fingerprints = marks[self.file_rows].tolist()
-        self._refuse_renumbered_rows(fingerprints)
+        self.record.row_fingerprints = dict(zip(self.ids, marks[self.file_rows], strict=True))
+        _matching.refuse_moved_rows(self.record)
         self.spellings = Spellings(self.record, data.classes.names)
         self._in_file = _commonest_labels(data.known, self.pool_rows)
         self.suggestions = None
@@ -92,9 +90,8 @@ class Project:
         self.X, self.learner = self.features.X, self.features.learner
         self._cache: dict[str, tuple[Any, Any]] = {}
 
-        self.record.row_fingerprints = dict(zip(self.ids, fingerprints, strict=True))
         self._write_options()
-        self._report()
+        self._print_summary()
 
     def open_store(self) -> None:
         """Create or open the store, now that the input has passed, and make it the record."""
@@ -107,54 +104,9 @@ class Project:
     def _write_options(self) -> None:
         self.record.set_options("settings", _settings.as_settings(self.options, self.path.parent))
         self.spellings.write_to(self.record)
-        self._note_the_files()
+        _matching.note_files(self.data, self.record, self.path.parent)
 
-    def _further_files(self) -> list[Path]:
-        """Return the files that have joined the job, and then new ones. "" takes all out again."""
-        given = self.options.add or []
-        earlier = [] if Path() in given else self.record.preferences.get("further files", [])
-        paths = [self.path.parent / name for name in earlier]
-        for path in paths:
-            if not path.exists():
-                raise ValueError(
-                    f'{path} has joined this job, and is gone. Put it back, or pass --add "" '
-                    "followed by the further files as they are named now."
-                )
-        paths += [path.resolve() for path in given if path != Path()]
-        return [path for path in dict.fromkeys(paths) if path != self.options.file.resolve()]
-
-    def _note_the_files(self) -> None:
-        """Record what it takes to find the answers' rows again once the files have changed."""
-        record, folder, marks = self.record, self.path.parent, self.record.row_fingerprints or {}
-        unmarked = [
-            key for key, it in record.answers.items() if key in marks and not it.fingerprint
-        ]
-        record.add(*(Entry("fingerprint", key, fingerprint=marks[key]) for key in unmarked))
-        n_strays = sum(key not in marks for key in record.answers)
-        further = [
-            (path.relative_to(folder) if folder in path.parents else path).as_posix()
-            for path in self.options.add
-        ]
-        seen = _matching.description(self.data, len(self.ids), n_strays, record)
-        record.set_options("preferences", {_matching.LAST_SEEN: seen, "further files": further})
-
-    def _refuse_renumbered_rows(self, fingerprints: Any) -> None:
-        answers = self.record.answers
-        marks = {
-            self.position[key]: it.fingerprint
-            for key, it in answers.items()
-            if key in self.position
-        }
-        moved = moved_rows(marks, len(self.ids), lambda rows: [fingerprints[row] for row in rows])
-        if moved:
-            old, new = (self.ids[row] for row in next(iter(moved.items())))
-            raise ValueError(
-                f"The row that was labelled under the id {old!r} now has the id {new!r}, and "
-                f"{counted(len(moved), 'labelled row')} moved in all, so answers would land on "
-                "other rows. Give each row the id that it had. For a new job, pass another --store."
-            )
-
-    def _report(self) -> None:
+    def _print_summary(self) -> None:
         classes = listed(self.record.labels_in_use()) or "none yet"
         say(f"{counted(len(self.labels()), 'row')} answered. Classes: {classes}.")
         known = self.known()
@@ -326,6 +278,11 @@ class Project:
             found[tag] += [row for row in sorted(silent - answered) if tag not in known[row]]
         return {tag: rows for tag, rows in found.items() if rows}
 
+    def declared_classes(self) -> list | None:
+        """Return the learner's `classes`: those of the job, once there are two."""
+        classes = sorted(self._described_classes())
+        return classes if len(classes) > 1 else None
+
     def new_learner(self, **settings: Any) -> Any:
         learner = clone(self.learner).set_params(**settings)
         return MultiLabelLearner(learner) if self.has_tags else learner
@@ -363,6 +320,11 @@ class Project:
         model = Pipeline([*self.features.steps, ("classify", classifier)])
         with progress("Saving the model"):
             return _model_file.as_bytes(model, str(self.data.path), str(self.path))
+
+
+def with_settings(learner: Any) -> Any:
+    """Return the learner that holds the settings. One for tags takes them from another."""
+    return learner.learner if learner._has_tags else learner
 
 
 def _as_pool(keys: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,6 @@
 """The thread that gets a job's questions, from the learner's run or from an audit.
 
-Requests from the page only save and look up. This thread does all the fitting, and follows the
-record: the audit that is wanted is the preference "task", so it outlasts the server.
+Requests from the page only save and look up. This thread does the fitting, and follows the record.
 """
 
 import threading
@@ -15,14 +14,13 @@ from skactive import StopLabeling
 from skactive._labels.pool_record import PoolRecord
 from skactive._labels.record import Author
 from skactive._labels.request import BuiltInOracle, Request
-from skactive._labels.state import classes_of
 from skactive._page.desk import Desk
-from skactive._page.job import as_renamed
 from skactive._run.jobs import job_name
 from skactive._utils.labels import without_gaps
 from skactive.app._findings import Findings
 from skactive.app._hints import Hints, TagHints
-from skactive.audit import certify_labels, certify_recall, evaluate, verify_labels
+from skactive.app._project import with_settings
+from skactive.app._tasks import begin_task, run_task
 from skactive.audit._reader import TooManySkips
 
 # The rows that the page's button "Label 50 more" asks for.
@@ -31,7 +29,6 @@ _N_MORE = 50
 _AHEAD = 2
 # Spare rows may be wasted on an audit, so they dwindle as it nears its end.
 _QUESTIONS_LEFT_PER_SPARE = 10
-_FEWEST_TO_START_AFRESH = 20
 _FOR_LEARNER = Author(purpose="fit")
 
 
@@ -78,25 +75,6 @@ class Questions(BuiltInOracle):
     @property
     def task(self) -> dict[str, Any] | None:
         return self._record.preferences.get("task")
-
-    def begin(self, kind: str, **parameters: Any) -> None:
-        """Set the task. If it was begun before, it goes on with the same model, and so sample.
-
-        It starts afresh once the learner has had so many more answers that this pays, or if the
-        labels of that time give no model.
-        """
-        record = self._record
-        name = f"start of {kind} {parameters.get('max_error', parameters.get('label'))}"
-        since = record.preferences.get(name, record.length)
-        answers = self._project.answers().values()
-        n_before = sum(answer.number <= since for answer in answers)
-        n_new = sum(answer.number > since and answer.purpose != "check" for answer in answers)
-        needs_model = kind != "check" or self._project.suggestions is None
-        lacks_model = needs_model and len(set(self._labels_as_of(since).values()) - {None}) < 2
-        if lacks_model or n_new > max(_FEWEST_TO_START_AFRESH, n_before / 4):
-            since = record.length
-        task = {"kind": kind, **parameters, "since": since}
-        record.set_options("preferences", {"task": task, name: since})
 
     def n_more_wanted(self) -> int:
         """Return how many of the answers that "Label 50 more" called for are still to come."""
@@ -167,14 +145,14 @@ class Questions(BuiltInOracle):
         if self._run is not None and classes == self._run_classes and prior is self._run_prior:
             return self._run
         known = project.known()
-        learner = project.new_learner(oracle=project.store, classes=self._declared())
+        learner = project.new_learner(oracle=project.store, classes=project.declared_classes())
         # To the run, other classes make another job. But only a further class reopens this one.
         has_no_new_class = self._run_classes and len(classes[0]) <= len(self._run_classes[0])
         stop = record.preferences.get("earlier stop") or (has_no_new_class and self.stop)
         if stop:
             in_file = without_gaps(project.as_y(known))
             view = PoolRecord.open(project.X, project.ids, in_file, project.store, "fit")
-            job = job_name(view, _with_settings(learner))
+            job = job_name(view, with_settings(learner))
             record.remember("stop", job=job, reason=stop, rows=view.content)
             record.set_options("preferences", {"earlier stop": None})
         self._run = learner.start(
@@ -182,14 +160,6 @@ class Questions(BuiltInOracle):
         )
         self._run_classes, self._run_prior = classes, prior
         return self._run
-
-    def _declared(self) -> list | None:
-        with self._record.lock:
-            in_file = (
-                each for it in set(self._project.known().values()) for each in classes_of(it)
-            )
-            classes = list({*self._record.labels_in_use(), *in_file})
-        return sorted(classes) if len(classes) > 1 else None
 
     def _ask_learner(self) -> None:
         run, project, desk, task = self._current_run(), self._project, self._desk, self.task
@@ -245,7 +215,7 @@ class Questions(BuiltInOracle):
         if (sought in classes and len(classes) > 1) or len(labels) == len(project.ids):
             with self._desk.changed:
                 if self.task == task:
-                    self.begin(task["kind"], label=sought, min_recall=task["min_recall"])
+                    begin_task(project, task["kind"], label=sought, min_recall=task["min_recall"])
                     self._desk.clear()
                     self._desk.wake()
             return
@@ -263,7 +233,7 @@ class Questions(BuiltInOracle):
     def _audit(self, task: dict[str, Any]) -> None:
         is_over, n_changes = False, len(self._record.changes)
         try:
-            self._call_audit(task)
+            run_task(self._findings, task)
             # A spare row's answer may have come too late for it. Retracing costs no question.
             is_stale = task["kind"] != "evaluate" and self._findings.statement() is None
             may_mend = is_stale and len(self._record.changes) > n_changes
@@ -288,45 +258,6 @@ class Questions(BuiltInOracle):
             "skipped. Ask for less, or label those rows in the history and check again."
         )
 
-    def _call_audit(self, task: dict[str, Any]) -> None:
-        project, suggestions = self._project, self._project.suggestions
-        X, y, ids = project.X, project.target(project.known()), project.ids
-        if task["kind"] == "check" and suggestions is not None:
-            verify_labels(
-                suggestions.labels(),
-                y,
-                X=X,
-                oracle=project.store,
-                confidence=suggestions.confidence,
-                estimator=project.learner.estimator,
-                max_error=task["max_error"],
-                sample_id=ids,
-            )
-            return
-        labels = self._labels_as_of(task["since"])
-        model = project.fitted(labels)
-        _with_settings(model).set_params(oracle=project.store, classes=self._declared())
-        if task["kind"] == "check":
-            certify_labels(model, X, y, max_error=task["max_error"], sample_id=ids)
-        elif task["kind"] == "recall":
-            sought, recall = self._findings.sought, task["min_recall"]
-            certify_recall(model, X, y, pos_label=sought, min_recall=recall, sample_id=ids)
-        else:
-            result = evaluate(model, X, y, n_samples=task["n_samples"], sample_id=ids)
-            n_learnt = sum(label is not None for label in labels.values())
-            self._findings.keep_evaluation(result, n_learnt)
-
-    def _labels_as_of(self, number: int) -> dict[int, Any]:
-        """Return the labels at an audit's start. With later ones it would draw a new sample."""
-        project, record = self._project, self._record
-        then = {
-            project.position[key]: as_renamed(record, answer.label, since=number)
-            for key, answer in record.as_of(number).answers.items()
-            if key in project.position and key in record.answers
-        }
-        known = project.known()  # as everywhere, a skip gives way to the file's label
-        return known | {row: it for row, it in then.items() if it is not None or row not in known}
-
     def __call__(self, X: Any, sample_id: Any) -> list:
         raise TypeError("The page's oracle takes requests only.")
 
@@ -349,8 +280,3 @@ class Questions(BuiltInOracle):
         taken = self._project.labels().keys() | set(request.positions.tolist())
         spares = self._spares(rows, taken, max(n_left, 0) // _QUESTIONS_LEFT_PER_SPARE)
         self._desk.keep_in_reserve(spares, request.author, after_queue=True)
-
-
-def _with_settings(learner: Any) -> Any:
-    """Return the learner that holds the settings. One for tags takes them from another."""
-    return learner.learner if learner._has_tags else learner

@@ -49,9 +49,13 @@ def with_remembered(options: Namespace, settings: dict[str, Any], folder: Path) 
 
 
 def as_settings(options: Namespace, folder: Path) -> dict[str, Any]:
-    """Return what the store is to remember. A path within its folder moves along with it."""
+    """Return what the store is to remember."""
     settings = {name: getattr(options, name) for name in _REMEMBERED}
     if options.vectors:
-        path = options.vectors.resolve()
-        settings["vectors"] = str(path.relative_to(folder) if folder in path.parents else path)
+        settings["vectors"] = str(within_folder(options.vectors.resolve(), folder))
     return settings
+
+
+def within_folder(path: Path, folder: Path) -> Path:
+    """Return a path inside the store's folder as a relative one, so that it moves along."""
+    return path.relative_to(folder) if folder in path.parents else path
