@@ -269,11 +269,15 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
             )
 
     @contextmanager
-    def _asking(self, run: Run, given: Inputs) -> Iterator[None]:
-        """Ask the run's questions, then run the block. An exception in either loses no answer."""
+    def _asking(
+        self, run: Run, given: Inputs, prepare: Callable[[Run], None] | None = None
+    ) -> Iterator[None]:
+        """Prepare the run, ask its questions, then run the block. An exception loses no answer."""
         try:
             with announcing_the_end(self.oracle):
                 try:
+                    if prepare is not None:
+                        prepare(run)
                     self._answer_questions(run, given)
                 except StopLabeling as stop:
                     if isinstance(stop, SystemExit) and not run._pool.n_labels:
@@ -325,7 +329,9 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
 
     def _adopt(self, result: Result) -> Self:
         """Set the fitted attributes."""
-        self._adopt_rows(result)
+        self.estimator_, inferred, codes, predicted = result.conclude(self.n_jobs)
+        self.calibrated_estimator_ = result.calibrated(self.estimator_)
+        self._adopt_labels(result, *result.labels(inferred, codes, predicted))
         self._adopt_columns(result.pool.X)
         warn_of_unmet_classes(result.strategy.settings.estimator, self.estimator_)
         return self
@@ -334,10 +340,9 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         self.__dict__.pop("n_features_in_", None)  # text has no columns to count
         validate_data(self, X, skip_check_array=True)
 
-    def _adopt_rows(self, result: Result) -> None:
+    def _adopt_labels(self, result: Result, transduction: np.ndarray, source: np.ndarray) -> None:
         """Set the fitted attributes that describe the rows. A stream does so for each chunk."""
-        self.estimator_, self.transduction_, self.label_source_ = result.conclude(self.n_jobs)
-        self.calibrated_estimator_ = result.calibrated(self.estimator_)
+        self.transduction_, self.label_source_ = transduction, source
         rows = np.fromiter(result.unlearnt, dtype=np.intp)
         self._overlaid = rows, self.transduction_[rows], self.label_source_[rows]
         if len(rows):
@@ -385,7 +390,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         twin = twin._with_oracle(self.oracle)
         if self.oracle is not None:
             self._lineage = self._own_lineage() or Lineage.first(self.oracle)
-            twin._lineage = self._lineage.child(is_fitted=hasattr(self, "estimator_"))
+            twin._lineage = self._lineage.child(is_fitted=self.__sklearn_is_fitted__())
         return twin
 
     def _with_oracle(self, oracle: Callable | None) -> Self:

@@ -65,7 +65,7 @@ def read(
     declared = read_classes(learner.classes, learner.missing_label)
     check_not_two_lists(X, y, sample_id)
     labels = read_y(y, X, learner.missing_label, declared)
-    if is_simulation and not labels.present.all():
+    if is_simulation and len(labels.values) < len(labels.present):
         if learner.max_queries != 0:
             raise ValueError(
                 "Input y contains NaN or other missing labels, and there is no oracle to ask for "

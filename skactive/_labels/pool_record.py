@@ -4,7 +4,6 @@ import secrets
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -51,15 +50,29 @@ class PoolRecord:
         labeler: str | None = None,
     ) -> None:
         self.X, self.ids, self.known = X, ids, known
-        self.record = Record() if record is None else record
         self.keys: Sequence = range(n_rows(X)) if keys is None else keys
-        self.author = Author(labeler, purpose, secrets.randbits(63))
-        first, self._twins = first_positions(keys or [])
-        self._first = None if keys is None else first
+        self._labeler, self._purpose = labeler, purpose
+        self._first: dict | None = None
+        self._twins: dict = {}
+        if keys is not None:
+            self._first, self._twins = first_positions(keys)
         self.is_chunk = False  # whether X is only one part of a stream
         self.news: dict[int, None] = {}
-        self.record.refresh()
-        self._n_changes_seen = len(self.record.changes)
+        self._n_changes_seen = 0
+        if record is not None:
+            self.record = record
+            record.refresh()
+            self._n_changes_seen = len(record.changes)
+
+    # Most single rows of a stream are not asked for, and need neither of these.
+
+    @cached_property
+    def record(self) -> Record:
+        return Record()
+
+    @cached_property
+    def author(self) -> Author:
+        return Author(self._labeler, self._purpose, secrets.randbits(63))
 
     @classmethod
     def open(
@@ -198,8 +211,8 @@ class PoolRecord:
     def ask(self, oracle: Callable, rows: np.ndarray, progress: Mapping | None = None) -> None:
         """Get an answer into the record for each of these rows that has none."""
         keys = self.keys_of(rows.tolist())
-        request = Request(self.X, self.ids, rows, self.record, keys, self.author, progress or {})
-        request = replace(request, has_tags=self.known.are_tags)
+        context = self.record, keys, self.author, progress or {}
+        request = Request(self.X, self.ids, rows, *context, has_tags=self.known.are_tags)
         if not (isinstance(oracle, Store) and self.record.is_store):
             complete(oracle, request)
         elif is_built_in(oracle):

@@ -41,9 +41,10 @@ def _note_text_columns(error: Exception, X: Rows, ids: Any) -> None:
 
 def check_not_two_lists(X: Rows, *columns: Any) -> None:
     """Two lists of texts, known by a y or ids that are as long as each of them."""
-    lengths = {len(each) for each in columns if isinstance(each, Sized)}
-    if n_rows(X) == 2 and lengths - {2} and (cause := _pairs(X)):
-        raise ValueError(cause)
+    if n_rows(X) == 2 and any(isinstance(each, Sized) and len(each) != 2 for each in columns):
+        cause = _pairs(X)
+        if cause:
+            raise ValueError(cause)
 
 
 def _pairs(X: Rows) -> str | None:

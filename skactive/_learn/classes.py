@@ -142,9 +142,10 @@ def counted_classes(estimator: Model) -> int:
 
 def left_out(estimator: Model, model: Model) -> str:
     """What LEARN had to drop from `estimator` to fit `model`, in words; empty if nothing."""
-    kept = named_classes(model)
-    if dropped := [label for label in named_classes(estimator) if label not in kept]:
+    dropped = [label for label in named_classes(estimator) if label not in named_classes(model)]
+    if dropped:
         return f"The estimator's parameters name the classes {dropped}"
-    if (n_classes := counted_classes(estimator)) > counted_classes(model):
+    n_classes = counted_classes(estimator)
+    if n_classes and n_classes > counted_classes(model):
         return f"The estimator's priors are for {n_classes} classes"
     return ""

@@ -1,13 +1,18 @@
 """LEARN: the one place that fits the user's estimator."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from copy import copy
+from functools import partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -15,6 +20,7 @@ from sklearn.utils.validation import has_fit_parameter
 from skactive._learn.classes import adaptations
 from skactive._learn.parts import Model, parameters, parts, uses_labels
 from skactive._learn.predict import predict
+from skactive._utils.labels import union
 from skactive._utils.pool import Examples
 from skactive._utils.rows import Rows, concat, n_rows, take
 
@@ -33,11 +39,24 @@ _COUNTING_ROWS = {
 }
 # How far apart the copies of a row are put, in standard deviations of each column.
 _JITTER = 0.1
+# The first labels of a job with many classes are all different, and classes nonetheless.
+_MANY_CLASSES_WARNING = "The number of unique classes is greater than"
 
 
-def learn(estimator: Model, examples: Examples, weight: np.ndarray | None = None) -> Model:
-    """Fit a copy of `estimator`, counting each example `weight` (a whole number of) times."""
-    classes = np.unique(examples.y)
+def learn(
+    estimator: Model, examples: Examples, weight: np.ndarray | None = None, *, start: Model = None
+) -> Model:
+    """Fit a copy of `estimator`, counting each example `weight` (a whole number of) times.
+
+    `start` is a fit to similar examples, from which the solver sets out if it `can_go_on`.
+    """
+    if start is not None and can_go_on(start, examples.y):
+        model = copy(start).set_params(warm_start=True)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", _MANY_CLASSES_WARNING)
+            model.fit(*examples, sample_weight=weight)
+        return model.set_params(warm_start=start.warm_start)
+    classes = union(examples.y)
     if len(classes) == 1 and not getattr(estimator, "_fits_one_class", False):
         return DummyClassifier().fit(np.zeros((len(examples.y), 1)), examples.y)
     refusal = None
@@ -53,6 +72,19 @@ def learn(estimator: Model, examples: Examples, weight: np.ndarray | None = None
                 refusal = error if y is examples.y else refusal
     assert refusal is not None
     raise refusal
+
+
+def can_go_on(model: Model, y: np.ndarray) -> bool:
+    """Whether a fit to labels `y` that starts from `model` ends where one from scratch would.
+
+    That takes a convex loss whose minimum the solver reaches, and the same classes and columns.
+    """
+    return (
+        type(model) is LogisticRegression
+        and model.solver == "lbfgs"
+        and model.n_iter_.max() < model.max_iter
+        and np.array_equal(model.classes_, union(y))
+    )
 
 
 def _forms(X: Rows, y: np.ndarray, weight: np.ndarray | None) -> Iterator[tuple]:
@@ -86,19 +118,29 @@ def learn_consistent(estimator: Model, inferred: Examples, labelled: Examples) -
     return None if is_wrong(model, inferred).any() else model
 
 
-def learn_forcing(
-    estimator: Model, inferred: Examples, labelled: Examples, n_rounds: int = _FORCING_ROUNDS
-) -> Model:
+def learn_forcing(estimator: Model, inferred: Examples, labelled: Examples) -> Model:
     """Fit to `labelled`, then add the rows of `inferred` that it gets wrong, at rising weights."""
-    forcing = np.full(len(inferred.y), 0 if len(labelled.y) else 1)
-    model = _learn_forced(estimator, inferred, forcing, labelled)
-    for _ in range(n_rounds):
-        wrong = is_wrong(model, inferred)
-        if not wrong.any():
-            break
-        forcing[wrong] = np.maximum(1, forcing[wrong] * _FORCING_GROWTH)
-        model = _learn_forced(estimator, inferred, forcing, labelled)
+    refit = partial(_learn_forced, estimator, inferred, labelled)
+    first = np.full(len(inferred.y), 0 if len(labelled.y) else 1)
+    model = refit(first)
+    for forced, _ in islice(forcing_rounds(model, inferred, refit, first), _FORCING_ROUNDS):
+        model = forced
     return model
+
+
+def forcing_rounds(
+    model: Model, inferred: Examples, refit: Callable[[np.ndarray], Model], weight: Any = 0
+) -> Iterator[tuple[Model, np.ndarray]]:
+    """Refit with more weight on each row of `inferred` that is still wrong, until none is.
+
+    `weight` is what the rows had in `model`. Yield each new model, and the rows that it gets wrong.
+    """
+    wrong = is_wrong(model, inferred)
+    while wrong.any():
+        weight = np.where(wrong, np.maximum(1, weight * _FORCING_GROWTH), weight)
+        model = refit(weight)
+        wrong = is_wrong(model, inferred)
+        yield model, wrong
 
 
 def is_wrong(model: Model, examples: Examples) -> np.ndarray:
@@ -106,7 +148,7 @@ def is_wrong(model: Model, examples: Examples) -> np.ndarray:
 
 
 def _learn_forced(
-    estimator: Model, inferred: Examples, forcing: np.ndarray, labelled: Examples
+    estimator: Model, inferred: Examples, labelled: Examples, forcing: np.ndarray
 ) -> Model:
     copies = np.minimum(forcing, _FORCING_GROWTH)
     # Bagging may draw rows without regard to weight, and a third of its members miss a lone row.
@@ -123,8 +165,7 @@ def _learn_forced(
 def _fit(estimator: Model, X: Rows, y: np.ndarray, weight: np.ndarray | None) -> Model:
     model = clone(estimator)
     with warnings.catch_warnings():
-        # The first labels of a job with many classes are all different, and classes nonetheless.
-        warnings.filterwarnings("ignore", "The number of unique classes is greater than")
+        warnings.filterwarnings("ignore", _MANY_CLASSES_WARNING)
         keyword = None if weight is None else _weight_keyword(model)
         if weight is None:
             model.fit(X, y)

@@ -6,22 +6,38 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from skactive._learn.parts import Model
-from skactive._utils.chunks import map_chunks
+from skactive._utils.chunks import CHUNK_ROWS, map_chunks
 from skactive._utils.rows import Rows
 
 
 def predict_all(model: Model, X: Rows, n_jobs: int | None) -> np.ndarray:
-    return np.concatenate(list(map_chunks(partial(predict, model), X, n_jobs=n_jobs)))
+    if not is_plain_product(model, X):
+        return np.concatenate(list(map_chunks(partial(predict, model), X, n_jobs=n_jobs)))
+    predicted = np.empty(len(X), dtype=model.classes_.dtype)
+    for start in range(0, len(X), CHUNK_ROWS):
+        predicted[start : start + CHUNK_ROWS] = predict(model, X[start : start + CHUNK_ROWS])
+    return predicted
 
 
 def predict(model: Model, X: Rows) -> np.ndarray:
-    """What `model.predict` returns or raises. Its checks take longer than a linear model does."""
-    is_plain = type(X) in (np.ndarray, np.memmap) and X.dtype.kind == "f" and X.flags.c_contiguous
-    if type(model) is LogisticRegression and is_plain and X.shape[1:] == model.coef_.shape[1:]:
-        with np.errstate(all="ignore"):
-            scores = np.asarray(X) @ model.coef_.T + model.intercept_
-            is_finite = np.isfinite(scores.sum())  # a gap in X leaves one here
-        if is_finite:
-            codes = scores.argmax(axis=1) if scores.shape[1] > 1 else scores[:, 0] > 0
-            return model.classes_.take(codes)
-    return np.ravel(model.predict(X))
+    """Return what `model.predict` does, or raise its error."""
+    if not is_plain_product(model, X):
+        return np.ravel(model.predict(X))
+    with np.errstate(all="ignore"):
+        scores = np.asarray(X) @ model.coef_.T
+        scores += model.intercept_
+        is_finite = np.isfinite(scores.sum())  # a gap in X leaves one here
+    if not is_finite:
+        return model.predict(X)
+    return model.classes_.take(scores.argmax(axis=1) if scores.shape[1] > 1 else scores[:, 0] > 0)
+
+
+def is_plain_product(model: Model, X: Rows) -> bool:
+    """Whether predicting is one matrix product, which takes less time than the model's checks."""
+    return (
+        type(model) is LogisticRegression
+        and type(X) in (np.ndarray, np.memmap)
+        and X.dtype.kind == "f"
+        and X.flags.c_contiguous
+        and X.shape[1:] == model.coef_.shape[1:]
+    )

@@ -1,5 +1,6 @@
 """Trying the base on the pool, so that its errors come before a label is paid for."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +13,7 @@ from sklearn.utils import check_array, get_tags
 
 from skactive._learn.classes import counted_classes, left_out, named_classes
 from skactive._learn.fit import Model, features, last_step, learn
-from skactive._learn.predict import predict
+from skactive._learn.predict import is_plain_product, predict
 from skactive._utils.chunks import map_chunks
 from skactive._utils.labels import union
 from skactive._utils.pool import Examples
@@ -51,17 +52,28 @@ def check_base(estimator: Model) -> None:
         )
 
 
-def check_every_row(model: Model, X: Rows, n_jobs: int | None) -> list[np.ndarray]:
-    """Predict X in chunks, so that a row which the base refuses is found before any query."""
+def check_every_row(model: Model, X: Rows, n_jobs: int | None) -> np.ndarray | None:
+    """Try the model on X, so that a row which the base refuses is found before any query.
+
+    Return its predictions, unless it is known to accept the rows without making them.
+    """
+    if surely_accepts(model, X):
+        return None
     try:
         with warnings.catch_warnings(action="ignore"):
-            return list(map_chunks(partial(_check_rows, model), X, n_jobs=n_jobs))
+            return np.concatenate(list(map_chunks(partial(_check_rows, model), X, n_jobs=n_jobs)))
     except (ValueError, IndexError) as error:
         error.add_note(
             "The estimator is fitted on a few rows and must then predict all the others. No "
             "label was asked for."
         )
         raise
+
+
+def surely_accepts(model: Model, X: Rows) -> bool:
+    """Whether the model is a logistic regression, and X holds finite numbers of its width."""
+    # A gap or an infinity makes the sum of squares no finite number. This is the fastest way to it.
+    return is_plain_product(model, X) and math.isfinite(np.vdot(X, X))
 
 
 def _check_rows(model: Model, X: Rows) -> np.ndarray:

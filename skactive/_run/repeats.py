@@ -166,6 +166,11 @@ class Repeats:
             self._keys.update(zip(new, _keys(take(X, np.array(new))), strict=True))
 
 
+def has_equal_rows(rows: Rows) -> bool:
+    keys = _keys(rows)
+    return len(set(keys)) < len(keys)
+
+
 @lru_cache(maxsize=1)
 def _mixers(width: int) -> np.ndarray:
     return np.random.default_rng(0).integers(2**63, size=width, dtype=np.uint64) | np.uint64(1)

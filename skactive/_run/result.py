@@ -14,9 +14,9 @@ from skactive._version_spaces.confidence import needs_calibration
 from skactive._version_spaces.final_fit import Conclusion
 from skactive._version_spaces.random_sample import RandomCheck
 
-_NAMES = {Source.INFERRED: "inferred", Source.KNOWN: "known", Source.QUERIED: "queried"}
 # Objects, because a row then costs a pointer and not 36 bytes of text.
-_SOURCE_NAMES = np.array([_NAMES.get(source, "predicted") for source in Source], dtype=object)
+_SOURCE_NAMES = np.full(Source.COPIED + 1, "predicted", dtype=object)
+_SOURCE_NAMES[[Source.INFERRED, Source.KNOWN, Source.QUERIED]] = "inferred", "known", "queried"
 
 
 class Result(NamedTuple):
@@ -32,7 +32,6 @@ class Result(NamedTuple):
     ids: np.ndarray | None
     random_check: RandomCheck | None
     guided: tuple[Model, Calibration] | None  # the final model, where a prior has shaped it
-    standing: Conclusion | None = None  # in a stream, what spares the strategy a fit
 
     def calibrated(self, model: Model) -> CalibratedClassifier:
         calibration = Calibration()
@@ -49,15 +48,24 @@ class Result(NamedTuple):
                 f"run ended ({self.termination!r}, {len(self.asked)} rows skipped)."
             )
 
-    def conclude(self, n_jobs: int | None) -> tuple[Model, np.ndarray, np.ndarray]:
-        """Return the final model, a label for every row, and where each label came from."""
+    def conclude(self, n_jobs: int | None) -> tuple[Model, np.ndarray, np.ndarray, np.ndarray]:
+        """Return the fields of the `Conclusion`, with a prediction for every row."""
         self.check_has_labels()
-        pool, conclusion = self.pool, self.standing
-        if self.guided is not None:  # what rests on a guess is predicted, and never inferred
+        pool = self.pool
+        if self.guided is None:
+            conclusion = self.strategy.conclude(pool)
+        else:  # what rests on a guess is predicted, and never inferred
             conclusion = Conclusion(self.guided[0], np.zeros(len(pool), dtype=bool), pool.codes)
-        model, inferred, codes, predicted = conclusion or self.strategy.conclude(pool)
+        model, inferred, codes, predicted = conclusion
         if predicted is None:
             predicted = predict_all(model, pool.X, n_jobs)
+        return model, inferred, codes, predicted
+
+    def labels(
+        self, inferred: np.ndarray, codes: np.ndarray, predicted: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return a label for every row, and where it came from, given a `Conclusion`'s fields."""
+        pool = self.pool
         transduction = predicted.ravel().astype(self.classes.dtype)
         agrees = are_coded(transduction, codes, pool.classes) if inferred.any() else inferred
         source = np.where(pool.source == Source.INFERRED, np.int8(Source.OPEN), pool.source)
@@ -69,4 +77,13 @@ class Result(NamedTuple):
         is_given = pool.source[rows] != Source.COPIED
         source[rows[~is_given & (labels == transduction[rows])]] = Source.INFERRED
         transduction[rows[is_given]] = labels[is_given]
-        return model, transduction, _SOURCE_NAMES[source]
+        return transduction, _source_names(source)
+
+
+def _source_names(source: np.ndarray) -> np.ndarray:
+    """Return `label_source_`. Most rows of a large pool are inferred, and filling is fastest."""
+    names = np.empty(len(source), dtype=object)
+    names.fill("inferred")
+    others = np.flatnonzero(source != Source.INFERRED)
+    names[others] = _SOURCE_NAMES[source[others]]
+    return names

@@ -1,17 +1,14 @@
 """Passing over rows that are like those which the oracle skips."""
 
 from itertools import islice
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils import check_array
 
 from skactive._learn.fit import Model, unlabelled_features
+from skactive._utils.nearness import as_points
 from skactive._utils.pool import Pool, Source
-from skactive._utils.rows import Rows, take
+from skactive._utils.rows import take
 
 _REMEMBERED = 1_000
 _NEIGHBOURS = 3
@@ -28,7 +25,8 @@ def pass_over(estimator: Model, pool: Pool, asked: dict[int, None], rows: np.nda
     is_skip = pool.source[recent] == Source.SKIPPED
     if not len(rows) or min(is_skip.sum(), (~is_skip).sum()) < _FEWEST_PREDICTED_SKIPS:
         return rows
-    points = _points(estimator, take(pool.X, np.append(recent, rows)))
+    features = unlabelled_features(estimator, take(pool.X, np.append(recent, rows)))
+    points = as_points(features, mark_gaps=True)  # a gap is a common reason for a skip
     if points is None:
         return rows
     index = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(points[: len(recent)])
@@ -39,17 +37,3 @@ def pass_over(estimator: Model, pool: Pool, asked: dict[int, None], rows: np.nda
     is_alike &= ~np.isin(rows, pool.drawn)  # a stop rests on every random row being asked for
     pool.pass_over(rows[is_alike])
     return rows[~is_alike]
-
-
-def _points(estimator: Model, rows: Rows) -> Any | None:
-    """Return the rows as the base sees them, on one scale; None if they are not numbers."""
-    try:
-        features = unlabelled_features(estimator, rows)
-        points = check_array(features, accept_sparse="csr", dtype=float, ensure_all_finite=False)
-    except (ValueError, TypeError):
-        return None
-    if sparse.issparse(points):  # a text without words would else be the nearest to every other
-        is_empty = np.diff(points.indptr)[:, None] == 0
-        return sparse.hstack([points, sparse.csr_matrix(is_empty)], format="csr")
-    is_gap = ~np.isfinite(points)
-    return StandardScaler().fit_transform(np.hstack([np.where(is_gap, 0, points), is_gap]))

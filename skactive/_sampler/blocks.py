@@ -8,8 +8,8 @@ from skactive._learn.fit import Model
 from skactive._run.strategy import Strategy
 from skactive._sampler import constants
 from skactive._sampler.spot_checks import SpotChecks
-from skactive._utils.pool import Pool, Source
-from skactive._utils.rows import NO_ROWS
+from skactive._utils.pool import Earlier, Pool, Source
+from skactive._utils.rows import NO_ROWS, Rows, n_rows
 from skactive._version_spaces import FittedSpace, Spread
 from skactive._version_spaces import constants as shared
 from skactive._version_spaces.final_fit import Conclusion, Inference
@@ -69,6 +69,8 @@ class BlockSelectiveSampling(Strategy):
             self._order = np.append(self._order[is_preferred], self._order[~is_preferred])
         self._cursor = 0
         self._n_retests = 0
+        # In a huge pool, the inferred rows that are worth testing again. None means all of them.
+        self._close_calls: list[np.ndarray] | None = [] if len(pool) > _HUGE else None
         self._oldest_spread: int | None = None
         self.rows_seen = 0
 
@@ -91,7 +93,8 @@ class BlockSelectiveSampling(Strategy):
                 return rows
             if self._check.sample.n_surprises == n_surprises:
                 break
-            self._n_retests = 0
+            self._n_retests, self._close_calls = 0, None
+            self._order = NO_ROWS
             self._retest(pool)
         disputed = self._inference.disputed(pool, _inferred, min(most, _round_size(pool.n_labels)))
         pool.reopen(disputed)
@@ -125,10 +128,33 @@ class BlockSelectiveSampling(Strategy):
         size = max(shared.FIRST_QUESTIONS - pool.n_labels, self._n_asked // 5, SHORTEST_START)
         return self._typical.take(pool, min(size, most), self._rng(2, pool.n_closed))
 
-    @property
-    def spread(self) -> Spread | None:
-        """The plausible models that judge the rows at present."""
-        return self._spread
+    def judge_chunk(self, X: Rows, labelled: Earlier) -> tuple[np.ndarray, np.ndarray] | None:
+        """Return the leading label at each row of a later chunk, and the rows that are in doubt.
+
+        Return None if the plausible models are due to be rebuilt, before or after those answers.
+        """
+        spread = self._spread
+        if spread is None or self._n_chunks < 2 or len(spread.classes) < len(labelled.classes):
+            return None
+        n_left = min(
+            self._next_rebuild - self._n_asked, _retest_point(spread.n_labels) - len(labelled)
+        )
+        if n_left <= 0:
+            return None
+        threshold = self._threshold(n_rows(X))
+        if n_rows(X) == 1:  # NumPy takes twenty times as long over one number as Python does
+            code, lead = spread.lone_margin(X)
+            is_asked = self._spot_checks.selects(lead) or lead <= threshold
+            return spread.classes[code : code + 1], np.arange(int(is_asked))
+        best, _, certainty = spread.margins_at(X, None, self.settings.n_jobs)
+        is_checked = self._spot_checks.select(certainty, self._shuffler if self.shuffle else None)
+        rows = np.flatnonzero(is_checked | (certainty <= threshold))
+        return (spread.classes.take(best), rows) if len(rows) < n_left else None
+
+    def pass_chunk(self, n_seen: int, n_asked: int) -> None:
+        """Count a chunk that was settled as `judge_chunk` said."""
+        self._spot_checks.rows_seen += n_seen
+        self._n_asked += n_asked
 
     def forget_fits(self) -> None:
         self._space.forget_fits()
@@ -148,7 +174,9 @@ class BlockSelectiveSampling(Strategy):
         if self._n_asked < warm_up:
             self._spread, self._next_rebuild = None, warm_up
         else:
-            self._spread = self._space.spread(pool)
+            earlier, self._spread = self._spread, self._space.advance(pool)
+            if earlier and _is_seasoned(earlier) and len(earlier.classes) < len(pool.classes):
+                self._close_calls = None  # a row of the new class can have seemed certain
             self._next_rebuild = self._n_asked + _round_size(pool.n_labels)
         self._spot_checks.renew()
 
@@ -158,51 +186,64 @@ class BlockSelectiveSampling(Strategy):
         while wanted and self._cursor < len(self._order):
             length = min(max(2 * length, 256), _LONGEST_BLOCK)
             block = self._order[self._cursor : self._cursor + length].astype(np.intp, copy=False)
-            offsets = np.flatnonzero(pool.source[block] <= Source.INFERRED)
-            codes, in_doubt = self._judge(pool, block[offsets])
+            is_open = pool.source.take(block) <= Source.INFERRED
+            rows = block if is_open.all() else block[is_open]
+            codes, certainty, in_doubt = self._judge(pool, rows)
             chosen = np.flatnonzero(in_doubt)[:wanted]
             wanted -= len(chosen)
             # Rows after the last one asked for wait for the models that its answer improves.
-            decided = len(offsets) if wanted else int(chosen[-1]) + 1
-            self._cursor += len(block) if wanted else int(offsets[decided - 1]) + 1
-            pool.infer(block[offsets[:decided]], codes[:decided])
-            doubtful.append(block[offsets[chosen]])
-            self._spot_checks.rows_seen += 0 if self._n_retests else decided
+            decided = len(rows) if wanted else int(chosen[-1]) + 1
+            self._cursor += len(block) if wanted else int(np.flatnonzero(is_open)[decided - 1]) + 1
+            pool.infer(rows[:decided], codes[:decided])
+            doubtful.append(rows[chosen])
+            if not self._n_retests:
+                self._spot_checks.rows_seen += decided
+                self._note_close_calls(rows[:decided], certainty[:decided])
         self.rows_seen = max(self.rows_seen, self._cursor)
         return np.concatenate(doubtful)
 
-    def _judge(self, pool: Pool, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The leading label at each row, and whether it is in doubt."""
+    def _note_close_calls(self, rows: np.ndarray, certainty: np.ndarray) -> None:
+        if self._close_calls is not None:
+            is_trusted = self._spread is not None and _is_seasoned(self._spread)
+            self._close_calls.append(rows[certainty < constants.SAFE] if is_trusted else rows)
+
+    def _judge(self, pool: Pool, positions: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return the leading label at each row, its certainty, and whether it is in doubt."""
         if self._spread is None or not len(positions):
-            return np.full(len(positions), -1), np.ones(len(positions), dtype=bool)
+            size = len(positions)
+            return np.full(size, -1), np.zeros(size), np.ones(size, dtype=bool)
         if self._oldest_spread is None:
             self._oldest_spread = self._spread.n_labels - len(pool.drawn)
         best, _, certainty = self._spread.margins_at(pool.X, positions, self.settings.n_jobs)
-        n_rows = max(len(pool), self._spot_checks.rows_seen)
-        widening = max(constants.SMALL_POOL / n_rows, 1) ** 0.5
         if len(pool.preferred):
             certainty = certainty / np.where(
                 np.isin(positions, pool.preferred), 1, constants.UNPAID_BAND
             )
-        in_doubt = certainty <= self.z * min(constants.DOUBT * widening, 1)
-        if self._n_retests:
-            return best, in_doubt
-        return best, in_doubt | self._spot_checks.select(certainty)
+        in_doubt = certainty <= self._threshold(len(pool))
+        if not self._n_retests:
+            in_doubt |= self._spot_checks.select(certainty)
+        return best, certainty, in_doubt
+
+    def _threshold(self, pool_size: int) -> float:
+        """Return the certainty up to which a row is in doubt."""
+        widening = max(constants.SMALL_POOL / max(pool_size, self._spot_checks.rows_seen), 1) ** 0.5
+        return self.z * min(constants.DOUBT * widening, 1)
 
     def _is_retest_due(self, pool: Pool) -> bool:
         """Whether the models have changed enough since rows were inferred to test those again."""
-        if self._oldest_spread is None or self._n_retests == constants.RETESTS:
+        most = constants.RETESTS if self._close_calls is None else 1
+        if self._oldest_spread is None or self._n_retests >= most:
             return False
         n_labels = pool.n_learnt - len(pool.drawn)  # random rows move a boundary little
-        return n_labels >= self._oldest_spread + _round_size(self._oldest_spread) / 2
+        return n_labels >= _retest_point(self._oldest_spread)
 
     def _retest(self, pool: Pool) -> None:
         self._n_retests += 1
         self._cursor, self._oldest_spread = 0, None
-        if not len(self._order):  # it had ended, and late answers have come since
-            self._order = pool.askable(np.arange(len(pool)))
-        elif len(pool) > _HUGE:  # its later rows met models with thousands of labels already
-            self._order = self._order[: len(pool) // 4]
+        if self._close_calls is not None:
+            self._order = np.concatenate(self._close_calls)
+        elif not len(self._order):  # it had ended, and late answers have come since
+            self._order = np.flatnonzero(pool.source <= Source.INFERRED)
         self._rebuild(pool)
 
     def calibration(self, pool: Pool, model: Model) -> Calibration:
@@ -219,17 +260,26 @@ def _inferred(pool: Pool, spread: Spread) -> np.ndarray:
     return pool.codes
 
 
-def _shuffled(n_rows: int, rng: np.random.Generator) -> np.ndarray:
+def _shuffled(size: int, rng: np.random.Generator) -> np.ndarray:
     """A random order. A huge pool moves in short runs, which memory and disks read faster."""
-    if n_rows <= _HUGE:
-        return rng.permutation(n_rows)
-    starts = _RUN * rng.permutation(n_rows // _RUN).astype(np.min_scalar_type(-n_rows))
+    if size <= _HUGE:
+        return rng.permutation(size)
+    starts = _RUN * rng.permutation(size // _RUN).astype(np.min_scalar_type(-size))
     order = np.append(
         starts[:, None] + np.arange(_RUN, dtype=starts.dtype),
-        np.arange(_RUN * len(starts), n_rows, dtype=starts.dtype),
+        np.arange(_RUN * len(starts), size, dtype=starts.dtype),
     )
     rng.shuffle(order[:_LONGEST_BLOCK])  # the first rounds are too short to hold many runs
     return order
+
+
+def _is_seasoned(spread: Spread) -> bool:
+    return spread.n_labels >= constants.SEASONED
+
+
+def _retest_point(n_labels: int) -> float:
+    """Return how many labels it takes to test again what was inferred with `n_labels`."""
+    return n_labels + _round_size(n_labels) / 2
 
 
 def _round_size(n_labels: int) -> int:

@@ -10,6 +10,9 @@ DOUBT = 0.27
 SMALL_POOL = 4_000
 # How often the inferred rows are tested again. One retest fewer costs a tenth of a point.
 RETESTS = 2
+# A huge pool has one retest. It leaves out the rows that lay this many spreads from the boundary of
+# models with this many labels. The final model still predicts those, and may dispute them.
+SAFE, SEASONED = 3, 2_000
 # Spot checks of the least certain rows, and of any rows, per root of the rows seen and unit of
 # delta's normal quantile.
 RATE = 0.75

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property
+from operator import attrgetter, is_
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,21 +12,26 @@ from sklearn.utils.validation import validate_data
 
 from skactive._base import BaseActiveLearner
 from skactive._labels import inputs
+from skactive._labels.identity import is_index
 from skactive._labels.inputs import Inputs
 from skactive._labels.texts import explained
+from skactive._learn.calibration import CalibratedClassifier, Calibration
 from skactive._learn.fit import Model
+from skactive._learn.predict import predict_all
 from skactive._run.result import Result
 from skactive._run.run import Run
 from skactive._run.strategy import Strategy
 from skactive._sampler.algorithm1 import AgnosticSampling
 from skactive._sampler.betting import BettingSampling
 from skactive._sampler.blocks import BlockSelectiveSampling
+from skactive._sampler.single_round import SingleRound
 from skactive._sampler.stream import Stream
 from skactive._utils.labels import check_declared, check_same_kind
 from skactive._utils.parameters import check_integer, check_option
-from skactive._utils.pool import Pool
-from skactive._utils.rows import Rows, are_equal
+from skactive._utils.pool import Pool, Source
+from skactive._utils.rows import NO_ROWS, Rows, are_equal
 from skactive._version_spaces import uses_exact
+from skactive._version_spaces.confidence import can_be_calibrated
 from skactive._version_spaces.settings import Settings
 
 
@@ -203,14 +210,18 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         self : object
         """
         given = self._read(X, y, sample_id, "partial_fit")
-        stream, run = None, self._run_to_resume(given)
+        stream, predicted, first_round = None, None, None
+        run = self._run_to_resume(given)
         if run is None:
-            stream = self._stream_for(given, classes)
+            stream, predicted = self._stream_for(given, classes)
+            first_round = SingleRound.plan(self, given, stream)
+            if first_round and first_round.ask(self.oracle, given, stream, self.missing_label):
+                return self._adopt_round(first_round, given, stream, predicted)
             run = self._next_run(given, stream)
         try:
-            with self._asking(run, given):
+            with self._asking(run, given, first_round.hand_over if first_round else None):
                 if run._pool.n_labels:
-                    return self._adopt_chunk(run._result(), stream)
+                    return self._adopt_chunk(run._result(), stream, predicted)
         except BaseException:
             # A reader may reuse its buffer for the next chunk.
             run._pool.X = run._view.X = deepcopy(given.X)
@@ -218,6 +229,27 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         self._stream = Stream.after(run._result())
         self.__dict__.pop("interrupted_run_", None)
         return self
+
+    # `fit` sets these two. A stream leaves them unset until they are read, since a fit takes as
+    # long as judging thousands of rows.
+
+    @cached_property
+    def estimator_(self) -> Model:
+        """:meta private:"""
+        if not self.__sklearn_is_fitted__():
+            raise AttributeError("The sampler has no estimator_ before it is fitted.")
+        return self._stream.model
+
+    @cached_property
+    def calibrated_estimator_(self) -> CalibratedClassifier:  # type: ignore[override]
+        """:meta private:"""
+        model, fit = self.estimator_, self._stream.calibrating_fit or self._stream.fit
+        assert fit is not None
+        calibration = fit.calibration if can_be_calibrated(model) else Calibration()
+        return CalibratedClassifier(model, self.classes_, *calibration)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "classes_" in vars(self)
 
     def _run_to_resume(self, given: Inputs) -> Run | None:
         """Return the interrupted run, if this is its chunk again and brings no new label."""
@@ -230,7 +262,7 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
     def _next_run(self, given: Inputs, stream: Stream) -> Run:
         if isinstance(stream.strategy, BettingSampling) and self.bound == "auto":
             settings = replace(stream.strategy.settings, is_stream=True)  # it goes on from a fit
-            stream = stream._replace(strategy=self._strategy(settings))
+            stream = replace(stream, strategy=self._strategy(settings))
         if isinstance(stream.strategy, BettingSampling):
             raise ValueError(
                 "bound='betting' is proven for one pool. Use fit, or bound='vc' for a stream."
@@ -238,54 +270,109 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         pool = Pool(given.X, stream.declared, stream.labelled, stream.n_asked)
         return self._open(given, pool, stream.strategy, stream.classes)
 
-    def _stream_for(self, given: Inputs, classes: Any) -> Stream:
-        """The stream that a chunk continues or begins, with the chunk checked against it."""
+    def _stream_for(self, given: Inputs, classes: Any) -> tuple[Stream, np.ndarray | None]:
+        """Check a chunk. Return the stream that it continues or begins, and any predictions."""
         stream = getattr(self, "_stream", None)
         if hasattr(self, "interrupted_run_"):  # its answers were paid for
             stream = Stream.after(self.interrupted_run_._result())
-            stream = stream._replace(strategy=deepcopy(stream.strategy))  # that run may yet go on
-        declared = inputs.read_classes(classes, self.missing_label)
-        own = inputs.read_classes(self.classes, self.missing_label)
-        before = own if stream is None else stream.declared
-        if declared is not None and before is not None and not np.array_equal(declared, before):
-            raise ValueError(f"classes={declared.tolist()} is not the same as {before.tolist()}.")
-        declared = before if declared is None else declared
+            stream.strategy = deepcopy(stream.strategy)  # that run may yet go on
+        declared = self._declared_classes(stream, classes)
         check_declared(given.labels.values, declared, "y")
         if stream is None:
             with explained(given.X, given.ids):
-                return Stream(self._prepare(given, declared), None, declared, np.empty(0), 0)
+                return Stream(self._prepare(given, declared), declared, np.empty(0)), None
         check_same_kind(given.labels.values, stream.classes, "y")
         stream.check_container(given.X)
         width = getattr(self, "n_features_in_", None)
         is_alike = type(given.X) is np.ndarray and given.X.shape[1:] == (width,)
         if not (is_alike or _is_tokens(given.X)):
             validate_data(self, given.X, reset=False, skip_check_array=True)
+        if declared is stream.declared and stream.surely_accepts(given.X):
+            return stream, None
+        # A copy, so that the sampler's own stays as it is if this call fails.
+        stream = replace(stream, declared=declared)
         with explained(given.X, given.ids):
-            return stream._replace(declared=declared).meet(given.X, self._base())
+            return stream, stream.try_chunk(given.X, self._base())
+
+    def _declared_classes(self, stream: Stream | None, classes: Any) -> np.ndarray | None:
+        if stream is None:
+            before = inputs.read_classes(self.classes, self.missing_label)
+        else:
+            before = stream.declared
+        declared = inputs.read_classes(classes, self.missing_label)
+        if declared is not None and before is not None and not np.array_equal(declared, before):
+            raise ValueError(f"classes={declared.tolist()} is not the same as {before.tolist()}.")
+        return declared if before is None else before
 
     def _adopt(self, result: Result) -> Self:
         super()._adopt(result)
-        self._stream = Stream.after(result, self.estimator_, result.pool.n_labels)
+        self._stream = Stream.after(result, self.estimator_)
         return self
 
-    def _adopt_chunk(self, result: Result, stream: Stream | None) -> Self:
-        stream = None if stream is None else stream.standing(result)
-        if stream is None:
+    def _adopt_chunk(
+        self, result: Result, before: Stream | None, predicted: np.ndarray | None
+    ) -> Self:
+        """Set the fitted attributes after a chunk that took a run."""
+        pool, is_in_blocks = result.pool, isinstance(result.strategy, BlockSelectiveSampling)
+        if before is None or before.fit is None or not is_in_blocks:
             return self._adopt(result)
-        self._adopt_rows(result._replace(standing=stream.conclusion(result.pool)))
-        self._stream = Stream.after(result, stream.model, stream.n_fitted)
+        stream = Stream.after(result)
+        stream.fit, stream.calibrating_fit = before.fit, before.calibrating_fit
+        stream.trial = before.trial
+        is_new = stream.renew_fits(may_lag=result.termination == "exhausted")
+        if len(pool) == 1 and pool.codes[0] >= 0:
+            predicted = pool.classes[pool.codes]
+        elif is_new or predicted is None:
+            predicted = predict_all(stream.model, pool.X, self.n_jobs)
+        is_inferred = pool.source == Source.INFERRED
+        self._adopt_labels(result, *result.labels(is_inferred, pool.codes, predicted))
+        return self._adopt_stream(stream, is_new)
+
+    def _adopt_round(
+        self, round_: SingleRound, given: Inputs, stream: Stream, predicted: np.ndarray | None
+    ) -> Self:
+        """Set the fitted attributes after a chunk that took no run."""
+        is_new = stream.renew_fits()
+        if len(round_.agreed) == 1:
+            predicted = round_.agreed
+        elif is_new or predicted is None:
+            predicted = predict_all(stream.model, given.X, self.n_jobs)
+        labels, source, self.history_ = round_.outcome(predicted, stream.classes.dtype)
+        self.transduction_, self.label_source_ = labels, source
+        self.queried_indices_, self.n_queries_ = round_.rows, stream.n_asked
+        self.termination_condition_ = "exhausted"
+        self._ids_are_index, self._marks = is_index(given.ids, given.X), {}
+        self._overlaid = NO_ROWS, labels[:0], source[:0]
+        return self._adopt_stream(stream, is_new)
+
+    def _adopt_stream(self, stream: Stream, has_new_model: bool) -> Self:
+        if has_new_model:
+            self.__dict__.pop("estimator_", None)
+        if has_new_model or len(stream.classes) > len(self._stream.classes):
+            self.__dict__.pop("calibrated_estimator_", None)
+        self._stream = stream
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state.pop("_checked_values", None)  # it would bring back an oracle that was dropped
+        return state
 
     def _detach(self) -> None:
-        self._stream = self._stream._replace(strategy=deepcopy(self._stream.strategy))
+        self._stream = replace(self._stream, strategy=deepcopy(self._stream.strategy))
 
     def _check_parameters(self) -> None:
+        # A stream would check the same objects for every row, which takes longer than judging it.
+        values = _parameter_values(self)
+        if all(map(is_, values, getattr(self, "_checked_values", [self]))):
+            return
         super()._check_parameters()
         if not callable(self.bound):
             check_option(self.bound, "bound", ("auto", "calibrated", "betting", "vc", "realizable"))
         check_integer(self.vc_dim, "vc_dim", least=1, also=(None,))
         if not isinstance(self.shuffle, bool | np.bool_):
             raise ValueError(f"shuffle must be True or False; got {self.shuffle!r}.")
+        self._checked_values = values
 
     def _strategy(self, settings: Settings) -> Strategy:
         bound = self._chosen_bound(settings) if self.bound == "auto" else self.bound
@@ -307,6 +394,9 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
             return "vc" if settings.is_stream or self.vc_dim is not None else "betting"
         is_exact_refit = self.version_space == "refit" and uses_exact("auto", settings.estimator)
         return "vc" if is_exact_refit else "calibrated"
+
+
+_parameter_values = attrgetter(*AgnosticSelectiveSampler().get_params(deep=False))
 
 
 def _is_tokens(X: Rows) -> bool:

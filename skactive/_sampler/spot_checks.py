@@ -25,23 +25,41 @@ class SpotChecks:
         self.asks_blindly = False
         self.n_typical = 0  # rows of the start, which stand in for the first blind checks
         self._recent, self._cut = np.empty(0), 0.0
-        self._unranked: list[np.ndarray] = []
+        self._unranked: list[np.ndarray | list[float]] = []
+        self._n_unranked = 0
 
-    def select(self, certainty: np.ndarray) -> np.ndarray:
-        """Return a mask of the next rows of the stream that are to be checked."""
-        middle = self.rows_seen + len(certainty) / 2
-        self._unranked.append(certainty)
-        # Ranked among earlier rows too, since a stream may come one row at a time. Once they are
-        # many, a few more do not move the cut.
-        if 2 * sum(map(len, self._unranked)) >= len(self._recent) or len(self._unranked) > 100:
-            self._recent = np.concatenate([self._recent, *self._unranked])[-_REMEMBERED_ROWS:]
-            share = min(constants.RATE * self.z / np.sqrt(middle), _LARGEST_SHARE)
-            rank = int(share * len(self._recent))
-            self._cut, self._unranked = np.partition(self._recent, rank)[rank], []
+    def select(self, certainty: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
+        """Return a mask of the next rows of the stream that are to be checked.
+
+        `rng` is for rows that were not shuffled, but should count as if they were.
+        """
+        self._remember(certainty)
         selected = certainty < self._cut
-        if self.asks_blindly:
-            selected[self._blind(len(certainty))] = True
+        blind = self._blind(len(certainty))
+        if blind:
+            selected[blind if rng is None else rng.integers(len(selected), size=len(blind))] = True
         return selected
+
+    def selects(self, certainty: float) -> bool:
+        """Whether the next row of the stream is to be checked."""
+        self._remember([certainty])
+        return certainty < self._cut or bool(self._blind(1))
+
+    def _remember(self, certainty: np.ndarray | list[float]) -> None:
+        """Move the cut below which the least certain rows lie.
+
+        They are ranked among earlier rows too, since a stream may come one row at a time. Once
+        those are many, a few more do not move the cut.
+        """
+        self._unranked.append(certainty)
+        self._n_unranked += len(certainty)
+        if 2 * self._n_unranked >= len(self._recent) or len(self._unranked) > 100:
+            self._recent = np.concatenate([self._recent, *self._unranked])[-_REMEMBERED_ROWS:]
+            middle = self.rows_seen + len(certainty) / 2
+            share = min(constants.RATE * self.z / math.sqrt(middle), _LARGEST_SHARE)
+            rank = int(share * len(self._recent))
+            self._cut = float(np.partition(self._recent, rank)[rank])
+            self._unranked, self._n_unranked = [], 0
 
     def n_blind(self, n_rows: int) -> int:
         """Return how many of a stream's first `n_rows` are checked blindly."""
@@ -50,10 +68,12 @@ class SpotChecks:
     def _blind(self, n_rows: int) -> list[int]:
         """Return the offsets of the rows to check blindly, among the next `n_rows`."""
         rate, seen = constants.BLIND_RATE * self.z, self.rows_seen
-        n_done = max(self.n_blind(seen), self.n_typical)
-        passed = range(n_done + 1, self.n_blind(seen + n_rows) + 1)
+        n_done, n_due = max(self.n_blind(seen), self.n_typical), self.n_blind(seen + n_rows)
+        if n_due <= n_done or not self.asks_blindly:
+            return []
+        passed = range(n_done + 1, n_due + 1)
         return [min(max(math.ceil((k / rate) ** 2) - seen - 1, 0), n_rows - 1) for k in passed]
 
     def renew(self) -> None:
         """Start over for a new version space, whose certainties have another scale."""
-        self._recent, self._unranked = np.empty(0), []
+        self._recent, self._unranked, self._n_unranked = np.empty(0), [], 0

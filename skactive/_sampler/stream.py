@@ -1,7 +1,8 @@
 """What `partial_fit` carries from one chunk to the next, and how a chunk is checked against it."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -9,94 +10,150 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 from skactive._learn.adapt import admit_categories
-from skactive._learn.fit import Model
-from skactive._learn.predict import predict_all
-from skactive._learn.preflight import check_every_row, trial_fit
+from skactive._learn.calibration import Calibration
+from skactive._learn.fit import Model, learn
+from skactive._learn.preflight import (
+    check_every_row,
+    surely_accepts,
+    trial_fit,
+    warn_of_unmet_classes,
+)
 from skactive._run.result import Result
 from skactive._run.strategy import Strategy
+from skactive._sampler import constants
 from skactive._sampler.blocks import BlockSelectiveSampling
-from skactive._sampler.constants import GROWTH
 from skactive._utils.pool import Earlier, Examples, Pool, Source
-from skactive._utils.rows import NO_ROWS, Rows, concat, library, take
-from skactive._version_spaces.final_fit import Conclusion
+from skactive._utils.rows import NO_ROWS, Rows, concat, library, n_rows, take
+from skactive._version_spaces.confidence import calibrate_plain
+from skactive._version_spaces.settings import Settings
 
-# Up to this many labels, each new one is fitted at once. From then on they have to grow by a
-# share, so that all fits of a stream cost a fixed multiple of the last.
+# Up to this many labels, the model knows every one. From then on they have to grow by a share, so
+# that all fits of a stream cost a fixed multiple of the last.
 _FEW_LABELS = 1_000
+# A calibration takes up to five fits, so it is kept until the labels have grown by this factor.
+_CALIBRATION_GROWTH = 3
 
 
-class Stream(NamedTuple):
-    """The labelled rows so far, and none of the others. `model` knows the first `n_fitted`."""
+class LazyFit:
+    """The base and its calibration for the labels of one moment, each computed at its first use."""
+
+    def __init__(self, settings: Settings, labelled: Earlier, model: Model = None) -> None:
+        self._settings, self.labelled = settings, labelled
+        if model is not None:
+            self.model = model
+
+    @cached_property
+    def model(self) -> Model:
+        model = learn(self._settings.estimator, Examples(self.labelled.X, self.labelled.y))
+        warn_of_unmet_classes(self._settings.estimator, model)
+        return model
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        pool = Pool(self.labelled.X)
+        pool.record(np.arange(len(pool)), self.labelled.y, Source.QUERIED)
+        return calibrate_plain(self._settings, pool)
+
+
+@dataclass
+class Stream:
+    """The labelled rows so far, and none of the others.
+
+    `fit` gives the sampler's model, and `calibrating_fit` its calibration. `trial` is a fit of the
+    base to any labels, which shows whether the base accepts a row.
+    """
 
     strategy: Strategy
-    labelled: Earlier | None
     declared: np.ndarray | None
     classes: np.ndarray
-    n_asked: int
-    model: Model = None
-    n_fitted: int = 0
-    predicted: np.ndarray | None = None  # by `model`, for the chunk that is under way
+    labelled: Earlier | None = None
+    n_asked: int = 0
+    fit: LazyFit | None = None
+    calibrating_fit: LazyFit | None = None
+    trial: Model = None
 
     @classmethod
-    def after(cls, result: Result, model: Model = None, n_fitted: int = 0) -> "Stream":
+    def after(cls, result: Result, model: Model = None) -> "Stream":
+        """Return the stream that goes on from a run. `model` is the run's, if it has made one."""
         pool, labelled = result.pool, result.pool.earlier
         if len(pool.labelled):
             new = pool.examples(pool.labelled)
             labelled = Earlier(new) if labelled is None else labelled.followed_by(new)
         n_asked = pool.n_asked_earlier + len(result.asked)
-        return cls(
-            result.strategy, labelled, pool.declared, result.classes, n_asked, model, n_fitted
-        )
+        stream = cls(result.strategy, pool.declared, result.classes, labelled, n_asked)
+        if model is not None and labelled is not None:
+            stream.fit = LazyFit(result.strategy.settings, labelled, model)
+        return stream
 
-    def standing(self, result: Result) -> "Stream | None":
-        """With a model that is recent enough to end this chunk, if there is one without a fit."""
-        pool, strategy = result.pool, result.strategy
-        if self.predicted is None or not isinstance(strategy, BlockSelectiveSampling):
-            return None
-        if pool.n_labels == self.n_fitted:
-            return self
-        if pool.n_labels <= _FEW_LABELS or result.termination != "exhausted":  # may be the last
-            return None
-        stream, spread = self, strategy.spread
-        if spread is not None and spread.n_labels > self.n_fitted:
-            predicted = predict_all(spread.model, pool.X, strategy.settings.n_jobs)
-            stream = self._replace(
-                model=spread.model, n_fitted=spread.n_labels, predicted=predicted
-            )
-        knows_all = len(getattr(stream.model, "classes_", pool.classes)) >= len(pool.classes)
-        return stream if knows_all and pool.n_labels <= (1 + GROWTH) * stream.n_fitted else None
+    @property
+    def model(self) -> Model:
+        assert self.fit is not None
+        return self.fit.model
 
-    def conclusion(self, pool: Pool) -> Conclusion:
-        return Conclusion(self.model, pool.source == Source.INFERRED, pool.codes, self.predicted)
+    def renew_fits(self, *, may_lag: bool = True) -> bool:
+        """Replace the fits that the labels have outgrown. Return whether the model changes."""
+        labelled, fit = self.labelled, self.fit
+        assert labelled is not None
+        if fit is not None and len(labelled.classes) == len(fit.labelled.classes):
+            may_lag = may_lag and len(labelled) > _FEW_LABELS
+            if len(labelled) <= (1 + constants.GROWTH * may_lag) * len(fit.labelled):
+                return False
+        self.fit = LazyFit(self.strategy.settings, labelled)
+        old = self.calibrating_fit
+        if (
+            old is None
+            or len(labelled) >= _CALIBRATION_GROWTH * len(old.labelled)
+            or len(labelled.classes) > len(old.labelled.classes)
+        ):
+            self.calibrating_fit = self.fit
+        return True
 
-    def meet(self, X: Rows, template: Model) -> "Stream":
-        """Predict the next chunk, which finds a row that the base refuses before any query."""
+    def surely_accepts(self, X: Rows) -> bool:
+        """Whether X is one row that needs no `try_chunk`."""
+        return n_rows(X) == 1 and self.trial is not None and surely_accepts(self.trial, X)
+
+    def try_chunk(self, X: Rows, template: Model) -> np.ndarray | None:
+        """Predict a chunk, which finds a row that the base refuses before any query.
+
+        Return any predictions that `fit` has made for it. `template` is the user's own base.
+        """
         estimator = self.strategy.settings.estimator
         with suppress(ValueError, LookupError):  # unless new categories explain it, it comes again
-            return self._replace(predicted=self._predict(estimator, X))
-        widened, rows = self._replace(model=None), X
-        if self.labelled is not None:
-            no_rows = Examples(take(X, NO_ROWS), self.labelled.classes[:0])  # but a frame's dtypes
-            widened = widened._replace(labelled=self.labelled.followed_by(no_rows))
-            rows = concat([self.labelled.X, X])
-        trial = clone(estimator)
-        admit_categories(trial, template, rows)
-        widened._predict(trial, X)
+            return self._predict(estimator, X)
+        labelled, rows = self.labelled, X
+        if labelled is not None:
+            rows = concat([labelled.X, X])
+            # No rows are added, but a frame's dtypes take up the new categories.
+            labelled = labelled.followed_by(Examples(take(X, NO_ROWS), labelled.classes[:0]))
+        widened = clone(estimator)
+        admit_categories(widened, template, rows)
+        Stream(self.strategy, self.declared, self.classes, labelled)._predict(widened, X)
         admit_categories(estimator, template, rows)
         self.strategy.forget_fits()
-        return widened
+        self.labelled, self.fit, self.calibrating_fit, self.trial = labelled, None, None, None
+        return None
 
     def _predict(self, estimator: Model, X: Rows) -> np.ndarray | None:
-        model, labelled = self.model, self.labelled
-        if isinstance(model, DummyClassifier | None):  # that would accept any row
+        n_jobs = self.strategy.settings.n_jobs
+        is_lone_row = n_rows(X) == 1 and isinstance(self.strategy, BlockSelectiveSampling)
+        if self.fit is not None and not (is_lone_row and self.trial is not None):
+            model = self.fit.model
+            if not isinstance(model, DummyClassifier):  # that would accept any row
+                self.trial = model
+                return check_every_row(model, X, n_jobs)
+        trial = self.trial
+        if trial is None or not is_lone_row:
+            labelled = self.labelled
             known = None if labelled is None else Examples(labelled.X, labelled.y)
-            model = trial_fit(estimator, X, self.classes, known)
-        chunks = check_every_row(model, X, self.strategy.settings.n_jobs)
-        return np.concatenate(chunks) if model is self.model else None
+            trial = trial_fit(estimator, X, self.classes, known)
+        check_every_row(trial, X, n_jobs)
+        return None
 
     def check_container(self, X: Rows) -> None:
         """Labelled rows of all chunks are stacked, so the chunks must be of one kind."""
-        if self.labelled is not None and _kind(X) != _kind(self.labelled.latest):
+        if self.labelled is None or type(X) is type(self.labelled.latest):
+            return
+        if _kind(X) != _kind(self.labelled.latest):
             raise TypeError(
                 f"Earlier chunks came as {_kind(self.labelled.latest)}, and this one as "
                 f"{_kind(X)}. Pass every chunk in the same kind of container."

@@ -76,7 +76,7 @@ class SampledSplitting(Strategy):
             if self._check.is_under_way:
                 return rows[:most]
         is_exhausted = pool.n_closed == len(pool)
-        spread = self._space.spread(pool) if is_exhausted or not is_cold(pool) else None
+        spread = self._space.advance(pool) if is_exhausted or not is_cold(pool) else None
         diameter = 1.0 if spread is None else self._gauge.record(spread, pool)
         self._progress = {"diameter": diameter, "n_edges": 0, "share_cut": 0.0}
         if is_exhausted:  # random rows that were passed over are still to be asked for

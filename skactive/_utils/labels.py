@@ -23,6 +23,9 @@ class Labels(NamedTuple):
 
 def read_labels(labels: Any, missing_label: Any = None, *, origin: str = "y") -> Labels:
     """Split labels into the gaps and the class values, refusing what cannot be a class."""
+    is_plain = type(labels) is np.ndarray and labels.ndim == 1 and labels.dtype.kind in "biuU"
+    if is_plain and missing_label is None:  # it can hold nothing but classes
+        return Labels(labels, np.ones(len(labels), dtype=bool))
     column = as_column(labels, origin)
     present = ~_missing(column, missing_label)
     return Labels(_class_values(column if present.all() else column[present], origin), present)
@@ -30,13 +33,18 @@ def read_labels(labels: Any, missing_label: Any = None, *, origin: str = "y") ->
 
 def with_gaps(labels: Labels) -> list:
     """One plain value a row, and None for a gap."""
+    if len(labels.values) == len(labels.present):
+        return labels.values.tolist()
     values = iter(labels.values.tolist())
     return [next(values) if is_present else None for is_present in labels.present.tolist()]
 
 
 def without_gaps(labels: Collection) -> Labels:
     """The inverse of `with_gaps`, for classes or tuples of tags that are checked already."""
-    if not any(isinstance(label, tuple) for label in labels):
+    kinds = set(map(type, labels))
+    if kinds == {int} or kinds == {str}:
+        return read_labels(np.array(list(labels)))
+    if tuple not in kinds:
         return read_labels(list(labels))
     present = np.array([label is not None for label in labels])
     return Labels(np.fromiter(labels, dtype=object)[present], present)

@@ -1,16 +1,16 @@
 """What the features alone say: which rows are alike, and which are typical of the pool."""
 
 import heapq
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import config_context
-from sklearn.metrics.pairwise import cosine_distances, euclidean_distances
-from sklearn.neighbors import NearestNeighbors
+from sklearn.metrics.pairwise import cosine_distances
+from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import OneHotEncoder, normalize
 from sklearn.utils import check_array
-from sklearn.utils.extmath import randomized_svd
+from sklearn.utils.extmath import randomized_svd, row_norms
 
 from skactive._utils.rows import Rows, library
 
@@ -28,17 +28,24 @@ _SEARCHED_COLUMNS = 128
 _MOST_TREE_COLUMNS = 6
 
 
-def as_points(rows: Rows | None) -> Points | None:
-    """The rows as points, whatever their container and units; None for raw text and the like."""
+def as_points(rows: Rows | None, *, mark_gaps: bool = False) -> Points | None:
+    """Return the rows as points, whatever their container and units; None for raw text.
+
+    With `mark_gaps`, further columns say which values are missing, or which sparse rows are empty.
+    """
     numbers = None if rows is None else _as_numbers(rows)
     if numbers is None:
         return None
     values = numbers.data if sparse.issparse(numbers) else numbers
     if np.count_nonzero(values) >= _SPARSE_BELOW * np.prod(numbers.shape):
-        return _standardised(numbers.toarray() if sparse.issparse(numbers) else numbers)
+        numbers = numbers.toarray() if sparse.issparse(numbers) else numbers
+        return _standardised(np.hstack([numbers, ~np.isfinite(numbers)]) if mark_gaps else numbers)
     points = sparse.csr_matrix(numbers, dtype=np.float32, copy=True)
     points.data[~np.isfinite(points.data)] = 0
-    return points
+    if not mark_gaps:
+        return points
+    is_empty = sparse.csr_matrix(np.diff(points.indptr)[:, None] == 0, dtype=np.float32)
+    return sparse.hstack([points, is_empty], format="csr")
 
 
 def _as_numbers(rows: Rows) -> Any | None:
@@ -75,14 +82,19 @@ def squared_distances(first: Points, second: Points) -> np.ndarray:
     # By angle, an empty text is far from everything. By length it would be everyone's neighbour.
     if sparse.issparse(first):
         return cosine_distances(first, second)
-    return euclidean_distances(first, second, squared=True)
+    # Not euclidean_distances, which converts float32 to float64 and so takes three times as long.
+    squares = first @ (-2 * second.T)
+    squares += row_norms(first, squared=True)[:, None]
+    squares += row_norms(second, squared=True)
+    return np.maximum(squares, 0, out=squares)
 
 
 def similarities(points: Points, n_first: int, bandwidth: float = BANDWIDTH) -> np.ndarray:
     """A Gaussian kernel among `points`, as wide as suits the first `n_first` of them."""
     squares = squared_distances(points, points)
     some = squares[: min(n_first, 64), :n_first]
-    typical = np.median(some[some > 1e-4]) if (some > 1e-4).any() else 1
+    apart = some[some > 1e-4 * max(some.max(), 1)]  # equal rows are 0 apart, but for rounding
+    typical = np.median(apart) if len(apart) else 1
     squares /= np.float32(-bandwidth * typical)
     return np.exp(squares, out=squares)
 
@@ -115,31 +127,37 @@ def neighbour_graph(points: Points, n_neighbours: int) -> sparse.csr_matrix:
     """Each point joined to its nearest and they to it, with weights that sum to 1 for each."""
     n_neighbours = min(n_neighbours, points.shape[0] - 1)
     if sparse.issparse(points):
-        graph = _nearest_by_angle(points, n_neighbours)
+        points = normalize(points)
+        transposed = points.T.tocsr()
+        # Rows with no column in common are no neighbours, however few others there are.
+        graph = _most_alike(lambda rows: (rows @ transposed).toarray(), points, n_neighbours, 1e-9)
+    elif points.shape[1] <= _MOST_TREE_COLUMNS:
+        graph = kneighbors_graph(points, n_neighbours)
     else:
         if points.shape[1] > _SEARCHED_COLUMNS:
             points = points @ randomized_svd(points[:2_000], _SEARCHED_COLUMNS, random_state=0)[2].T
-        algorithm = "brute" if points.shape[1] > _MOST_TREE_COLUMNS else "auto"
-        with config_context(working_memory=32):
-            search = NearestNeighbors(n_neighbors=n_neighbours, algorithm=algorithm)
-            graph = search.fit(points).kneighbors_graph()
+        # For a given x, the nearest p has the largest x.p - p.p / 2.
+        others = np.vstack([points.T, -row_norms(points, squared=True) / 2])
+        points = np.column_stack([points, np.ones(len(points), dtype=points.dtype)])
+        graph = _most_alike(lambda rows: rows @ others, points, n_neighbours, -np.inf)
     graph = graph.maximum(graph.T)
     return sparse.csr_matrix(graph.multiply(1 / np.maximum(graph.sum(axis=1), 1)), dtype=np.float32)
 
 
-def _nearest_by_angle(points: sparse.csr_matrix, n_neighbours: int) -> sparse.csr_matrix:
-    """Rows with no column in common are no neighbours, however few others there are."""
-    points = normalize(points)
-    transposed, n_points = points.T.tocsr(), points.shape[0]
+def _most_alike(
+    likeness: Callable[[Points], np.ndarray], points: Points, n_neighbours: int, least: float
+) -> sparse.csr_matrix:
+    """Join each point to the others of highest `likeness`, as far as that is at least `least`."""
+    n_points = points.shape[0]
     starts = np.linspace(0, n_points, min(4 * n_neighbours, n_points), endpoint=False).astype(int)
     pairs = []
     for first in range(0, n_points, 128):
-        cosines = (points[first : first + 128] @ transposed).toarray()
-        np.fill_diagonal(cosines[:, first:], 0)
+        alike = likeness(points[first : first + 128])
+        np.fill_diagonal(alike[:, first:], -np.inf)
         # The best of each of k stretches of a row are k values, so its k best are no lower.
-        floor = np.sort(np.maximum.reduceat(cosines, starts, axis=1))[:, -n_neighbours]
-        found = np.flatnonzero(cosines >= np.maximum(floor, 1e-9)[:, None])
-        found = found[np.lexsort((-cosines.ravel()[found], found // n_points))]
+        floor = np.sort(np.maximum.reduceat(alike, starts, axis=1))[:, -n_neighbours]
+        found = np.flatnonzero(alike >= np.maximum(floor, least)[:, None])
+        found = found[np.lexsort((-alike.ravel()[found], found // n_points))]
         rank = np.arange(len(found)) - np.searchsorted(found // n_points, found // n_points)
         pairs.append(first * n_points + found[rank < n_neighbours])
     rows, columns = np.divmod(np.concatenate(pairs), n_points)

@@ -1,7 +1,6 @@
 """The record of a run: what is known about each row."""
 
 from copy import copy
-from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,9 @@ from skactive._utils.labels import union
 from skactive._utils.rows import NO_ROWS, Rows, concat, n_rows, take
 
 
-class Source(IntEnum):
+class Source:
+    """Where a row's label stands. Not an enum, which NumPy takes microseconds to compare with."""
+
     OPEN = 0
     INFERRED = 1
     HELD = 2  # its answer is still to come
@@ -127,7 +128,7 @@ class Pool:
         is_labelled = self.source[position] >= Source.KNOWN
         return self.classes.item(self.codes[position]) if is_labelled else None
 
-    def record(self, positions: np.ndarray, labels: np.ndarray, source: Source) -> None:
+    def record(self, positions: np.ndarray, labels: np.ndarray, source: int) -> None:
         if not len(positions):
             return
         self._move(positions, source)
@@ -136,7 +137,7 @@ class Pool:
         # Sorted, so that the order in which answers arrive has no effect on a fit.
         self.labelled = np.sort(np.concatenate([self.labelled, positions]), kind="stable")
 
-    def _move(self, positions: np.ndarray, source: Source) -> None:
+    def _move(self, positions: np.ndarray, source: int) -> None:
         """Give the rows a new source and no label, whatever they had."""
         if not len(positions):
             return

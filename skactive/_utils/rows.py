@@ -17,6 +17,8 @@ NO_ROWS = np.empty(0, dtype=np.intp)
 
 def library(X: Rows) -> str | None:
     """Name the data frame library that X belongs to, without importing any."""
+    if type(X) is np.ndarray:
+        return None
     for name in ("pandas", "polars"):
         module = sys.modules.get(name)
         if module is not None and isinstance(X, module.DataFrame | module.Series):
@@ -26,6 +28,8 @@ def library(X: Rows) -> str | None:
 
 def as_rows(X: Any) -> Rows:
     """Return X itself wherever rows can be taken from it, and the nearest such thing if not."""
+    if type(X) is np.ndarray and X.ndim:
+        return X
     if sparse.issparse(X):
         return X.tocsr()
     if library(X) or isinstance(X, list):
@@ -62,7 +66,8 @@ def concat(parts: Sequence[Rows]) -> Rows:
     first = parts[0]
     if len(parts) == 1:
         return first
-    if name := library(first):
+    name = library(first)
+    if name:
         # Chunks of one file can be read as integers here and floats there.
         options = {"how": "vertical_relaxed"} if name == "polars" and len(first.shape) > 1 else {}
         return sys.modules[name].concat(with_shared_categories(parts, sys.modules[name]), **options)

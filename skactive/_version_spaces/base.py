@@ -7,6 +7,7 @@ import numpy as np
 
 from skactive._learn.fit import Model, features, last_step
 from skactive._utils.chunks import CHUNK_CELLS, CHUNK_ROWS, map_chunks
+from skactive._utils.labels import union
 from skactive._utils.pool import Examples
 from skactive._utils.rows import Rows
 from skactive._version_spaces.scores import class_scores
@@ -33,9 +34,13 @@ class Spread(ABC):
     ) -> None:
         self.model = model
         self.classifier = self.varied_part(model)
-        self.classes = np.unique(labelled.y)
+        self.classes = union(labelled.y)
         self.n_labels = len(labelled.y)
         self._build(Examples(self._features(labelled.X), labelled.y), rng, n_jobs)
+
+    def updated_model(self, labelled: Examples) -> Model | None:
+        """Return `model` fitted to other labels, if starting from it is faster than a new fit."""
+        return None
 
     def _features(self, X: Rows) -> Rows:
         return features(self.model, X, until=self.classifier)
@@ -44,9 +49,16 @@ class Spread(ABC):
         """Which label leads at each row, and how firmly the plausible models agree on it."""
         return self._margins(self._features(X))
 
-    def margins_at(self, X: Rows, positions: np.ndarray, n_jobs: int | None) -> Margins:
+    def margins_at(self, X: Rows, positions: np.ndarray | None, n_jobs: int | None) -> Margins:
+        """Return the margins of the rows at `positions`, or of all rows, in bounded chunks."""
         chunks = map_chunks(self.margins, X, positions, chunk_rows=self.chunk_rows(), n_jobs=n_jobs)
-        return Margins(*map(np.concatenate, zip(*chunks, strict=True)))
+        first, *others = chunks
+        return Margins(*map(np.concatenate, zip(first, *others, strict=True))) if others else first
+
+    def lone_margin(self, X: Rows) -> tuple[int, float]:
+        """Return the leading class's code and the certainty for the only row of X."""
+        best, _, certainty = self.margins(X)
+        return best.item(), certainty.item()
 
     def rivalry(self, X: Rows, rng: np.random.Generator) -> tuple[Margins, np.ndarray]:
         """Return the margins, and how some plausible models' leads differ from the fitted one's.

@@ -29,8 +29,11 @@ class Beliefs(NamedTuple):
 def needs_calibration(model: Model, pool: Pool) -> bool:
     """With every label known the model is the base, and its probabilities stay the base's too."""
     is_all_known = pool.earlier is None and len(pool.labelled) == len(pool)
-    n_classes = len(getattr(model, "classes_", ()))
-    return hasattr(model, "predict_proba") and n_classes > 1 and not is_all_known
+    return can_be_calibrated(model) and not is_all_known
+
+
+def can_be_calibrated(model: Model) -> bool:
+    return hasattr(model, "predict_proba") and len(getattr(model, "classes_", ())) > 1
 
 
 def calibrate_plain(settings: Settings, pool: Pool, folds: list[Fold] | None = None) -> Calibration:

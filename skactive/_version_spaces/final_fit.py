@@ -1,18 +1,20 @@
 """The final model, LEARN(S, T): the base fitted to the inferred rows (S) and the labelled (T)."""
 
 from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from skactive._learn.calibration import Calibration
-from skactive._learn.fit import Model, is_wrong, learn
+from skactive._learn.fit import Model, forcing_rounds, is_wrong, learn
 from skactive._learn.predict import predict_all
 from skactive._utils.labels import are_coded
 from skactive._utils.pool import Examples, Pool, Source
 from skactive._utils.rows import NO_ROWS, concat, take
 from skactive._version_spaces import constants
 from skactive._version_spaces.base import Spread
+from skactive._version_spaces.choice import is_wide
 from skactive._version_spaces.confidence import Beliefs, calibrate_plain, calibrate_smoothed
 from skactive._version_spaces.fitted import FittedSpace
 from skactive._version_spaces.folds import Fold, divide, fit_folds, testable
@@ -22,12 +24,11 @@ from skactive._version_spaces.smoothing import best_smoothing
 
 # The most rows a class that smoothing labels, and that the final fit takes beside T.
 ROWS_PER_CLASS = 2_000
-# One huge weight wrecks a forest and changes the regularisation of a linear model.
-_FORCING_WEIGHTS = (1, 4, 16)
+_FORCING_ROUNDS = 3
 # Each round of answers changes the model, which can then contradict other rows without end.
 _ASKING_ROUNDS = 2
-# A stream is calibrated anew when its labels have grown by this factor, so that this costs little.
-_STREAM_GROWTH = 3
+# Answers that would add less than this share to a large T are not worth another pass over the pool.
+_NEGLIGIBLE_SHARE = 0.02
 _MOST_SPARE_ROWS = 200
 
 Settled = Callable[[Pool, Spread], np.ndarray]
@@ -83,7 +84,6 @@ class Inference:
         self._folds: list[Fold] = []
         self._smoothed: _Smoothed | None = None
         self._calibration = Calibration()
-        self._calibrated_for = range(0)  # the numbers of labels for which a stream keeps it
         self._calibrated_model: Model = None
 
     def disputed(self, pool: Pool, settled: Settled, most: int) -> np.ndarray:
@@ -92,6 +92,8 @@ class Inference:
             return NO_ROWS
         conclusion = self.conclude(pool, settled)
         rows = np.flatnonzero(conclusion.contradicted(pool.classes))
+        if _is_outweighed(pool) and len(rows) < _NEGLIGIBLE_SHARE * pool.n_labels:
+            return NO_ROWS
         self._rounds_left -= bool(len(rows))
         return self._rng(pool).permutation(rows)[:most]
 
@@ -102,20 +104,17 @@ class Inference:
         return self._last[1]
 
     def calibration(self, pool: Pool, model: Model) -> Calibration:
-        """Return the calibration for `model`: the last conclusion's, or a stream's latest."""
-        is_current = pool.earlier is not None and pool.n_labels in self._calibrated_for
-        if is_current or model is self._calibrated_model:
+        """Return the calibration for `model`, which is the last conclusion's."""
+        if model is self._calibrated_model:
             return self._calibration
-        smoothed, folds = (self._smoothed, self._folds) if pool.earlier is None else (None, [])
+        smoothed, folds = self._smoothed, self._folds
         # Where T outweighs S, the model is most like one fitted to T, and the open rows are easy.
         if smoothed and len(smoothed.rows) > constants.LABEL_WEIGHT * pool.n_labels:
             beliefs = smoothed.at_labelled_rows, smoothed.at_spare_rows
             self._calibration = calibrate_smoothed(model, pool, *beliefs)
         else:
             self._calibration = calibrate_plain(self._settings, pool, folds)
-        # Later chunks are not smoothed, so their models are calibrated anew at the first label.
-        end = pool.n_labels + 1 if smoothed else _STREAM_GROWTH * pool.n_labels
-        self._calibrated_for, self._calibrated_model = range(pool.n_labels, end), model
+        self._calibrated_model = model
         self._folds, self._smoothed = [], None
         return self._calibration
 
@@ -123,16 +122,18 @@ class Inference:
         return np.random.default_rng([self._settings.seed, 3, pool.n_labels])
 
     def _conclude(self, pool: Pool, settled: Settled) -> Conclusion:
-        fit = _Fit(self._space.model(pool), NO_ROWS, NO_ROWS, NO_ROWS, 1)
         self._folds, self._smoothed = [], None
         spread = self._space.spread(pool) if pool.n_closed < len(pool) else None
         if spread is None:
-            return Conclusion(fit.model, np.zeros(len(pool), dtype=bool), pool.codes)
+            return Conclusion(self._space.model(pool), np.zeros(len(pool), dtype=bool), pool.codes)
         codes = np.where(pool.source <= Source.INFERRED, settled(pool, spread), -1)
         smoothed = self._smoothed = self._smooth(pool, spread)
         if smoothed:
             weight = np.ones(len(smoothed.rows), int)
-            fit = self._learn(pool, smoothed.rows, smoothed.codes, weight, constants.LABEL_WEIGHT)
+            fit = _Fit(spread.model, smoothed.rows, smoothed.codes, weight, constants.LABEL_WEIGHT)
+            fit = fit._replace(model=self._learn(pool, fit))
+        else:
+            fit = _Fit(self._space.model(pool), NO_ROWS, NO_ROWS, NO_ROWS, 1)
         predicted = self._predict(fit.model, pool)
         if smoothed:
             # The smoothed model is plausible too, so S is where it agrees with the others. Away
@@ -140,19 +141,20 @@ class Inference:
             agrees = are_coded(predicted, codes, pool.classes)
             agrees[fit.rows] = fit.codes == codes[fit.rows]
             codes[~agrees] = -1
+        if _is_outweighed(pool):
+            return Conclusion(fit.model, codes >= 0, codes, predicted)
         wrong = np.flatnonzero((codes >= 0) & ~are_coded(predicted, codes, pool.classes))
         wrong = self._rng(pool).permutation(wrong)[:ROWS_PER_CLASS]
         forced = self._force(pool, fit, wrong, codes[wrong]) if len(wrong) else None
-        if forced:
-            fit, predicted = forced, self._predict(forced.model, pool)
+        if forced is not None:
+            return Conclusion(forced, codes >= 0, codes, self._predict(forced, pool))
         return Conclusion(fit.model, codes >= 0, codes, predicted)
 
     def _smooth(self, pool: Pool, spread: Spread) -> _Smoothed | None:
         """Return what smoothing believes of the open rows, if T shows that it helps."""
         settings, rng = self._settings, self._rng(pool)
         size, shape = ROWS_PER_CLASS * len(pool.classes), self.shape
-        is_outweighed = pool.n_labels >= size  # by T, which also counts several times as much
-        if not settings.use_shape or pool.earlier is not None or is_outweighed:
+        if not settings.use_shape or pool.earlier is not None or _is_outweighed(pool):
             return None
         if shape is None or len(shape.rows) < len(pool):  # a sample would lack the newer labels
             shape = PoolShape.of(settings.estimator, pool, size, rng)
@@ -178,32 +180,36 @@ class Inference:
             Beliefs(shape.rows[spare], beliefs[spare]),
         )
 
-    def _force(self, pool: Pool, fit: _Fit, wrong: np.ndarray, codes: np.ndarray) -> _Fit | None:
+    def _force(self, pool: Pool, fit: _Fit, wrong: np.ndarray, codes: np.ndarray) -> Model | None:
         """Raise the weights of the `wrong` rows while that mends them and costs nothing on T."""
         labelled = pool.labelled_examples()
-        rows = Examples(take(pool.X, wrong), pool.classes[codes])
         n_errors = is_wrong(fit.model, labelled).sum()
-        weight, is_left, best = np.zeros(len(wrong), int), np.ones(len(wrong), dtype=bool), None
-        for raised in _FORCING_WEIGHTS:
-            weight[is_left] = raised * fit.label_weight
-            extra = np.append(fit.rows, wrong), np.append(fit.codes, codes)
-            forced = self._learn(pool, *extra, np.append(fit.weight, weight), fit.label_weight)
-            if is_wrong(forced.model, labelled).sum() > n_errors:
+        rows, all_codes = np.append(fit.rows, wrong), np.append(fit.codes, codes)
+
+        def refit(forcing: np.ndarray) -> Model:
+            weight = np.append(fit.weight, forcing * fit.label_weight)
+            return self._learn(pool, _Fit(fit.model, rows, all_codes, weight, fit.label_weight))
+
+        best, n_left = None, len(wrong)
+        examples = Examples(take(pool.X, wrong), pool.classes[codes])
+        for model, is_left in islice(forcing_rounds(fit.model, examples, refit), _FORCING_ROUNDS):
+            if is_wrong(model, labelled).sum() > n_errors:
                 break
-            n_before, is_left = is_left.sum(), is_wrong(forced.model, rows)
-            best = forced if is_left.sum() < n_before else best
-            if not is_left.any():
-                break
+            best, n_left = model if is_left.sum() < n_left else best, is_left.sum()
         return best
 
-    def _learn(
-        self, pool: Pool, rows: np.ndarray, codes: np.ndarray, weight: np.ndarray, label_weight: int
-    ) -> _Fit:
+    def _learn(self, pool: Pool, fit: _Fit) -> Model:
+        """Fit the base to T and the other rows of `fit`, starting from its model."""
         X, y = pool.labelled_examples()
-        examples = Examples(concat([X, take(pool.X, rows)]), np.append(y, pool.classes[codes]))
-        weights = np.append(np.full(len(y), label_weight), weight)
-        model = learn(self._settings.estimator, examples, weights)
-        return _Fit(model, rows, codes, weight, label_weight)
+        X, y = concat([X, take(pool.X, fit.rows)]), np.append(y, pool.classes[fit.codes])
+        weight = np.append(np.full(len(y) - len(fit.rows), fit.label_weight), fit.weight)
+        start = fit.model if is_wide(fit.model) else None
+        return learn(self._settings.estimator, Examples(X, y), weight, start=start)
 
     def _predict(self, model: Model, pool: Pool) -> np.ndarray:
         return predict_all(model, pool.X, self._settings.n_jobs)
+
+
+def _is_outweighed(pool: Pool) -> bool:
+    """Whether T is so large that the rows of S which a fit could take would not move the model."""
+    return pool.n_labels >= ROWS_PER_CLASS * len(pool.classes)

@@ -24,6 +24,7 @@ class FittedSpace(VersionSpace):
         self._rows: list[int] = []  # where the rows of S are in this pool; -1 for a past chunk
         self._fitted: tuple[int, Model] | None = None
         self._built: tuple[int, Spread | None] | None = None
+        self._last_round: Spread | None = None
         self._has_warned = False
 
     def begin(self, pool: Pool) -> None:
@@ -31,7 +32,7 @@ class FittedSpace(VersionSpace):
         self._rows = [-1] * len(self._rows)
 
     def forget_fits(self) -> None:
-        self._fitted = self._built = None
+        self._fitted = self._built = self._last_round = None
 
     def is_ready(self, pool: Pool) -> bool:
         return len(np.unique(pool.labelled_examples().y)) > 1
@@ -92,6 +93,14 @@ class FittedSpace(VersionSpace):
             self._built = pool.revision, self._try_to_build(pool)
         return self._built[1]
 
+    def advance(self, pool: Pool) -> Spread | None:
+        """Return the plausible models for a round of questions. Later ones are updated from them.
+
+        Only rounds call this, so that looking at a run in between does not change its course.
+        """
+        self._last_round = self.spread(pool)
+        return self._last_round
+
     def spread_without(self, pool: Pool, rows: np.ndarray) -> Spread | None:
         """The plausible models if `rows` had no labels."""
         kept = np.setdiff1d(pool.learnt, rows)
@@ -124,10 +133,12 @@ class FittedSpace(VersionSpace):
             return None
 
     def _build(self, pool: Pool) -> Spread | None:
-        model, labelled = self._fit_labels(pool), pool.labelled_examples()
-        kind = spread_for(self.name, model)
+        labelled, earlier = pool.labelled_examples(), self._last_round
+        model = None if earlier is None else earlier.updated_model(labelled)
+        if model is None:
+            model = self._fit_labels(pool)
         rng = np.random.default_rng([self.seed, 0, pool.n_labels])
-        spread = kind(model, labelled, rng, self.n_jobs)
+        spread = spread_for(self.name, model)(model, labelled, rng, self.n_jobs)
         if pool.n_labels < PROBE_ROWS and np.ptp(spread.margins(labelled.X).certainty) == 0:
             # Boosting, for one, ignores the features until a leaf can be filled. Models that
             # agree for that reason settle nothing.

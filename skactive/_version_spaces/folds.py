@@ -10,6 +10,8 @@ from skactive._utils.pool import Pool
 from skactive._version_spaces.settings import Settings
 
 _N_FOLDS = 5
+# This many held-out rows give a model's accuracy to within two points.
+_ENOUGH_ROWS = 800
 
 
 class Fold(NamedTuple):
@@ -28,7 +30,9 @@ def testable(pool: Pool, rows: np.ndarray, rng: np.random.Generator) -> np.ndarr
 
 
 def divide(rows: np.ndarray) -> list[np.ndarray]:
-    return [rows[first::_N_FOLDS] for first in range(min(_N_FOLDS, len(rows)))]
+    """Return a fifth of the rows for each fold. Of many rows, not every fifth is needed."""
+    n_folds = min(_N_FOLDS, len(rows), -(-_N_FOLDS * _ENOUGH_ROWS // max(len(rows), 1)))
+    return [rows[first::_N_FOLDS] for first in range(n_folds)]
 
 
 def fit_folds(settings: Settings, pool: Pool, parts: list[np.ndarray]) -> list[Fold]:

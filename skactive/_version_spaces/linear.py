@@ -1,19 +1,22 @@
 """Plausible models for logistic regression: a Gaussian around the fitted coefficients."""
 
-import numpy as np
-from scipy import linalg, sparse
+import math
 
+import numpy as np
+from scipy import linalg
+
+from skactive._learn.fit import Model, can_go_on
 from skactive._utils.pool import Examples
 from skactive._utils.rows import Rows
 from skactive._version_spaces.base import Margins, Spread
-from skactive._version_spaces.logistic import Loss
+from skactive._version_spaces.logistic import Loss, per_class, refit_by_newton, with_ones
 from skactive._version_spaces.scores import certainty, leading_pair
 
 # Products of this many rows stay in the processor's cache.
 _CACHED_ROWS = 2_048
 # Among this many labelled rows, which were picked for doubt, is about the widest spread that any
 # row has. A row whose lead is several times that is certain.
-_MANY_LABELS, _FAR = 2_000, 4
+_MANY_LABELS, _FAR = 2_000, 3
 # The jackknife errs on the wide side.
 _SPREAD_FACTOR = 0.92
 _N_DRAWS = 64
@@ -32,10 +35,10 @@ class LinearSpread(Spread):
         intercepts = np.broadcast_to(self.classifier.intercept_, len(coefficients))
         self.coefficients = np.column_stack([coefficients, intercepts]).astype(float)
         loss = Loss(self.classifier, labelled)
-        design = np.column_stack([_as_dense(loss.X), np.ones(len(labelled.y))])
+        design = with_ones(_as_dense(loss.X))
         probability, residual, weight = loss.probability, loss.residual, loss.weight
-        gradients = _per_class(design, residual * weight[:, None])
-        hessian = self._hessian(design, loss)
+        gradients = per_class(design, residual * weight[:, None])
+        hessian = loss.hessian(design)
         # Row i is how far the coefficients would move if example i counted once more.
         influence = gradients @ linalg.lu_solve(linalg.lu_factor(hessian), np.eye(len(hessian)))
         # With few labels per coefficient a fit absorbs its residuals, and G understates the doubt.
@@ -48,19 +51,10 @@ class LinearSpread(Spread):
             some = design[:: len(design) // _MANY_LABELS, :-1]
             self._widest = _spread(some, self.covariance).max()
 
-    def _hessian(self, design: np.ndarray, loss: Loss) -> np.ndarray:
-        probability, weight = loss.probability, loss.weight
-        coupling = _per_class(design, probability * np.sqrt(weight)[:, None])
-        hessian = -(coupling.T @ coupling)
-        for code, share in enumerate(probability.T):
-            block = self._block(code)
-            hessian[block, block] += (design.T * (share * weight)) @ design
-        penalty = np.full(self.coefficients.shape, loss.penalty)
-        penalty[:, -1] /= max(loss.intercept_scale**2, 1e-12)
-        # The jitter makes constant columns, repeated columns and softmax's free shift solvable.
-        diagonal = np.diag_indices_from(hessian)
-        hessian[diagonal] += penalty.ravel() + 1e-9 * hessian[diagonal] + 1e-6
-        return hessian
+    def updated_model(self, labelled: Examples) -> Model | None:
+        if len(self.classes) > 2 or not can_go_on(self.model, labelled.y):
+            return None
+        return refit_by_newton(self.model, Examples(_as_dense(labelled.X), labelled.y))
 
     def _block(self, code: int) -> slice:
         width = self.coefficients.shape[1]
@@ -85,11 +79,20 @@ class LinearSpread(Spread):
         lead = scores[rows, best] - scores[rows, runner_up]
         return Margins(best, runner_up, certainty(lead, self._pair_spread(X, best, runner_up)))
 
+    def lone_margin(self, X: Rows) -> tuple[int, float]:
+        if len(self.classes) > 2:
+            return super().lone_margin(X)
+        row = np.empty(len(self.covariance))
+        row[:-1], row[-1] = _as_dense(self._features(X)), 1
+        lead = float(row.dot(self.coefficients[0]))
+        spread = math.sqrt(abs(row.dot(self.covariance).dot(row)))
+        return int(lead > 0), abs(lead) / max(spread, 1e-12)
+
     def _certainty(self, X: np.ndarray, lead: np.ndarray) -> np.ndarray:
         """A row's own spread costs ten times its lead, and far from the boundary is not needed."""
-        near = np.flatnonzero(lead < _FAR * self._widest)
-        if len(near) == len(X):
+        if self._widest == np.inf:
             return certainty(lead, _spread(X, self.covariance))
+        near = np.flatnonzero(lead < _FAR * self._widest)
         spread = np.full(len(X), self._widest)
         spread[near] = _spread(X.take(near, axis=0), self.covariance)
         return certainty(lead, spread)
@@ -115,13 +118,17 @@ class LinearSpread(Spread):
         rows = np.arange(len(X))
         return by_class[best, rows] - by_class[runner_up, rows]
 
+    def chunk_rows(self) -> int:
+        is_cheap = len(self.classes) == 2  # then reading the rows takes most of the time
+        return min(super().chunk_rows(), 2 * _CACHED_ROWS) if is_cheap else super().chunk_rows()
+
     def _cells_per_row(self) -> int:
         return 2 * self.coefficients.shape[1] + len(self.classes)
 
 
 def _as_dense(X: Rows) -> np.ndarray:
     """A chunk that the base has accepted already, so it needs no second check."""
-    return np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=float)
+    return np.asarray(X.toarray() if hasattr(X, "toarray") else X, dtype=float)
 
 
 def _affine(X: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
@@ -145,17 +152,12 @@ def _leverage(
     return np.clip(curvature * reach / size**2 / np.maximum(weight, 1e-30), 0, 0.9)
 
 
-def _per_class(design: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """Each row of `design` once per class, times that class's factor, side by side."""
-    return (factors[:, :, None] * design[:, None, :]).reshape(len(design), -1)
-
-
 def _spread(X: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    variance = np.empty(len(X))
-    slopes, cross = np.ascontiguousarray(covariance[:-1, :-1]), 2 * covariance[-1, :-1]
-    for start in range(0, len(X), _CACHED_ROWS):
-        rows = X[start : start + _CACHED_ROWS]
-        variance[start : start + _CACHED_ROWS] = (
-            np.einsum("ij,ij->i", rows @ slopes, rows) + rows @ cross
-        )
-    return np.sqrt(np.maximum(variance + covariance[-1, -1], 0))
+    """Return the standard deviation of each row's score, for coefficients of this covariance."""
+    if len(X) > _CACHED_ROWS:
+        parts = (X[start : start + _CACHED_ROWS] for start in range(0, len(X), _CACHED_ROWS))
+        return np.concatenate([_spread(part, covariance) for part in parts])
+    products = _affine(X, covariance)
+    variance = np.einsum("ij,ij->i", products[:, :-1], X)
+    variance += products[:, -1]
+    return np.sqrt(np.abs(variance))  # rounding can take it below zero

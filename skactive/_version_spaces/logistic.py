@@ -1,14 +1,21 @@
 """A fitted logistic regression, and the loss that it minimised."""
 
+from copy import copy
+
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_sample_weight
 
 from skactive._learn.fit import Model
 from skactive._utils.pool import Examples
 from skactive._utils.rows import Rows
+
+# Newton's method converges quadratically, so a step that moves no labelled row's score by more
+# than this leaves an error of a few percent of itself.
+_SETTLED_STEP = 0.25
+_MOST_STEPS = 6
 
 
 def has_ridge_loss(classifier: Model) -> bool:
@@ -45,13 +52,66 @@ class Loss:
     def __init__(self, classifier: Model, labelled: Examples) -> None:
         n_columns = len(classifier.coef_)
         self.X = as_matrix(labelled.X)
-        self.probability = softmax(linear_scores(classifier, self.X), axis=1)[:, -n_columns:]
+        scores = self.X @ classifier.coef_.T + classifier.intercept_
+        self.probability = expit(scores) if n_columns == 1 else softmax(scores, axis=1)
         self.residual = self.probability - (labelled.y[:, None] == classifier.classes_[-n_columns:])
         self.weight = np.ones(len(labelled.y))
         if classifier.class_weight is not None:
             self.weight = compute_sample_weight(classifier.class_weight, labelled.y)
         self.penalty = 1 / float(np.mean(_chosen(classifier, "C")))
         self.intercept_scale = _intercept_scale(classifier)
+
+    def penalties(self) -> np.ndarray:
+        """Return the penalty's second derivative in each of one class's coefficients."""
+        intercept = self.penalty / max(self.intercept_scale**2, 1e-12)
+        return np.append(np.full(self.X.shape[1], self.penalty), intercept)
+
+    def hessian(self, design: np.ndarray) -> np.ndarray:
+        """Return the Hessian in all coefficients, class by class. `design` is X `with_ones`."""
+        probability, width = self.probability, design.shape[1]
+        if probability.shape[1] == 1:
+            scaled = design * np.sqrt(probability * (1 - probability) * self.weight[:, None])
+            hessian = scaled.T @ scaled
+        else:
+            coupling = per_class(design, probability * np.sqrt(self.weight)[:, None])
+            hessian = -(coupling.T @ coupling)
+            for code, share in enumerate(probability.T):
+                block = slice(code * width, (code + 1) * width)
+                hessian[block, block] += (design.T * (share * self.weight)) @ design
+        # The jitter makes constant columns, repeated columns and softmax's free shift solvable.
+        diagonal = hessian.ravel()[:: len(hessian) + 1]
+        diagonal += np.tile(self.penalties(), probability.shape[1]) + 1e-9 * diagonal + 1e-6
+        return hessian
+
+
+def refit_by_newton(classifier: Model, labelled: Examples) -> Model | None:
+    """Return a copy of a two-class `classifier`, moved to its loss's minimum on dense `labelled`.
+
+    From a fit to most of these labels it takes a step or two, and a small part of the time of a
+    fit from the start. Return None if the steps do not settle.
+    """
+    design, moved = with_ones(labelled.X), copy(classifier)
+    coefficients = np.append(classifier.coef_, classifier.intercept_).astype(float)
+    for _ in range(_MOST_STEPS):
+        loss = Loss(moved, labelled)
+        gradient = (loss.residual[:, 0] * loss.weight) @ design + loss.penalties() * coefficients
+        step = np.linalg.solve(loss.hessian(design), gradient)
+        coefficients = coefficients - step
+        moved.coef_, moved.intercept_ = coefficients[None, :-1], coefficients[-1:]
+        if np.abs(design @ step).max() <= _SETTLED_STEP:
+            return moved
+    return None
+
+
+def with_ones(X: np.ndarray) -> np.ndarray:
+    design = np.empty((len(X), X.shape[1] + 1))
+    design[:, :-1], design[:, -1] = X, 1
+    return design
+
+
+def per_class(design: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Return each row of `design` once per class, times that class's factor, side by side."""
+    return (factors[:, :, None] * design[:, None, :]).reshape(len(design), -1)
 
 
 def _intercept_scale(classifier: Model) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from skactive._learn.fit import Model, can_go_on, learn
 from skactive._utils.pool import Examples
 from skactive._utils.rows import Rows
 from skactive._version_spaces.base import Margins, Spread
@@ -28,11 +29,11 @@ class WideLinearSpread(Spread):
         n_labels, n_columns = loss.residual.shape
         size = max(_SUPPORT * n_labels // n_columns, _N_MEMBERS)
         reweighting = rng.standard_normal((n_labels, _N_MEMBERS))
-        luck = 1 - rng.random(n_labels)
+        uniforms = 1 - rng.random(n_labels)
         self._steps: list[tuple[np.ndarray | None, Steps]] = []
         for curvature, residual in zip(_curvatures(loss).T, loss.residual.T, strict=True):
             gradient = loss.weight * residual
-            rows, counts = _priority_sample(np.abs(gradient) + curvature, luck, size)
+            rows, counts = _priority_sample(np.abs(gradient) + curvature, uniforms, size)
             X = loss.X[rows]
             used = np.unique(X.indices) if sparse.issparse(X) else None
             hessian = Hessian(
@@ -42,6 +43,11 @@ class WideLinearSpread(Spread):
             is_small = len(pulls) <= _MOST_ROWS_IN_DUAL
             solve = hessian.solve_in_dual if is_small else hessian.solve_by_iteration
             self._steps.append((used, solve(pulls)))
+
+    def updated_model(self, labelled: Examples) -> Model | None:
+        if not can_go_on(self.model, labelled.y):
+            return None
+        return learn(self.model, labelled, start=self.model)
 
     def _deviations(self, X: Rows, codes: np.ndarray) -> np.ndarray:
         """The members' scores less the model's for the classes `codes`: (*codes.shape, members)."""
@@ -96,12 +102,12 @@ def _curvatures(loss: Loss) -> np.ndarray:
 
 
 def _priority_sample(
-    importance: np.ndarray, luck: np.ndarray, size: int
+    importance: np.ndarray, uniforms: np.ndarray, size: int
 ) -> tuple[np.ndarray | slice, np.ndarray]:
     """Up to `size` rows, the important ones for sure, and how many rows each stands for."""
     if len(importance) <= size:
         return slice(None), np.ones(len(importance))
-    priority = importance / luck
+    priority = importance / uniforms
     order = np.argpartition(-priority, size)
     kept = order[:size]
     return kept, np.maximum(priority[order[size]] / importance[kept], 1)

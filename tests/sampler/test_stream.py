@@ -279,7 +279,7 @@ def test_a_model_that_lags_still_agrees_with_the_chunk_and_catches_up_at_the_bud
         unasked = model.label_source_ != "queried"
         assert_array_equal(model.transduction_, np.where(unasked, model.predict(X[rows]), y[rows]))
     assert n_lagging > 3
-    assert model._stream.n_fitted == 1_300
+    assert len(model._stream.fit.labelled) == 1_300
 
 
 def test_a_new_class_is_fitted_at_once():

@@ -1,0 +1,110 @@
+"""A stream's chunk that takes one batch of questions, or none, between two fits of the base.
+
+Most chunks are such, and setting up a run for one would take many times as long as judging its
+rows. Anything unusual, before or after the questions, is left to a run.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from skactive._labels.inputs import Inputs
+from skactive._labels.request import BuiltInOracle
+from skactive._run.repeats import has_equal_rows
+from skactive._run.run import Run
+from skactive._sampler.blocks import BlockSelectiveSampling
+from skactive._sampler.stream import Stream
+from skactive._utils.chunks import CHUNK_ROWS
+from skactive._utils.pool import Examples
+from skactive._utils.rows import n_rows, take
+
+
+@dataclass
+class SingleRound:
+    """`agreed` is the plausible models' leading label at each row, and `rows` are those in doubt.
+
+    `answers` are the labels of `rows`, once each is known to be of a class that was met before.
+    """
+
+    agreed: np.ndarray
+    rows: np.ndarray
+    answers: np.ndarray | None = None
+    failure: BaseException | None = None
+
+    @classmethod
+    def plan(cls, sampler: Any, given: Inputs, stream: Stream) -> Self | None:
+        """Judge the chunk's rows. Return None if they need a run."""
+        strategy, labelled = stream.strategy, stream.labelled
+        if not isinstance(strategy, BlockSelectiveSampling) or labelled is None:
+            return None
+        # A built-in oracle may be a store, which can have answers of its own for the chunk.
+        if sampler.verbose or isinstance(sampler.oracle, BuiltInOracle):
+            return None
+        has_known_labels = len(given.labels.values) and not given.is_simulation
+        has_new_classes = stream.declared is not None and len(stream.declared) > len(stream.classes)
+        if has_known_labels or has_new_classes or n_rows(given.X) > CHUNK_ROWS:
+            return None
+        judged = strategy.judge_chunk(given.X, labelled)
+        if judged is None:
+            return None
+        agreed, rows = judged
+        if len(rows):
+            if sampler.max_queries is not None and stream.n_asked + len(rows) > sampler.max_queries:
+                return None
+            if sampler.batch_size != "auto" and len(rows) > sampler.batch_size:
+                return None
+            if len(rows) > 1 and has_equal_rows(take(given.X, rows)):
+                return None
+        strategy.pass_chunk(len(agreed), len(rows))
+        return cls(agreed, rows)
+
+    def ask(self, oracle: Callable | None, given: Inputs, stream: Stream, missing: Any) -> bool:
+        """Get the answers, and add them to the stream. Return False if a run has to take over."""
+        if not len(self.rows):
+            return True
+        assert stream.labelled is not None
+        met = stream.labelled.classes
+        if oracle is None:
+            answers = given.labels.values[self.rows]
+        else:
+            try:
+                given.view.ask(oracle, self.rows)
+            except BaseException as error:  # the run raises it, having kept the answers before it
+                self.failure = error
+                return False
+            said = [given.view.entry(row).label for row in self.rows.tolist()]
+            if missing in said or not {*said} <= {*met.tolist()}:
+                return False
+            answers = np.array(said)
+        if answers.dtype.kind != met.dtype.kind or not {*answers.tolist()} <= {*met.tolist()}:
+            return False
+        self.answers = answers
+        stream.labelled = stream.labelled.followed_by(Examples(take(given.X, self.rows), answers))
+        stream.n_asked += len(answers)
+        return True
+
+    def outcome(self, predicted: np.ndarray, dtype: np.dtype) -> tuple[Any, ...]:
+        """Return the chunk's `transduction_`, `label_source_` and `history_`."""
+        labels, rows, n_withdrawn = predicted.astype(dtype), self.rows, 0
+        source = np.empty(len(labels), dtype=object)
+        source.fill("inferred")
+        if predicted is not self.agreed:
+            is_withdrawn = predicted != self.agreed
+            is_withdrawn[rows] = False
+            source[is_withdrawn], n_withdrawn = "predicted", int(np.count_nonzero(is_withdrawn))
+        if len(rows):
+            labels[rows], source[rows] = self.answers, "queried"
+        counts = np.array([len(labels), len(rows), n_withdrawn])
+        history = {"n_seen": counts[:1], "n_queries": counts[1:2], "n_withdrawn": counts[2:]}
+        return labels, source, history
+
+    def hand_over(self, run: Run) -> None:
+        """Make the questions the run's first batch. Their answers are in its record already."""
+        run._waiting = self.rows
+        if self.failure is not None:
+            try:
+                raise self.failure
+            finally:
+                run._view.read_new(self.rows, run._vocabulary, run._enter)

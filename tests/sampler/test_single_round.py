@@ -1,0 +1,144 @@
+"""Rows that come one at a time, and other chunks that a stream settles without a run."""
+
+import pickle
+from unittest import mock
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from support import Expert, blobs
+
+from skactive import AgnosticSelectiveSampler, StopLabeling
+from skactive._run.run import Run
+from skactive._sampler.single_round import SingleRound
+
+
+def feed(model, X, size, y=None):
+    """Return the rows that were asked for, and the label that each row got."""
+    asked, labels = [], []
+    for start in range(0, len(X), size):
+        rows = np.arange(start, min(start + size, len(X)))
+        model.partial_fit(X[rows], None if y is None else y[rows], sample_id=rows)
+        asked += rows[model.queried_indices_].tolist()
+        labels += model.transduction_.tolist()
+    return asked, labels
+
+
+@pytest.mark.parametrize("base", [LogisticRegression(), GaussianNB()])
+@pytest.mark.parametrize("size", [1, 40])
+def test_it_asks_and_labels_as_runs_would(base, size):
+    X, y = blobs(250 * min(size, 6), gap=2)
+    sampler = AgnosticSelectiveSampler(base, shuffle=False, random_state=0)
+    with mock.patch.object(Run, "__init__", autospec=True, side_effect=Run.__init__) as runs:
+        asked, labels = feed(clone(sampler), X, size, y)
+    assert runs.call_count < 0.5 * len(X) / size
+    with mock.patch.object(SingleRound, "plan", return_value=None):
+        assert feed(clone(sampler), X, size, y) == (asked, labels)
+    expert = Expert(y)
+    assert feed(clone(sampler).set_params(oracle=expert), X, size) == (asked, labels)
+    assert expert.asked == asked
+
+
+def test_single_rows_need_few_fits_and_yet_the_model_knows_every_label():
+    X, y = blobs(800, gap=2)
+    model = AgnosticSelectiveSampler(random_state=0)
+    fit = LogisticRegression.fit
+    with mock.patch.object(LogisticRegression, "fit", autospec=True, side_effect=fit) as fits:
+        asked, _ = feed(model, X, 1, y)
+    assert fits.call_count < 15 < len(asked) / 5
+    expected = LogisticRegression(max_iter=1000).fit(X[asked], y[asked])
+    for each in (pickle.loads(pickle.dumps(model)), model):
+        assert_allclose(each.estimator_.coef_, expected.coef_)
+        assert_array_equal(each.predict_proba(X).argmax(axis=1), expected.predict(X))
+
+
+def test_looking_at_the_model_changes_nothing():
+    X, y = blobs(150, gap=2)
+    watched, alone = (AgnosticSelectiveSampler(random_state=0) for _ in range(2))
+    asked = []
+    for row in range(len(X)):
+        watched.partial_fit(X[row : row + 1], y[row : row + 1]).predict_proba(X[:1])
+        asked += [row] * len(watched.queried_indices_)
+    assert feed(alone, X, 1, y)[0] == asked
+    assert_array_equal(alone.predict_proba(X), watched.predict_proba(X))
+
+
+@pytest.fixture
+def midway():
+    """A stream between two fits, and a chunk with several rows in doubt."""
+    X, y = blobs(6_400, gap=2)
+    model = AgnosticSelectiveSampler(random_state=0)
+    feed(model, X[:6_000], 3_000, y)
+    for start in range(6_000, 6_400, 100):
+        chunk, labels = X[start : start + 100], y[start : start + 100]
+        twin = pickle.loads(pickle.dumps(model))
+        with mock.patch.object(Run, "__init__", autospec=True, side_effect=Run.__init__) as runs:
+            model.partial_fit(chunk, labels)
+        if not runs.called and len(model.queried_indices_) > 2:
+            return twin, chunk, labels, model.queried_indices_.tolist()
+    raise AssertionError("Every chunk took a run.")
+
+
+@pytest.mark.parametrize("error", [ConnectionError, KeyboardInterrupt])
+def test_answers_before_an_error_are_kept_and_not_asked_for_again(midway, error):
+    model, X, y, doubtful = midway
+    n_before, ids = model.n_queries_, np.arange(len(X))
+
+    def failing(rows, sample_id):
+        yield from y[sample_id[:2]]
+        raise error
+
+    with pytest.raises(error):
+        model.set_params(oracle=failing).partial_fit(X, sample_id=ids)
+    assert model.interrupted_run_.labels == {row: y[row] for row in doubtful[:2]}
+    expert = Expert(y)
+    model.set_params(oracle=expert).partial_fit(X, sample_id=ids)
+    assert model.queried_indices_.tolist() == doubtful[:2] + expert.asked
+    assert len(set(model.queried_indices_)) == model.n_queries_ - n_before >= len(doubtful)
+
+
+def test_the_oracle_can_stop(midway):
+    model, X, y, doubtful = midway
+
+    def stopping(rows, sample_id):
+        raise StopLabeling(labels=y[sample_id[:1]])
+
+    model.set_params(oracle=stopping).partial_fit(X, sample_id=np.arange(len(X)))
+    assert model.termination_condition_ == "stopped"
+    assert model.queried_indices_.tolist() == doubtful[:1]
+
+
+@pytest.mark.parametrize(("answer", "source"), [(None, "predicted"), (7, "queried")])
+def test_a_skip_or_a_new_class_is_asked_for_once(midway, answer, source):
+    model, X, y, doubtful = midway
+    answers = y.astype(object)
+    answers[doubtful[0]] = answer
+    expert = Expert(answers)
+    model.set_params(oracle=expert).partial_fit(X, sample_id=np.arange(len(X)))
+    assert len(set(expert.asked)) == len(expert.asked) == len(model.queried_indices_)
+    assert model.label_source_[doubtful[0]] == source
+    assert (7 in model.estimator_.classes_) == (answer == 7)
+
+
+def test_a_bad_answer_is_refused_and_the_others_are_kept(midway):
+    model, X, y, doubtful = midway
+    answers = y.astype(object)
+    answers[doubtful[0]] = "one"
+    with pytest.raises(ValueError, match="cannot be mixed"):
+        model.set_params(oracle=Expert(answers)).partial_fit(X, sample_id=np.arange(len(X)))
+    assert list(model.interrupted_run_.labels) == doubtful[1:]
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_bad_row_or_parameter_is_refused_before_asking(midway, bad):
+    model, X, y, _ = midway
+    expert = Expert(y)
+    model.set_params(oracle=expert)
+    with pytest.raises(ValueError, match=r"NaN|infinity"):
+        model.partial_fit(np.array([[0, bad]]), sample_id=[0])
+    with pytest.raises(ValueError, match="batch_size"):
+        model.set_params(batch_size=0).partial_fit(X, sample_id=np.arange(len(X)))
+    assert not expert.asked
