@@ -66,7 +66,8 @@ class CodedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
 def adaptations(estimator: Model, classes: np.ndarray) -> Iterator[Model]:
     """The estimator, then ever more changed copies to try if it cannot be fitted to `classes`."""
-    yield (estimator := _counting(estimator, len(classes)))
+    estimator = _counting(estimator, len(classes))
+    yield estimator
     if _unmet(estimator, classes):
         estimator = clone(estimator)
         for part, name, value in _unmet(estimator, classes):

@@ -15,6 +15,8 @@ def parts(value: Any) -> Iterator[Any]:
 
     `clone` copies exactly these, so those of a clone can be changed. Frozen ones are shared.
     """
+    if value is None or isinstance(value, str | int | float):  # as most parameters are
+        return
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, list | tuple):

@@ -16,7 +16,7 @@ from skactive._version_spaces.scores import certainty, leading_pair
 _CACHED_ROWS = 2_048
 # Among this many labelled rows, which were picked for doubt, is about the widest spread that any
 # row has. A row whose lead is several times that is certain.
-_MANY_LABELS, _FAR = 2_000, 3
+_MANY_LABELS, _FAR = 2_000, 4
 # The jackknife errs on the wide side.
 _SPREAD_FACTOR = 0.92
 _N_DRAWS = 64

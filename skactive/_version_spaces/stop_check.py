@@ -155,6 +155,10 @@ class StopCheck:
         others = take(pool.X, np.setdiff1d(trial.probes[:_FEW_PROBES], region))
         believed = Examples(others, predict(belief.model, others))
         rival = learn_forcing(self._settings.estimator, pool.examples(region), believed)
+        commonest = region[pool.codes[region] == np.bincount(pool.codes[region]).argmax()]
+        if len(commonest) < len(region) and is_wrong(rival, pool.examples(commonest)).all():
+            # The regions pull the base in opposite ways, so the one with more evidence is tried.
+            rival = learn_forcing(self._settings.estimator, pool.examples(commonest), believed)
         wins, losses = _wins_and_losses(pool, rival, belief.model, self.sample.rows(pool))
         if not wins or losses > wins + 1:
             return NO_ROWS
