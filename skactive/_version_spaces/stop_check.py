@@ -154,13 +154,15 @@ class StopCheck:
         # Not fitted to T, whose many rows at the present boundary would hold it there.
         others = take(pool.X, np.setdiff1d(trial.probes[:_FEW_PROBES], region))
         believed = Examples(others, predict(belief.model, others))
-        rival = learn_forcing(self._settings.estimator, pool.examples(region), believed)
+        # Regions of different classes can pull the base in opposite ways. Then the class with the
+        # most evidence is tried alone.
         commonest = region[pool.codes[region] == np.bincount(pool.codes[region]).argmax()]
-        if len(commonest) < len(region) and is_wrong(rival, pool.examples(commonest)).all():
-            # The regions pull the base in opposite ways, so the one with more evidence is tried.
-            rival = learn_forcing(self._settings.estimator, pool.examples(commonest), believed)
-        wins, losses = _wins_and_losses(pool, rival, belief.model, self.sample.rows(pool))
-        if not wins or losses > wins + 1:
+        for forced in [region] if len(commonest) == len(region) else [region, commonest]:
+            rival = learn_forcing(self._settings.estimator, pool.examples(forced), believed)
+            wins, losses = _wins_and_losses(pool, rival, belief.model, self.sample.rows(pool))
+            if wins and losses <= wins + 1:
+                break
+        else:
             return NO_ROWS
         X = take(pool.X, trial.probes)
         differing = trial.probes[predict(rival, X) != predict(belief.model, X)]

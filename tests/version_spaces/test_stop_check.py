@@ -137,7 +137,7 @@ def test_a_region_that_contradicts_the_model_is_a_surprise_and_is_learnt(learner
     assert np.mean(model.predict(X[island]) == 1) > 0.9
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 1, 2, 23])  # with 1 and 23, both classes contradict the model
 def test_logistic_regression_escapes_the_margin_trap(seed):
     X, y = make_margin_trap(random_state=seed)
     assert AgnosticSelectiveSampler(random_state=seed).fit(X, y).score(X, y) > 0.97
