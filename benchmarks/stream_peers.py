@@ -20,11 +20,21 @@ _TEST_ROWS = 50_000
 _VW_INTERCEPT = 116_060  # where Vowpal Wabbit hashes its constant feature
 
 
-def _partial_fit(X, y, size: int, repeats: int) -> Outcome:
+def _partial_fit(X, y, size: int, repeats: int, *, asks=False, predicts=False) -> Outcome:
+    """Labels come from y or, with `asks`, from a function. The time includes the last fit."""
+    ids = np.arange(len(y))
+
     def stream():
-        model = AgnosticSelectiveSampler(random_state=0)
+        oracle = (lambda rows, sample_id: y[sample_id]) if asks else None
+        model = AgnosticSelectiveSampler(oracle=oracle, random_state=0)
         for first in range(0, len(y), size):
-            model.partial_fit(X[first : first + size], y[first : first + size])
+            rows = slice(first, first + size)
+            if asks:
+                model.partial_fit(X[rows], sample_id=ids[rows])
+            else:
+                model.partial_fit(X[rows], y[rows])
+            if predicts or first + size >= len(y):
+                model.predict(X[rows])
         return model
 
     seconds, model = timed(stream, repeats)
@@ -93,17 +103,17 @@ def compare(n_rows: int = 1_000_000, n_single_rows: int = 3_000) -> list[dict]:
     X, y = synthetic(n_rows + _TEST_ROWS)
     test, long, short = ((X[part], y[part]) for part in np.s_[n_rows:, :n_rows, :n_single_rows])
     fit = fitting(AgnosticSelectiveSampler(random_state=0), *long, repeats=3)
-    at_once = {
-        "skactive fit": fit,
-        "Vowpal Wabbit, from a text file": _vowpal_wabbit(*long, fit.n_labels),
-    }
+    at_once = {"Vowpal Wabbit": _vowpal_wabbit(*long, fit.n_labels), "fit": fit}
     in_chunks = {
-        "skactive partial_fit, 1,000 rows a call": _partial_fit(*long, size=1_000, repeats=3),
         "river EntropySampler, a row a call": _river(*long),
+        "partial_fit, 1,000 rows a call": _partial_fit(*long, size=1_000, repeats=3),
+        "the same, with an oracle": _partial_fit(*long, size=1_000, repeats=3, asks=True),
     }
     singly = {
-        "skactive partial_fit": _partial_fit(*short, size=1, repeats=1),
-        "river EntropySampler": _river(*short),
+        "river EntropySampler": min((_river(*short) for _ in range(3)), key=lambda it: it.seconds),
+        "partial_fit": _partial_fit(*short, size=1, repeats=3),
+        "the same, with an oracle": _partial_fit(*short, size=1, repeats=3, asks=True),
+        "and predict after each row": _partial_fit(*short, 1, 1, asks=True, predicts=True),
         "scikit-activeml VariableUncertainty": _skactiveml(VariableUncertainty, *short),
         "scikit-activeml Split": _skactiveml(Split, *short),
     }
