@@ -53,6 +53,8 @@ from skactive._version_spaces.settings import Settings
 # The most rows of a fold that a search's default scorer asks for.
 _SCORED_ROWS = 100
 _MARKED_ROWS = 256
+# The sampler has no epsilon, and its stop sees no finer than this share of the pool.
+_SAMPLER_EPSILON = 0.02
 
 
 class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
@@ -148,8 +150,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
             y = self._ask_for_score(X, sample_id)
         truth, present = inputs.read_y(y, X, self.missing_label, None)
         check_same_kind(truth, self.classes_, "y")
-        if not present.any():
-            raise ValueError("There is nothing to score on: every label is missing.")
+        inputs.check_scorable(present)
         return float(accuracy_score(truth, predicted[present], sample_weight=weight[present]))
 
     def _ask_for_score(self, X: Rows, sample_id: Any) -> np.ndarray:
@@ -322,10 +323,13 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
 
     def _finish(self, result: Result) -> Self:
         self._adopt(result)
-        # The exact classes state their own guarantees, and the sampler sees no finer than this.
-        epsilon = getattr(self, "epsilon", 0.02) if result.strategy.takes_revisions else 0
+        # The exact classes state their own guarantees.
+        epsilon = self._stop_epsilon() if result.strategy.takes_revisions else 0
         warn_of_missed_classes(result, self.transduction_, epsilon)
         return self
+
+    def _stop_epsilon(self) -> float:
+        return getattr(self, "epsilon", _SAMPLER_EPSILON)
 
     def _adopt(self, result: Result) -> Self:
         """Set the fitted attributes."""

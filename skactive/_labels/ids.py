@@ -11,6 +11,12 @@ from skactive._utils.chunks import CHUNK_ROWS
 from skactive._utils.labels import plain
 from skactive._utils.rows import Rows, are_equal, take
 
+_IF_MOVED = (
+    "Ids such as range(len(X)) do not survive sorting or removing rows: give each row the id that "
+    "it had. If the row of {old!r} was only edited, confirm its label with store.update(). Nobody "
+    "was asked."
+)
+
 
 def read_ids(sample_id: Any) -> list:
     """Return the ids as a store keeps them. One that it could not keep is refused."""
@@ -86,15 +92,14 @@ def moved_rows(
     return moved
 
 
-def check_unmoved(ids: list, moved: dict[int, int]) -> None:
+def check_unmoved(ids: list, moved: dict[int, int], advice: str = _IF_MOVED) -> None:
+    """Refuse ids under which labelled rows have moved. `advice` may name the first id as {old}."""
     if moved:
         old, new = (ids[row] for row in next(iter(moved.items())))
         raise ValueError(
             f"The row that was labelled under the id {old!r} now has the id {new!r}, and "
             f"{len(moved)} labelled rows have moved in all, so their labels would land on other "
-            "rows. Ids such as range(len(X)) do not survive sorting or removing rows: give each "
-            f"row the id that it had. If the row of {old!r} was only edited, confirm its label "
-            "with store.update(). Nobody was asked."
+            f"rows. {advice.format(old=old)}"
         )
 
 

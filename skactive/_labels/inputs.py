@@ -118,6 +118,11 @@ def read_y(y: Any, X: Rows, missing_label: Any, declared: np.ndarray | None) -> 
     return labels
 
 
+def check_scorable(present: np.ndarray) -> None:
+    if not present.any():
+        raise ValueError("There is nothing to score on: every label is missing.")
+
+
 def warn_if_reordered(column: Any, name: str, X: Rows) -> None:
     if library(X) == library(column) == "pandas" and _is_reordered(column.index, X.index):
         warnings.warn(

@@ -107,7 +107,8 @@ class Answers:
         same = {name: getattr(learner, name) for name in ("oracle", "missing_label", "batch_size")}
         classes, declared = learner.classes_, learner.classes
         if learner._has_tags:
-            more["known_tags"] = learner._read_truth(y, X).labels
+            if "known_tags" not in more:
+                more["known_tags"] = learner._read_truth(y, X).labels
             declared = None if declared is None else classes
         return cls(X, y, sample_id, caller, classes=classes, declared=declared, **same, **more)
 

@@ -224,8 +224,7 @@ class MultiLabelLearner(BaseActiveLearner):
         weight = read_weights(sample_weight, n_rows(X))
         target = self._read_truth(self._ask_for_score(X, sample_id) if y is None else y, X)
         values, present = target.labels
-        if not present.any():
-            raise ValueError("There is nothing to score on: every label is missing.")
+        inputs.check_scorable(present)
         tags = all_tags(self.classes_.tolist(), values)
         is_wrong = np.zeros((n_rows(X), len(tags)), dtype=bool)
         is_wrong[:, : len(self.classes_)] = (
@@ -307,7 +306,7 @@ class MultiLabelLearner(BaseActiveLearner):
 
     def _strategy(self, settings: Settings) -> Strategy:
         batch_size = None if isinstance(self.batch_size, str) else self.batch_size
-        return TagStrategy(settings, getattr(self._learner, "epsilon", 0.02), batch_size)
+        return TagStrategy(settings, self._learner._stop_epsilon(), batch_size)
 
     def _finish(self, result: Result) -> Self:
         pool = cast(TagPool, result.pool)

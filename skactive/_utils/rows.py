@@ -44,6 +44,11 @@ def as_rows(X: Any) -> Rows:
     )
 
 
+def as_dense(X: Rows) -> np.ndarray:
+    """Return numbers that need no further check as an array of floats, if possible uncopied."""
+    return np.asarray(X.toarray() if hasattr(X, "toarray") else X, dtype=float)
+
+
 def n_rows(X: Rows) -> int:
     return X.shape[0] if hasattr(X, "shape") else len(X)
 

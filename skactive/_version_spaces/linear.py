@@ -7,7 +7,7 @@ from scipy import linalg
 
 from skactive._learn.fit import Model, can_go_on
 from skactive._utils.pool import Examples
-from skactive._utils.rows import Rows
+from skactive._utils.rows import Rows, as_dense
 from skactive._version_spaces.base import Margins, Spread
 from skactive._version_spaces.logistic import Loss, per_class, refit_by_newton, with_ones
 from skactive._version_spaces.scores import certainty, leading_pair
@@ -35,7 +35,7 @@ class LinearSpread(Spread):
         intercepts = np.broadcast_to(self.classifier.intercept_, len(coefficients))
         self.coefficients = np.column_stack([coefficients, intercepts]).astype(float)
         loss = Loss(self.classifier, labelled)
-        design = with_ones(_as_dense(loss.X))
+        design = with_ones(as_dense(loss.X))
         probability, residual, weight = loss.probability, loss.residual, loss.weight
         gradients = per_class(design, residual * weight[:, None])
         hessian = loss.hessian(design)
@@ -54,7 +54,7 @@ class LinearSpread(Spread):
     def updated_model(self, labelled: Examples) -> Model | None:
         if len(self.classes) > 2 or not can_go_on(self.model, labelled.y):
             return None
-        return refit_by_newton(self.model, Examples(_as_dense(labelled.X), labelled.y))
+        return refit_by_newton(self.model, Examples(as_dense(labelled.X), labelled.y))
 
     def _block(self, code: int) -> slice:
         width = self.coefficients.shape[1]
@@ -65,10 +65,10 @@ class LinearSpread(Spread):
         return np.column_stack([np.zeros(len(scores)), scores]) if scores.shape[1] == 1 else scores
 
     def _consensus(self, X: Rows) -> np.ndarray:
-        return self._scores(_as_dense(X))
+        return self._scores(as_dense(X))
 
     def _margins(self, X: Rows) -> Margins:
-        X = _as_dense(X)
+        X = as_dense(X)
         if len(self.classes) == 2:
             lead = _affine(X, self.coefficients[0])
             best = (lead > 0).astype(np.intp)
@@ -83,7 +83,7 @@ class LinearSpread(Spread):
         if len(self.classes) > 2:
             return super().lone_margin(X)
         row = np.empty(len(self.covariance))
-        row[:-1], row[-1] = _as_dense(self._features(X)), 1
+        row[:-1], row[-1] = as_dense(self._features(X)), 1
         lead = float(row.dot(self.coefficients[0]))
         spread = math.sqrt(abs(row.dot(self.covariance).dot(row)))
         return int(lead > 0), abs(lead) / max(spread, 1e-12)
@@ -112,7 +112,7 @@ class LinearSpread(Spread):
         jitter = 1e-9 * np.trace(self.covariance) + 1e-30  # it is singular with few labels
         root = np.linalg.cholesky(self.covariance + jitter * np.eye(len(self.covariance)))
         draws = root @ rng.standard_normal((len(root), _N_DRAWS))
-        X = _as_dense(X)
+        X = as_dense(X)
         changes = [_affine(X, draws[self._block(code)]) for code in range(len(self.coefficients))]
         by_class = np.stack([np.zeros_like(changes[0]), *changes] if len(changes) == 1 else changes)
         rows = np.arange(len(X))
@@ -124,11 +124,6 @@ class LinearSpread(Spread):
 
     def _cells_per_row(self) -> int:
         return 2 * self.coefficients.shape[1] + len(self.classes)
-
-
-def _as_dense(X: Rows) -> np.ndarray:
-    """A chunk that the base has accepted already, so it needs no second check."""
-    return np.asarray(X.toarray() if hasattr(X, "toarray") else X, dtype=float)
 
 
 def _affine(X: np.ndarray, coefficients: np.ndarray) -> np.ndarray:

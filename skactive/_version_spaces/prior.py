@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
+from skactive._utils.rows import as_dense
 from skactive._version_spaces import constants
 from skactive._version_spaces.scores import lead
 
@@ -23,8 +23,7 @@ class Prior(NamedTuple):
 
     def logits(self, rows: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Return the scores at `rows` for `classes`, scaled. A gap favours no class."""
-        given = self.scores[rows]
-        given = np.array(given.toarray() if sparse.issparse(given) else given, dtype=float)
+        given = as_dense(self.scores[rows])
         sums = np.nansum(given, axis=1)
         if not (given < 0).any() and (np.isclose(sums, 1, atol=0.02) | (sums == 0)).all():
             given = np.log(given + 0.01 / given.shape[1])  # they are probabilities

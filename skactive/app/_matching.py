@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skactive._labels.ids import moved_rows
+from skactive._labels.ids import check_unmoved, moved_rows
 from skactive._labels.record import Record
 from skactive._labels.store_file import Entry
 from skactive.app._cells import TEXT, folded
@@ -66,13 +66,9 @@ def refuse_moved_rows(record: Record) -> None:
     ids, marks = list(by_id), list(by_id.values())
     before = {row: answers[key].fingerprint for row, key in enumerate(ids) if key in answers}
     moved = moved_rows(before, len(ids), lambda rows: [marks[row] for row in rows])
-    if moved:
-        old, new = (ids[row] for row in next(iter(moved.items())))
-        raise ValueError(
-            f"The row that was labelled under the id {old!r} now has the id {new!r}, and "
-            f"{counted(len(moved), 'labelled row')} moved in all, so answers would land on "
-            "other rows. Give each row the id that it had. For a new job, pass another --store."
-        )
+    check_unmoved(
+        ids, moved, "Give each row the id that it had. For a new job, pass another --store."
+    )
 
 
 def further_files(options: Namespace, record: Record, folder: Path) -> list[Path]:

@@ -10,7 +10,7 @@ from sklearn.metrics import check_scoring, get_scorer
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
-from skactive._labels.inputs import read_y
+from skactive._labels.inputs import check_scorable, read_y
 from skactive._unwrap import fitted_learner, unwrap
 from skactive._utils.labels import check_same_kind
 from skactive._utils.parameters import check_integer, check_number
@@ -99,8 +99,7 @@ class _LabelCostScorer:
             return learner.score(X, y)
         truth, present = read_y(y, X, learner.missing_label, None)
         check_same_kind(truth, learner.classes_, "y")
-        if not present.any():
-            raise ValueError("There is nothing to score on: every label is missing.")
+        check_scorable(present)
         return float(get_scorer(self.scoring)(learner, take(X, np.flatnonzero(present)), truth))
 
     def _by_asking(self, learner: Any, X: Rows, sample_id: Any) -> float:
