@@ -317,6 +317,14 @@ class Run:
             return
         else:
             self._stop("max_queries" if len(proposal) else self._strategy.termination)
+        self._log_round()
+
+    def _take_round(self, rows: np.ndarray) -> None:
+        """Begin with a round of questions that were chosen before the run was set up."""
+        self._waiting, self._proposed = rows, set(rows.tolist())
+        self._log_round()
+
+    def _log_round(self) -> None:
         counts = {"n_seen": self._strategy.rows_seen, "n_queries": self._n_spent}
         entry = {**counts, **self._strategy.progress()}
         for column, values in self._history.items():

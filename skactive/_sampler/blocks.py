@@ -156,6 +156,14 @@ class BlockSelectiveSampling(Strategy):
         self._spot_checks.rows_seen += n_seen
         self._n_asked += n_asked
 
+    def take_judged_chunk(self, pool: Pool, agreed: np.ndarray, doubtful: np.ndarray) -> None:
+        """Put the outcome of `judge_chunk` in the chunk's pool, as if a scan had found it."""
+        assert self._spread is not None
+        pool.infer(np.arange(len(pool)), np.searchsorted(pool.classes, agreed))
+        pool.reopen(doubtful)
+        self._cursor = self.rows_seen = len(pool)
+        self._oldest_spread = self._spread.n_labels
+
     def forget_fits(self) -> None:
         self._space.forget_fits()
         self._spread, self._next_rebuild = None, 0
@@ -182,7 +190,7 @@ class BlockSelectiveSampling(Strategy):
 
     def _scan(self, pool: Pool, wanted: int) -> np.ndarray:
         """Move through the stream until `wanted` rows are in doubt, inferring the others."""
-        doubtful, length = [], 2 * wanted
+        doubtful, length = [NO_ROWS], 2 * wanted
         while wanted and self._cursor < len(self._order):
             length = min(max(2 * length, 256), _LONGEST_BLOCK)
             block = self._order[self._cursor : self._cursor + length].astype(np.intp, copy=False)
@@ -240,11 +248,11 @@ class BlockSelectiveSampling(Strategy):
     def _retest(self, pool: Pool) -> None:
         self._n_retests += 1
         self._cursor, self._oldest_spread = 0, None
+        self._rebuild(pool)  # first, since a new class makes every row a close call
         if self._close_calls is not None:
             self._order = np.concatenate(self._close_calls)
         elif not len(self._order):  # it had ended, and late answers have come since
             self._order = np.flatnonzero(pool.source <= Source.INFERRED)
-        self._rebuild(pool)
 
     def calibration(self, pool: Pool, model: Model) -> Calibration:
         return self._inference.calibration(pool, model)

@@ -215,8 +215,8 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         if run is None:
             stream, predicted = self._stream_for(given, classes)
             first_round = SingleRound.plan(self, given, stream)
-            if first_round and first_round.ask(self.oracle, given, stream, self.missing_label):
-                return self._adopt_round(first_round, given, stream, predicted)
+            if first_round and self._try_round(first_round, given, stream, predicted):
+                return self
             run = self._next_run(given, stream)
         try:
             with self._asking(run, given, first_round.hand_over if first_round else None):
@@ -258,6 +258,19 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
             return None
         is_known = np.isin(np.flatnonzero(given.labels.present), run._pool.labelled)
         return run if is_known.all() and are_equal(given.X, run._pool.X) else None
+
+    def _try_round(
+        self, round_: SingleRound, given: Inputs, stream: Stream, predicted: np.ndarray | None
+    ) -> bool:
+        """Ask the round's questions and set the fitted attributes. Return False if a run must."""
+        try:
+            after = round_.ask(self.oracle, given, stream, self.missing_label)
+            if after is not None:
+                self._adopt_round(round_, given, after, predicted)
+        except BaseException as error:  # the run raises it, having kept the answers before it
+            round_.failure = error
+            return False
+        return after is not None
 
     def _next_run(self, given: Inputs, stream: Stream) -> Run:
         if isinstance(stream.strategy, BettingSampling) and self.bound == "auto":
@@ -332,7 +345,9 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         self, round_: SingleRound, given: Inputs, stream: Stream, predicted: np.ndarray | None
     ) -> Self:
         """Set the fitted attributes after a chunk that took no run."""
-        is_new = stream.renew_fits()
+        is_new = len(round_.rows) > 0 and stream.renew_fits()
+        if given.is_simulation:  # as in a run, `classes_` has all those of y
+            stream = stream.with_classes(given.labels.values)
         if len(round_.agreed) == 1:
             predicted = round_.agreed
         elif is_new or predicted is None:
@@ -340,7 +355,7 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         labels, source, self.history_ = round_.outcome(predicted, stream.classes.dtype)
         self.transduction_, self.label_source_ = labels, source
         self.queried_indices_, self.n_queries_ = round_.rows, stream.n_asked
-        self.termination_condition_ = "exhausted"
+        self.classes_, self.termination_condition_ = stream.classes, "exhausted"
         self._ids_are_index, self._marks = is_index(given.ids, given.X), {}
         self._overlaid = NO_ROWS, labels[:0], source[:0]
         return self._adopt_stream(stream, is_new)

@@ -23,9 +23,11 @@ from skactive._utils.rows import n_rows, take
 
 @dataclass
 class SingleRound:
-    """`agreed` is the plausible models' leading label at each row, and `rows` are those in doubt.
+    """A chunk's only round of questions.
 
+    `agreed` is the plausible models' leading label at each row, and `rows` are those in doubt.
     `answers` are the labels of `rows`, once each is known to be of a class that was met before.
+    `failure` is an exception that has ended the round, for the run that takes over to raise.
     """
 
     agreed: np.ndarray
@@ -38,6 +40,9 @@ class SingleRound:
         """Judge the chunk's rows. Return None if they need a run."""
         strategy, labelled = stream.strategy, stream.labelled
         if not isinstance(strategy, BlockSelectiveSampling) or labelled is None:
+            return None
+        # After an exception or new categories, all of the fitted attributes have to be set anew.
+        if stream.fit is None:
             return None
         # A built-in oracle may be a store, which can have answers of its own for the chunk.
         if sampler.verbose or isinstance(sampler.oracle, BuiltInOracle):
@@ -60,30 +65,26 @@ class SingleRound:
         strategy.pass_chunk(len(agreed), len(rows))
         return cls(agreed, rows)
 
-    def ask(self, oracle: Callable | None, given: Inputs, stream: Stream, missing: Any) -> bool:
-        """Get the answers, and add them to the stream. Return False if a run has to take over."""
+    def ask(
+        self, oracle: Callable | None, given: Inputs, stream: Stream, missing: Any
+    ) -> Stream | None:
+        """Get the answers. Return the stream with them, or None if a run has to take over."""
         if not len(self.rows):
-            return True
+            return stream
         assert stream.labelled is not None
         met = stream.labelled.classes
         if oracle is None:
             answers = given.labels.values[self.rows]
         else:
-            try:
-                given.view.ask(oracle, self.rows)
-            except BaseException as error:  # the run raises it, having kept the answers before it
-                self.failure = error
-                return False
+            given.view.ask(oracle, self.rows)
             said = [given.view.entry(row).label for row in self.rows.tolist()]
             if missing in said or not {*said} <= {*met.tolist()}:
-                return False
+                return None
             answers = np.array(said)
         if answers.dtype.kind != met.dtype.kind or not {*answers.tolist()} <= {*met.tolist()}:
-            return False
+            return None
         self.answers = answers
-        stream.labelled = stream.labelled.followed_by(Examples(take(given.X, self.rows), answers))
-        stream.n_asked += len(answers)
-        return True
+        return stream.with_answers(Examples(take(given.X, self.rows), answers))
 
     def outcome(self, predicted: np.ndarray, dtype: np.dtype) -> tuple[Any, ...]:
         """Return the chunk's `transduction_`, `label_source_` and `history_`."""
@@ -101,8 +102,10 @@ class SingleRound:
         return labels, source, history
 
     def hand_over(self, run: Run) -> None:
-        """Make the questions the run's first batch. Their answers are in its record already."""
-        run._waiting = self.rows
+        """Make this the run's first round. An oracle's answers are in the run's record already."""
+        assert isinstance(run._strategy, BlockSelectiveSampling)
+        run._strategy.take_judged_chunk(run._pool, self.agreed, self.rows)
+        run._take_round(self.rows)
         if self.failure is not None:
             try:
                 raise self.failure

@@ -1,7 +1,7 @@
 """What `partial_fit` carries from one chunk to the next, and how a chunk is checked against it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,7 @@ from skactive._run.result import Result
 from skactive._run.strategy import Strategy
 from skactive._sampler import constants
 from skactive._sampler.blocks import BlockSelectiveSampling
+from skactive._utils.labels import union
 from skactive._utils.pool import Earlier, Examples, Pool, Source
 from skactive._utils.rows import NO_ROWS, Rows, concat, library, n_rows, take
 from skactive._version_spaces.confidence import calibrate_plain
@@ -89,6 +90,19 @@ class Stream:
     def model(self) -> Model:
         assert self.fit is not None
         return self.fit.model
+
+    def with_answers(self, answers: Examples) -> "Stream":
+        """Return a copy that has these labelled rows too, whose classes were all met before."""
+        assert self.labelled is not None
+        labelled = self.labelled.followed_by(answers)
+        return replace(self, labelled=labelled, n_asked=self.n_asked + len(answers.y))
+
+    def with_classes(self, labels: np.ndarray) -> "Stream":
+        """Return the stream, or a copy of it if some of these labels are of new classes."""
+        if len(labels) == 1 and labels.item() in self.classes.tolist():
+            return self
+        classes = union(self.classes, labels)
+        return self if len(classes) == len(self.classes) else replace(self, classes=classes)
 
     def renew_fits(self, *, may_lag: bool = True) -> bool:
         """Replace the fits that the labels have outgrown. Return whether the model changes."""

@@ -13,6 +13,7 @@ from support import Expert, blobs
 
 from skactive import AgnosticSelectiveSampler, StopLabeling
 from skactive._run.run import Run
+from skactive._sampler import blocks, constants
 from skactive._sampler.single_round import SingleRound
 
 
@@ -67,18 +68,24 @@ def test_looking_at_the_model_changes_nothing():
 
 
 @pytest.fixture
-def midway():
+def midway(pickled_midway):
+    model, *chunk = pickled_midway
+    return pickle.loads(model), *chunk
+
+
+@pytest.fixture(scope="module")
+def pickled_midway():
     """A stream between two fits, and a chunk with several rows in doubt."""
     X, y = blobs(6_400, gap=2)
     model = AgnosticSelectiveSampler(random_state=0)
     feed(model, X[:6_000], 3_000, y)
     for start in range(6_000, 6_400, 100):
         chunk, labels = X[start : start + 100], y[start : start + 100]
-        twin = pickle.loads(pickle.dumps(model))
+        before = pickle.dumps(model)
         with mock.patch.object(Run, "__init__", autospec=True, side_effect=Run.__init__) as runs:
             model.partial_fit(chunk, labels)
         if not runs.called and len(model.queried_indices_) > 2:
-            return twin, chunk, labels, model.queried_indices_.tolist()
+            return before, chunk, labels, model.queried_indices_.tolist()
     raise AssertionError("Every chunk took a run.")
 
 
@@ -142,3 +149,76 @@ def test_a_bad_row_or_parameter_is_refused_before_asking(midway, bad):
     with pytest.raises(ValueError, match="batch_size"):
         model.set_params(batch_size=0).partial_fit(X, sample_id=np.arange(len(X)))
     assert not expert.asked
+
+
+@pytest.mark.parametrize("size", [1, 10])
+def test_answers_after_an_interrupted_chunk_stay_in_the_stream(midway, size):
+    model, X, y, doubtful = midway
+
+    def failing(rows, sample_id):
+        yield y[sample_id[0]]
+        raise ConnectionError
+
+    n_before = model.n_queries_
+    with pytest.raises(ConnectionError):
+        model.set_params(oracle=failing).partial_fit(X, sample_id=np.arange(len(X)))
+    later, truth = blobs(60, gap=2, seed=1)
+    later[::10] = X[doubtful[1]] + 1e-3 * later[::10]
+    expert = Expert(truth)
+    feed(model.set_params(oracle=expert), later, size)
+    assert model.n_queries_ == n_before + 1 + len(expert.asked) > n_before + 3
+    assert not hasattr(model, "interrupted_run_")
+
+
+def test_answers_are_kept_if_the_fit_after_them_is_interrupted(midway):
+    model, X, y, doubtful = midway
+    n_before, expert = model.n_queries_, Expert(y)
+    model.set_params(oracle=expert).predict(X)
+    interrupt = mock.patch.object(LogisticRegression, "fit", side_effect=KeyboardInterrupt)
+    with interrupt, pytest.raises(KeyboardInterrupt):
+        model.partial_fit(X, sample_id=expert.ids)
+    model.partial_fit(X, sample_id=expert.ids)
+    assert expert.asked == doubtful == model.queried_indices_.tolist()
+    assert model.n_queries_ == n_before + len(doubtful)
+
+
+def test_a_chunk_that_a_run_takes_over_is_not_judged_twice():
+    X, y = blobs(1_200, gap=2)
+    answers = np.where(np.arange(len(y)) % 3, y, None)
+    sampler = AgnosticSelectiveSampler(oracle=Expert(answers), shuffle=False, random_state=0)
+    outcome = feed(clone(sampler), X, 50)
+    with mock.patch.object(SingleRound, "plan", return_value=None):
+        assert feed(clone(sampler), X, 50) == outcome
+
+
+def test_a_stopped_chunk_has_its_history_and_its_inferred_rows(midway):
+    model, X, _, doubtful = midway
+
+    def stopping(rows):
+        raise StopLabeling
+
+    model.set_params(oracle=stopping).partial_fit(X)
+    assert model.history_["n_seen"].tolist() == [len(X)]
+    assert np.flatnonzero(model.label_source_ != "inferred").tolist() == doubtful
+
+
+@pytest.mark.parametrize("size", [1, 100])
+def test_a_simulation_lists_a_class_that_it_never_asked_for(midway, size):
+    model, X, y, doubtful = midway
+    row = np.abs(X[:, 0]).argmax()
+    assert row not in doubtful
+    model.predict_proba(X)
+    y = np.where(np.arange(len(y)) == row, 7, y)
+    rows = np.arange(len(X)) if size > 1 else [row]
+    model.partial_fit(X[rows], y[rows])
+    assert model.classes_.tolist() == [0, 1, 7]
+    assert model.estimator_.classes_.tolist() == [0, 1]
+    assert model.predict_proba(X).shape == (len(X), 3)
+
+
+def test_a_huge_chunk_may_have_no_close_call_to_test_again(monkeypatch):
+    monkeypatch.setattr(blocks, "_HUGE", 1_000)
+    monkeypatch.setattr(constants, "SEASONED", 20)
+    X, y = blobs(8_000, gap=20)
+    _, labels = feed(AgnosticSelectiveSampler(random_state=0), X, 2_000, y)
+    assert labels == y.tolist()
