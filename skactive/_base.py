@@ -58,7 +58,10 @@ _SAMPLER_EPSILON = 0.02
 
 
 class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
-    """Subclasses supply the parameters and a strategy."""
+    """The base of the learners: it reads the input, drives a run and adopts its result.
+
+    Subclasses supply the parameters and a strategy.
+    """
 
     __metadata_request__fit: ClassVar = {"sample_id": True, "prior": True}
     __metadata_request__score: ClassVar = {"sample_id": True}
@@ -373,7 +376,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         return transduction, source
 
     def _has_moved_rows(self, X: Rows) -> bool:
-        """Whether rows of the pool stand elsewhere in X, which has as many."""
+        """Return whether rows of the pool stand elsewhere in X, which has as many."""
         return bool(moved_rows(self._marks, n_rows(X), lambda rows: fingerprints(take(X, rows))))
 
     def _detach(self) -> None:
@@ -418,7 +421,7 @@ def _marks(pool: Pool) -> dict[int, str | None]:
 
 @dataclass
 class Finisher:
-    """How a run turns its result into a model."""
+    """A callable that turns a run's result into the fitted learner, and later into copies of it."""
 
     learner: BaseActiveLearner
     is_given_out: bool = False

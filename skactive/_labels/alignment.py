@@ -13,13 +13,14 @@ from skactive._utils.rows import Rows, library, take
 
 
 def in_order(answer: Any, X: Rows, positions: np.ndarray, ids: np.ndarray | None) -> Any:
-    """For an oracle's answer. It is refused if its index seems to name other rows."""
+    """Return an oracle's answer in the order of its rows. Refuse an index that names other rows."""
     if library(answer) != "pandas" or len(answer) != len(positions):
         return answer
-    names, counted = _names(X, positions, ids), _spelt(range(len(answer)))
-    if (matched := _matched(answer, [*names, counted])) is not None:
-        return matched
-    if (matched := _matched(answer, _columns(take(X, positions)))) is not None:
+    names, counted = _names(X, positions, ids), _as_text(range(len(answer)))
+    matched = _matched(answer, [*names, counted])
+    if matched is None:
+        matched = _matched(answer, _columns(take(X, positions)))
+    if matched is not None:
         return matched
     if not names or _names_nothing(answer.index, X, ids):
         return answer
@@ -30,38 +31,39 @@ def in_order(answer: Any, X: Rows, positions: np.ndarray, ids: np.ndarray | None
 
 
 def told_in_order(answer: Any, X: Rows, positions: Any, ids: np.ndarray | None) -> Any:
-    """For labels that come beside their positions, such as two columns of one sheet."""
+    """Return the labels given to `tell` in the order of their positions."""
     if library(answer) != "pandas" or len(answer) != len(positions):
         return answer
     if library(positions) == "pandas" and positions.index.equals(answer.index):
         return answer
     rows = np.asarray(positions)
-    matched = _matched(answer, [*_names(X, rows, ids), _spelt(rows.tolist())])
+    matched = _matched(answer, [*_names(X, rows, ids), _as_text(rows.tolist())])
     return answer if matched is None else matched
 
 
 def _names(X: Rows, positions: np.ndarray, ids: np.ndarray | None) -> list[list[str]]:
     names = [] if ids is None else [ids[positions].tolist()]
     names += [X.index[positions]] if library(X) == "pandas" else []
-    return list(map(_spelt, names))
+    return list(map(_as_text, names))
 
 
 def _columns(rows: Rows) -> list[list[str]]:
-    """What else an oracle may have looked its labels up by: a column, or the texts themselves."""
+    """Return the columns, or the texts, by which an oracle may have looked its labels up."""
     if library(rows) == "pandas" and rows.ndim == 2:
-        return [_spelt(column) for _, column in rows.items()]
-    return [_spelt(rows)] if len(getattr(rows, "shape", (0,))) == 1 else []
+        return [_as_text(column) for _, column in rows.items()]
+    return [_as_text(rows)] if len(getattr(rows, "shape", (0,))) == 1 else []
 
 
 def _matched(answer: Any, orders: list[list[str]]) -> Any | None:
-    """The answer in the first of the `orders` that holds the same names as its index."""
-    index, counted = _spelt(answer.index), _spelt(range(len(answer)))
+    """Return the answer in the first of the `orders` that holds the same names as its index."""
+    index, counted = _as_text(answer.index), _as_text(range(len(answer)))
     order = next((each for each in orders if set(each) == set(index)), None)
     if order == index or (index != counted and index in orders):
         return answer
     if order is None:
         return None
-    if len(place := {name: at for at, name in enumerate(index)}) < len(index):
+    place = {name: at for at, name in enumerate(index)}
+    if len(place) < len(index):
         raise ValueError(
             "The oracle's answer is in another order than the rows, and cannot be matched "
             f"because its index has repeats. {_quoted(answer)}"
@@ -76,17 +78,17 @@ def _matched(answer: Any, orders: list[list[str]]) -> Any | None:
 
 
 def _names_nothing(index: Any, X: Rows, ids: np.ndarray | None) -> bool:
-    """Whether an index is all one value, or only counts with numbers that no row has."""
+    """Return whether an index is all one value, or only counts with numbers that no row has."""
     if len(index) > 1 and index.nunique() == 1:
         return True
     names = [] if ids is None else ids.tolist()
     names += X.index.tolist() if library(X) == "pandas" else []
     counts = index.dtype.kind == "i" and (np.abs(np.diff(index)) == 1).all()
-    return counts and set(_spelt(index)).isdisjoint(_spelt(names))
+    return counts and set(_as_text(index)).isdisjoint(_as_text(names))
 
 
-def _spelt(names: Iterable) -> list[str]:
-    """As text, since a trip through a file or a join can turn 1 into "1" or 1.0."""
+def _as_text(names: Iterable) -> list[str]:
+    """Return the names as text, since a file or a join can turn 1 into "1" or 1.0."""
     return [str(int(it) if isinstance(it, float) and it.is_integer() else it) for it in names]
 
 

@@ -36,7 +36,7 @@ class _Link(Enum):
 
 
 def is_index(ids: np.ndarray | None, X: Rows) -> bool:
-    """Whether the ids are the frame's index, which brings them to a scorer too."""
+    """Return whether the ids are the frame's index, which brings them to a scorer too."""
     return ids is not None and library(X) == "pandas" and np.array_equal(ids, X.index)
 
 
@@ -156,7 +156,7 @@ def _correlations(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def looks_fitted_to_these_rows(X: Rows) -> bool:
-    """Whether X seems to come from a scaler or a vectoriser that saw these very rows."""
+    """Return whether X seems to come from a scaler or a vectoriser that saw these very rows."""
     if sparse.issparse(X):  # a fold of texts that were encoded beforehand lacks some word
         return X.shape[1] > X.shape[0] / 10 and len(np.unique(X.indices)) == X.shape[1]
     if not isinstance(X, np.ndarray) or X.dtype.kind != "f" or X.ndim != 2:

@@ -16,7 +16,10 @@ from skactive._version_spaces.prior import Prior
 
 
 class Inputs(NamedTuple):
-    """In a simulation `labels` are hidden until asked for. Otherwise they are known already."""
+    """The checked arguments of one call that fits or starts a learner.
+
+    In a simulation `labels` are hidden until asked for. Otherwise they are known already.
+    """
 
     X: Rows
     labels: Labels

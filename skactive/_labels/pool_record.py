@@ -312,7 +312,7 @@ class PoolRecord:
         ]
 
     def _only_row_spelt_otherwise(self, doubt: Doubt) -> int | None:
-        """If a single row has the other spelling, that one may be the typo. Return that row."""
+        """Return the row with the other spelling, if there is just one: that may be the typo."""
         if doubt.likely is None or doubt.is_declared or doubt.likely in self.known.values.tolist():
             return None
         rows = [row for row in self.answered() if self.entry(row).label == doubt.likely]

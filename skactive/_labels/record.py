@@ -37,7 +37,7 @@ NOBODY = Author()
 
 
 class Transaction(NamedTuple):
-    """The entries appended to `entries` are saved together. `db` is None for a log in memory."""
+    """An open write to the log, whose `entries` are saved together. In memory, `db` is None."""
 
     entries: list[Entry]
     db: Any
@@ -134,7 +134,7 @@ class Record(State):
                 transaction.entries.extend(entries)
 
     def remember(self, event: str, **details: Any) -> None:
-        """Note the job's course. A file that cannot be written takes no answers, and needs none."""
+        """Log an event of the job, unless the file is read-only and so takes no answers either."""
         if self.is_writable:
             self.add(Entry(event, details=details))
 

@@ -143,7 +143,7 @@ class State:
         self.changes.append(key)
 
     def _withdraw(self, entry: Entry) -> None:
-        """A removal voids all of an id's votes, and a refusal those for the refused label."""
+        """Take an answer back. A removal voids all of its votes, a refusal those for its label."""
         self._set_answer(entry.sample_id, None)
         votes = self.votes.pop(entry.sample_id, {})
         kept = {name: label for name, label in votes.items() if label != entry.label}

@@ -16,11 +16,15 @@ _PAIRS = (
 
 @contextmanager
 def explained(X: Rows, ids: Any = None) -> Iterator[None]:
-    """Only after a failure, since some bases fill gaps or take pairs."""
+    """Name the cause if the block fails on gaps in texts, or on pairs of texts.
+
+    It looks only after a failure, since some bases fill gaps or take pairs.
+    """
     try:
         yield
     except (ValueError, TypeError, AttributeError) as error:
-        if cause := _pairs(X) or _gap(X, ids):
+        cause = _explain_pairs(X) or _explain_gap(X, ids)
+        if cause:
             raise ValueError(f"{cause} The error was: {error}") from error
         if library(X) and len(X.shape) == 2:
             _note_text_columns(error, X, ids)
@@ -29,9 +33,11 @@ def explained(X: Rows, ids: Any = None) -> Iterator[None]:
 
 def _note_text_columns(error: Exception, X: Rows, ids: Any) -> None:
     for name in X.columns:
-        if cause := _gap(X[name], ids):
+        cause = _explain_gap(X[name], ids)
+        if cause:
             error.add_note(f"If the column {name!r} is the cause: {cause}")
-    if names := [name for name in X.columns if any(isinstance(v, str) for v in X[name][:100])]:
+    names = [name for name in X.columns if any(isinstance(cell, str) for cell in X[name][:100])]
+    if names:
         error.add_note(
             f"These columns hold text: {names}. A vectoriser takes one column, as in "
             f"X[{names[0]!r}], and not a frame. For a frame, begin the estimator with a "
@@ -40,14 +46,14 @@ def _note_text_columns(error: Exception, X: Rows, ids: Any) -> None:
 
 
 def check_not_two_lists(X: Rows, *columns: Any) -> None:
-    """Two lists of texts, known by a y or ids that are as long as each of them."""
+    """Refuse an X that is two lists of texts, as shown by a y or ids of another length than 2."""
     if n_rows(X) == 2 and any(isinstance(each, Sized) and len(each) != 2 for each in columns):
-        cause = _pairs(X)
+        cause = _explain_pairs(X)
         if cause:
             raise ValueError(cause)
 
 
-def _pairs(X: Rows) -> str | None:
+def _explain_pairs(X: Rows) -> str | None:
     if not isinstance(X, list | np.ndarray) or not len(X):
         return None
     if len(X) == 2 and all(map(_is_texts, X)) and len(X[0]) == len(X[1]) > 2:
@@ -62,7 +68,7 @@ def _is_texts(row: Any) -> bool:
     return is_sequence and all(isinstance(each, str) for each in row)
 
 
-def _gap(X: Rows, ids: Any) -> str | None:
+def _explain_gap(X: Rows, ids: Any) -> str | None:
     if len(getattr(X, "shape", (0,))) != 1:
         return None
     texts = list(X)

@@ -98,7 +98,7 @@ class Vocabulary(NamedTuple):
 
 
 class TagVocabulary(Vocabulary):
-    """The same for answers that are collections of tags. The `classes` are the tags."""
+    """A vocabulary for answers that are collections of tags. The `classes` are the tags."""
 
     def read(self, column: np.ndarray, name: Callable[[int], str]) -> tuple[Labels, dict]:
         given, doubts = np.full(len(column), None), {}
@@ -130,6 +130,9 @@ def _is_padded(label: Any) -> bool:
 
 
 def _is_respelt(label: Any, known: Any) -> bool:
-    """An oracle that answers both "a" and "A" means it, as in reading letters, and is let be."""
+    """Return whether the label is another spelling of a known class.
+
+    Single letters are exempt: an oracle that answers both "a" and "A" may be reading letters.
+    """
     are_letters = all(isinstance(each, str) and len(each) == 1 for each in (label, known))
     return label_key(label) == label_key(known) and not are_letters

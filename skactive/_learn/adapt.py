@@ -27,7 +27,7 @@ _REPLACED = {
 
 
 def adapted(estimator: Model, X: Rows) -> Model:
-    """A copy that leaves X alone, and can predict all of X whichever rows it is fitted to."""
+    """Return a copy that leaves X alone, and can predict all of X whichever rows it has learnt."""
     estimator = clone(estimator)
     for part, name, value in list(parameters(estimator)):
         if name in _REPLACED and value is _REPLACED[name][0]:
@@ -43,7 +43,8 @@ def admit_categories(estimator: Model, template: Model, X: Rows) -> None:
     """
     if isinstance(estimator, Pipeline) and isinstance(template, Pipeline):
         _admit_to_encoders(estimator, template, X)
-    if isinstance(last := last_step(estimator), CategoricalNB):
+    last = last_step(estimator)
+    if isinstance(last, CategoricalNB):
         _admit_codes(estimator, X)
         return
     # The last step may wrap others, as a vote or a search does.
@@ -69,7 +70,8 @@ def _admit_to_encoders(pipeline: Pipeline, template: Pipeline, X: Rows) -> None:
     with warnings.catch_warnings(action="ignore"):  # they would be about the made-up labels
         encoding = clone(template[:n_steps]).fit(X, np.arange(n_rows(X)) % 2)
     for path, fitted in _strict_encoders(encoding, ""):
-        if (encoder := current.get(path[:-2])) is not None:
+        encoder = current.get(path[:-2])
+        if encoder is not None:
             found = fitted.categories_
             if not isinstance(encoder.categories, str):
                 found = list(map(_merged, encoder.categories, found))
@@ -87,17 +89,18 @@ def _lenient(encoder: Any) -> dict[str, Any]:
 
 
 def _merged(some: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """In the order that an encoder wants: sorted, with the missing ones last."""
+    """Return both sets of categories as an encoder wants them: sorted, and missing ones last."""
     return OrdinalEncoder().fit(np.concatenate([some, others])[:, None]).categories_[0]
 
 
 def _admit_codes(estimator: Model, X: Rows) -> None:
-    """CategoricalNB takes the largest code that it is fitted to for the largest there is."""
+    """Tell CategoricalNB of the codes in X, since it refuses one above those it was fitted to."""
     leading = clone(estimator)
     if isinstance(leading, Pipeline):  # a selector may keep any column
         kept = [(name, step) for name, step in leading.steps if not hasattr(step, "get_support")]
         leading.set_params(steps=kept)
-    if (codes := unlabelled_features(leading, X)) is not None:
+    codes = unlabelled_features(leading, X)
+    if codes is not None:
         needed = check_array(codes, dtype=int).max(axis=None if _selects(estimator) else 0) + 1
         least = last_step(estimator).min_categories
         last_step(estimator).set_params(
@@ -106,7 +109,7 @@ def _admit_codes(estimator: Model, X: Rows) -> None:
 
 
 def _strict_encoders(step: Any, path: str) -> Iterator[tuple[str, Any]]:
-    """The encoders in `step` that refuse unseen categories, with their parameters' prefixes."""
+    """Yield the encoders in `step` that refuse unseen categories, each after its prefix."""
     if isinstance(step, OneHotEncoder | OrdinalEncoder):
         is_unset = isinstance(step.categories, str)
         if is_unset and step.handle_unknown == "error":

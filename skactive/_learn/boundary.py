@@ -15,7 +15,7 @@ from skactive._utils.rows import Rows, as_rows, take
 
 
 def scores_of(model: Model, X: Rows) -> np.ndarray:
-    """One score for each row and each of the model's `classes_`. The highest is predicted."""
+    """Return a score for each row and each of the model's `classes_`. The highest is predicted."""
     if isinstance(model, Pipeline):
         return scores_of(last_step(model), features(model, X))
     if isinstance(model, CodedClassifier):
@@ -24,7 +24,7 @@ def scores_of(model: Model, X: Rows) -> np.ndarray:
         return scores_of(model.best_estimator_, X)
     n_classes = len(model.classes_)
     if hasattr(model, "decision_function_shape") and n_classes > 2:
-        return _closest_duels(model, X, n_classes)
+        return _worst_pairwise_scores(model, X, n_classes)
     if isinstance(model, NearestCentroid) and np.ptp(model.class_prior_) < 1e-8:
         # Its decision_function scales the columns, and its predict does not.
         return -pairwise_distances(X, model.centroids_, metric=model.metric)
@@ -42,7 +42,7 @@ def scores_of(model: Model, X: Rows) -> np.ndarray:
 
 
 def scores_pairs(model: Model) -> bool:
-    """Whether `decision_function` may have a column for each pair of classes."""
+    """Return whether `decision_function` may have a column for each pair of classes."""
     fitted = [model, getattr(last_step(model), "best_estimator_", None)]
     shapes = [getattr(part, "decision_function_shape", None) for part in parts(fitted)]
     return len(model.classes_) > 2 and "ovo" in shapes
@@ -58,7 +58,7 @@ def _scoring_method(model: Model) -> str | None:
 
 
 def _stated_cuts(model: Model, method: str) -> list[float]:
-    """Where the model's threshold puts the boundary, whichever class it is a threshold for."""
+    """Return the leads at which the model's threshold may put the boundary, likeliest first."""
     threshold = getattr(model, "best_threshold_", getattr(model, "threshold", None))
     if not isinstance(threshold, int | float | np.number):
         return [0.0]
@@ -68,7 +68,7 @@ def _stated_cuts(model: Model, method: str) -> list[float]:
 
 
 def _cut(model: Model, X: Rows, lead: np.ndarray, likely: list[float]) -> float:
-    """The second class's lead at which `predict` turns to it."""
+    """Return the second class's lead at which `predict` turns to it."""
     for cut in likely:
         # If the nearest row on each side is predicted as expected, so are those beyond.
         below, above = np.flatnonzero(lead < cut), np.flatnonzero(lead > cut)
@@ -85,8 +85,8 @@ def _says_second(model: Model, X: Rows) -> np.ndarray:
     return np.ravel(model.predict(X)) == model.classes_[1]
 
 
-def _closest_duels(model: Model, X: Rows, n_classes: int) -> np.ndarray:
-    """An SVC's score for a class: its worst one-against-one result. Its own scores count votes."""
+def _worst_pairwise_scores(model: Model, X: Rows, n_classes: int) -> np.ndarray:
+    """Return each class's worst one-against-one score, since an SVC's own scores count votes."""
     model = copy(model)
     model.decision_function_shape = "ovo"
     duels = model.decision_function(X)

@@ -65,12 +65,12 @@ class CodedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
 
 def adaptations(estimator: Model, classes: np.ndarray) -> Iterator[Model]:
-    """The estimator, then ever more changed copies to try if it cannot be fitted to `classes`."""
-    estimator = _counting(estimator, len(classes))
+    """Yield the estimator, then ever more changed copies to try if it fails on `classes`."""
+    estimator = _with_num_class(estimator, len(classes))
     yield estimator
-    if _unmet(estimator, classes):
+    if _narrowed_parameters(estimator, classes):
         estimator = clone(estimator)
-        for part, name, value in _unmet(estimator, classes):
+        for part, name, value in _narrowed_parameters(estimator, classes):
             part.set_params(**{name: value})
         yield estimator
     is_codes = classes.tolist() == list(range(len(classes)))
@@ -82,8 +82,8 @@ def adaptations(estimator: Model, classes: np.ndarray) -> Iterator[Model]:
         yield _coded(estimator)
 
 
-def _counting(estimator: Model, n_classes: int) -> Model:
-    """With the right `num_class`. Boosting libraries take a wrong one, and predict nonsense."""
+def _with_num_class(estimator: Model, n_classes: int) -> Model:
+    """Return it with the right `num_class`. With a wrong one, boosting predicts nonsense."""
     if not any(map(_is_set_for_many, parts(estimator))):
         return estimator
     estimator = clone(estimator)
@@ -98,8 +98,8 @@ def _is_set_for_many(part: Any) -> bool:
     return str(getattr(part, "objective", "")).startswith(("multi", "softmax", "ova", "ovr"))
 
 
-def _unmet(estimator: Model, classes: np.ndarray) -> list[tuple[Any, str, Any]]:
-    """Parameters that speak of more classes than these, each with the value for these alone."""
+def _narrowed_parameters(estimator: Model, classes: np.ndarray) -> list[tuple[Any, str, Any]]:
+    """Return the parameters that speak of more classes, each with its value for these alone."""
     met = classes.tolist()
     changes: list[tuple[Any, str, Any]] = []
     for part, name, value in parameters(estimator):
@@ -125,7 +125,7 @@ def _coded(estimator: Model) -> Model:
 
 
 def named_classes(estimator: Model) -> list:
-    """The classes that the estimator's parameters name."""
+    """Return the classes that the estimator's parameters name."""
     named: list = []
     for _, name, value in parameters(estimator):
         if name in _BY_CLASS and isinstance(value, dict):
@@ -136,13 +136,13 @@ def named_classes(estimator: Model) -> list:
 
 
 def counted_classes(estimator: Model) -> int:
-    """The most classes that any parameter has an entry for, or 0."""
+    """Return the most classes that any parameter has an entry for, or 0."""
     lists = (value for _, name, value in parameters(estimator) if name in _IN_ORDER)
     return max((len(value) for value in lists if np.ndim(value) == 1), default=0)
 
 
 def left_out(estimator: Model, model: Model) -> str:
-    """What LEARN had to drop from `estimator` to fit `model`, in words; empty if nothing."""
+    """Say what LEARN had to drop from `estimator` to fit `model`. Return "" if nothing."""
     dropped = [label for label in named_classes(estimator) if label not in named_classes(model)]
     if dropped:
         return f"The estimator's parameters name the classes {dropped}"

@@ -36,7 +36,7 @@ def decisions(model: Model, X: Rows, classes: np.ndarray) -> np.ndarray:
 
 
 def widened(scores: np.ndarray, seen: np.ndarray, classes: np.ndarray, gap: float) -> np.ndarray:
-    """Scores for the classes `seen`, with the other `classes` put `gap` below the lowest."""
+    """Return the scores of the classes `seen`, with the other `classes` `gap` below the lowest."""
     if len(seen) >= len(classes):
         return scores
     padded = np.repeat(scores.min(axis=1, keepdims=True) - gap, len(classes), axis=1)

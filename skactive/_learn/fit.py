@@ -48,9 +48,9 @@ def learn(
 ) -> Model:
     """Fit a copy of `estimator`, counting each example `weight` (a whole number of) times.
 
-    `start` is a fit to similar examples, from which the solver sets out if it `can_go_on`.
+    `start` is a fit to similar examples, from which the solver sets out if it `can_warm_start`.
     """
-    if start is not None and can_go_on(start, examples.y):
+    if start is not None and can_warm_start(start, examples.y):
         model = copy(start).set_params(warm_start=True)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", _MANY_CLASSES_WARNING)
@@ -60,7 +60,7 @@ def learn(
     if len(classes) == 1 and not getattr(estimator, "_fits_one_class", False):
         return DummyClassifier().fit(np.zeros((len(examples.y), 1)), examples.y)
     refusal = None
-    for X, y, counts in _forms(*examples, weight):
+    for X, y, counts in _training_sets(*examples, weight):
         for candidate in adaptations(estimator, classes):
             try:
                 model = _fit(candidate, X, y, counts)
@@ -74,8 +74,8 @@ def learn(
     raise refusal
 
 
-def can_go_on(model: Model, y: np.ndarray) -> bool:
-    """Whether a fit to labels `y` that starts from `model` ends where one from scratch would.
+def can_warm_start(model: Model, y: np.ndarray) -> bool:
+    """Return whether a fit to `y` that starts from `model` ends where one from scratch would.
 
     That takes a convex loss whose minimum the solver reaches, and the same classes and columns.
     """
@@ -87,8 +87,8 @@ def can_go_on(model: Model, y: np.ndarray) -> bool:
     )
 
 
-def _forms(X: Rows, y: np.ndarray, weight: np.ndarray | None) -> Iterator[tuple]:
-    """The rows as they are, then for bases that need several of a class, or a spread within it."""
+def _training_sets(X: Rows, y: np.ndarray, weight: np.ndarray | None) -> Iterator[tuple]:
+    """Yield the rows as they are, then repeated and jittered for bases that need more a class."""
     yield X, y, weight
     if y.dtype.kind == "U":
         yield X, y.astype(object), weight  # self-training takes strings in no other form
@@ -106,7 +106,7 @@ def _forms(X: Rows, y: np.ndarray, weight: np.ndarray | None) -> Iterator[tuple]
 
 
 def learn_consistent(estimator: Model, inferred: Examples, labelled: Examples) -> Model | None:
-    """LEARN(S, T): a model that agrees with all of `inferred` (S) and is fitted to `labelled` (T).
+    """Return LEARN(S, T): a model fitted to `labelled` (T) that agrees with all `inferred` (S).
 
     Returns None if none is found. For an exact class that means that there is none.
     """
@@ -180,7 +180,7 @@ def _fit(estimator: Model, X: Rows, y: np.ndarray, weight: np.ndarray | None) ->
 
 
 def _weight_keyword(estimator: Model) -> str | None:
-    """How to pass weights, where they do what repeating the rows would."""
+    """Return the argument of `fit` for weights, or None if they differ from repeating the rows."""
     if isinstance(estimator, Pipeline):
         if any(hasattr(step, "fit_resample") for _, step in estimator.steps):
             return None  # the weights would not follow the rows
@@ -200,7 +200,7 @@ def _weight_keyword(estimator: Model) -> str | None:
 
 
 def seeded(estimator: Model, seed: int, *, override: bool = False) -> Model:
-    """A copy whose unset `random_state`s (all of them, if `override`) are `seed`."""
+    """Return a copy whose unset `random_state`s (all of them, if `override`) are `seed`."""
     estimator = clone(estimator)
     for part, name, value in list(parameters(estimator)):
         if name != "random_state":
@@ -221,7 +221,7 @@ def last_step(estimator: Model) -> Model:
 
 
 def unlabelled_features(estimator: Model, X: Rows) -> Rows | None:
-    """X as the last step would see it, before there are labels; None if that takes real ones."""
+    """Return X as the last step would see it, or None if that cannot be told without labels."""
     made_up = np.arange(n_rows(X)) % 2
     while isinstance(estimator, Pipeline):
         try:
@@ -237,7 +237,7 @@ def unlabelled_features(estimator: Model, X: Rows) -> Rows | None:
 
 
 def features(model: Model, X: Rows, until: Model = None) -> Rows:
-    """X as the last step of the fitted `model` sees it, or as `until`, its `supervised_tail`."""
+    """Return X as the fitted `model`'s last step sees it, or as `until`, its `supervised_tail`."""
     if not isinstance(model, Pipeline):
         return X
     first = until.steps[0][1] if isinstance(until, Pipeline) else None
@@ -250,7 +250,7 @@ def features(model: Model, X: Rows, until: Model = None) -> Rows:
 
 
 def supervised_tail(estimator: Model) -> Model:
-    """The model from its first step that uses the labels: what other labels would change."""
+    """Return the model from its first step that uses the labels: what other labels would change."""
     if not isinstance(estimator, Pipeline):
         return estimator
     for position, (_, step) in enumerate(estimator.steps[:-1]):

@@ -11,7 +11,7 @@ Model = Any
 
 
 def parts(value: Any) -> Iterator[Any]:
-    """The estimator, and every estimator and splitter among its parameters, at any depth.
+    """Yield the estimator, and every estimator and splitter among its parameters, at any depth.
 
     `clone` copies exactly these, so those of a clone can be changed. Frozen ones are shared.
     """
@@ -32,20 +32,20 @@ def parts(value: Any) -> Iterator[Any]:
 
 
 def parameters(estimator: Model) -> Iterator[tuple[Any, str, Any]]:
-    """Each part of the estimator, with the name and value of each of its parameters."""
+    """Yield each part of the estimator, with the name and value of each of its parameters."""
     for part in parts(estimator):
         if hasattr(part, "get_params"):
             yield from ((part, name, value) for name, value in part.get_params(deep=False).items())
 
 
 def is_foreign(part: Any, method: str) -> bool:
-    """Whether the method was written elsewhere, so that it may break scikit-learn's conventions."""
+    """Return whether the method is a third party's, and may break scikit-learn's conventions."""
     module = getattr(getattr(part, method, None), "__module__", None) or "sklearn"
     return module.partition(".")[0] not in ("sklearn", "skactive")
 
 
 def uses_labels(step: Any) -> bool:
-    """Whether what a Pipeline's step does to the rows depends on their labels."""
+    """Return whether what a Pipeline's step does to the rows depends on their labels."""
     return any(
         hasattr(part, "fit_resample")
         or hasattr(part, "score_func")

@@ -33,7 +33,7 @@ def predict(model: Model, X: Rows) -> np.ndarray:
 
 
 def is_plain_product(model: Model, X: Rows) -> bool:
-    """Whether predicting is one matrix product, which takes less time than the model's checks."""
+    """Return whether predicting is one matrix product, which is faster than the model's checks."""
     return (
         type(model) is LogisticRegression
         and type(X) in (np.ndarray, np.memmap)

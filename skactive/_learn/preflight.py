@@ -71,7 +71,7 @@ def check_every_row(model: Model, X: Rows, n_jobs: int | None) -> np.ndarray | N
 
 
 def surely_accepts(model: Model, X: Rows) -> bool:
-    """Whether the model is a logistic regression, and X holds finite numbers of its width."""
+    """Return whether it is a logistic regression, and X holds finite numbers of its width."""
     # A gap or an infinity makes the sum of squares no finite number. This is the fastest way to it.
     return is_plain_product(model, X) and math.isfinite(np.vdot(X, X))
 
@@ -98,7 +98,7 @@ def trial_fit(
             named = estimator._named_classes(take(X, slice(PROBE_ROWS)))
             classes = classes if len(classes) > 1 else union(classes, named)
         errors = []
-        for examples in _made_up(X, _class_sets(estimator, classes)):
+        for examples in _made_up_examples(X, _class_sets(estimator, classes)):
             try:
                 return learn(estimator, examples)
             except Exception as error:  # other libraries have error types of their own
@@ -116,14 +116,17 @@ def check_classes(estimator: Model, trial: Model, declared: np.ndarray | None) -
     """Refuse parameters for classes that cannot come. `trial` was fitted to all `declared`."""
     if declared is None or len(declared) < 2:
         return
-    if (n_classes := counted_classes(estimator)) > len(declared):
+    n_classes = counted_classes(estimator)
+    if n_classes > len(declared):
         raise ValueError(f"The estimator has {n_classes} priors, but classes={declared.tolist()}.")
-    if problem := left_out(estimator, trial):
+    problem = left_out(estimator, trial)
+    if problem:
         raise ValueError(f"{problem}, but classes={declared.tolist()}.")
 
 
 def warn_of_unmet_classes(estimator: Model, model: Model) -> None:
-    if not isinstance(model, DummyClassifier) and (problem := left_out(estimator, model)):
+    problem = "" if isinstance(model, DummyClassifier) else left_out(estimator, model)
+    if problem:
         warnings.warn(
             f"{problem}, but the labels so far are of {model.classes_.tolist()} only. The model "
             "was fitted without that setting.",
@@ -133,11 +136,11 @@ def warn_of_unmet_classes(estimator: Model, model: Model) -> None:
 
 
 def may_need_more_labels(estimator: Model, X: Rows, classes: np.ndarray) -> bool:
-    """Whether a base that has failed on few labels of these classes could work with more."""
+    """Return whether a base that has failed on few labels of these classes could work with more."""
     if n_rows(X) < PROBE_ROWS:  # a stream's later chunks may bring the rows to tell by
         return True
     likely = _likely_classes(estimator, classes)
-    for examples in _made_up(X, [likely, _filled(likely, _MANY_CLASSES)]):
+    for examples in _made_up_examples(X, [likely, _padded_classes(likely, _MANY_CLASSES)]):
         with warnings.catch_warnings(action="ignore"), suppress(Exception):
             learn(estimator, examples)
             return True
@@ -148,7 +151,7 @@ def check_budget(estimator: Model, X: Rows, classes: np.ndarray, n_labels: int) 
     """Refuse a budget that ends the run with fewer labels than the base can work with."""
     if not 1 < n_labels < min(PROBE_ROWS, n_rows(X)):
         return
-    rows = take(X, _spread(n_rows(X), n_labels))
+    rows = take(X, _evenly_spaced(n_rows(X), n_labels))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -162,10 +165,10 @@ def _is_enough(y: np.ndarray, pool_size: int) -> bool:
     return len(y) >= min(PROBE_ROWS, pool_size) and len(np.unique(y)) > 1
 
 
-def _made_up(X: Rows, class_sets: list[np.ndarray]) -> Iterator[Examples]:
-    """Ever more obliging labels. A base is refused only if it fails on all of them."""
+def _made_up_examples(X: Rows, class_sets: list[np.ndarray]) -> Iterator[Examples]:
+    """Yield rows with made-up labels that are ever easier to fit, for the base to be tried on."""
     for classes in class_sets:
-        rows, labels = _at_random(n_rows(X), classes)
+        rows, labels = _random_labels(n_rows(X), classes)
         yield Examples(take(X, rows), labels)
         # A feature selector keeps nothing unless the labels depend on the features.
         _, first = np.unique(labels, return_index=True)
@@ -173,31 +176,33 @@ def _made_up(X: Rows, class_sets: list[np.ndarray]) -> Iterator[Examples]:
         yield Examples(take(X, rows[again]), labels[again])
 
 
-def _at_random(pool_size: int, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _random_labels(pool_size: int, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # A small pool is not padded: that would pass a base which needs more rows than there are.
     size = max(min(max(PROBE_ROWS, 20 * len(classes)), pool_size), len(classes))
     # Not alternating: a table with a period of its own would give identical classes.
-    return _spread(pool_size, size), np.random.default_rng(0).permutation(np.resize(classes, size))
+    return _evenly_spaced(pool_size, size), np.random.default_rng(0).permutation(
+        np.resize(classes, size)
+    )
 
 
-def _spread(pool_size: int, size: int) -> np.ndarray:
+def _evenly_spaced(pool_size: int, size: int) -> np.ndarray:
     return np.linspace(0, pool_size - 1, size).round().astype(np.intp)
 
 
 def _class_sets(estimator: Model, classes: np.ndarray) -> list[np.ndarray]:
     likely = _likely_classes(estimator, classes)
     # A projection onto k discriminants needs k + 1 classes, which the oracle may yet name.
-    return [likely] if len(classes) > 1 else [likely, _filled(likely, _MANY_CLASSES)]
+    return [likely] if len(classes) > 1 else [likely, _padded_classes(likely, _MANY_CLASSES)]
 
 
 def _likely_classes(estimator: Model, classes: np.ndarray) -> np.ndarray:
-    """The true classes as far as anything tells, since some parameters name or count them."""
+    """Return the true classes as far as anything tells: some parameters name or count them."""
     if len(classes) < 2:
         classes = union(classes, np.array(named_classes(estimator)))
-    return _filled(classes, counted_classes(estimator) or 2)
+    return _padded_classes(classes, counted_classes(estimator) or 2)
 
 
-def _filled(classes: np.ndarray, n_classes: int) -> np.ndarray:
+def _padded_classes(classes: np.ndarray, n_classes: int) -> np.ndarray:
     if len(classes) >= n_classes:
         return classes
     fillers = np.arange(n_classes)

@@ -11,13 +11,17 @@ _RARE = 0.2
 
 
 def warn_of_missed_classes(result: Result, transduction: np.ndarray, epsilon: float) -> None:
-    """`epsilon` is the share of the pool below which the learner's stop sees no difference."""
+    """Warn if a run ended by itself without a declared class, or with a very rare one.
+
+    `epsilon` is the share of the pool below which the learner's stop sees no difference.
+    """
     pool = result.pool
     if result.termination in ("stopped", "max_queries") or pool.n_labels == len(pool):
         return
     met = [*pool.classes.tolist(), *result.unlearnt.values()]
     declared = [] if pool.declared is None else pool.declared.tolist()
-    if unseen := [each for each in declared if each not in met]:
+    unseen = [each for each in declared if each not in met]
+    if unseen:
         warnings.warn(
             f"The run ended without an example of {unseen}, so the model never predicts "
             f"{'it' if len(unseen) == 1 else 'them'}. If the pool has any, pass a few in y.",

@@ -19,7 +19,7 @@ _MOST_KNOWN_ROWS = 20_000
 
 
 class Repeats:
-    """An answer covers equal rows, until answers to equal rows are seen to differ.
+    """A filter that copies an answer to equal rows, until answers to equal rows are seen to differ.
 
     Equal texts are trusted from the start. In a table the first repeats are asked for, and one
     more each time that the copies have doubled. `asked` holds the run's answered rows.
@@ -117,7 +117,7 @@ class Repeats:
         return self._code(key) < 0 and len(self._said.get(key, ())) >= n_needed
 
     def _must_wait(self, key: Any, n_ahead: int) -> bool:
-        """Whether the equal rows that are being asked for may make this one needless."""
+        """Return whether the equal rows that are being asked for may make this one needless."""
         if self._code(key) >= 0 or not n_ahead:
             return False
         return self._trusts(key) or n_ahead + len(self._said.get(key, ())) >= _SKIPS_TO_TRUST
@@ -130,7 +130,7 @@ class Repeats:
         pool.record(positions[is_new], pool.classes[codes[is_new]], Source.COPIED)
 
     def _sweep(self, pool: Pool, rows: np.ndarray) -> None:
-        """If one of `rows` is skipped by what was said, so are all equal rows of the pool."""
+        """Skip all rows of the pool that equal one of `rows`, if the oracle skips such a row."""
         keys = {self._keys[row] for row in rows.tolist()}
         found: dict[Any, list[int]] = {key: [] for key in keys if self._is_skipped(key)}
         chunks = map_chunks(_keys, pool.X) if found else ()

@@ -20,7 +20,10 @@ _SOURCE_NAMES[[Source.INFERRED, Source.KNOWN, Source.QUERIED]] = "inferred", "kn
 
 
 class Result(NamedTuple):
-    """`unlearnt` are stored labels that the pool lacks, such as those that an audit asked for."""
+    """The state of a run, from which a learner sets its fitted attributes.
+
+    `unlearnt` are stored labels that the pool lacks, such as those that an audit asked for.
+    """
 
     pool: Pool
     strategy: Strategy

@@ -471,7 +471,7 @@ class Run:
         self._enter(asked)
 
     def _lacks(self, row: int) -> bool:
-        """Whether the record's answer for a row is news. Rows that share an id need it once."""
+        """Return whether the pool lacks a row's stored answer. Rows of one id need it once."""
         label = self._view.entry(row).label
         label = None if label == self._missing_label else label
         if self._is_answered(row):
@@ -502,7 +502,7 @@ class Run:
 
     def _reopen(self, rows: np.ndarray) -> None:
         """Take answers out of the pool. Their rows come next, as far as the budget goes."""
-        if (self._pool.source[rows] >= Source.KNOWN).any():
+        if self._pool.is_labelled(rows).any():
             self._revise()
         self._handed_out = self.outstanding
         self._unqueue(rows)
@@ -530,7 +530,7 @@ class Run:
             self._postponed = self._postponed[~np.isin(self._postponed, rows)]
 
     def _revise(self) -> None:
-        """A strategy that cannot take a revision starts again, and has to earn its stop anew."""
+        """Note that answers have changed. A strategy that cannot take that will start again."""
         if not self._strategy.takes_revisions:
             self._needs_restart, self._termination = True, None
 
@@ -591,6 +591,6 @@ class Run:
 
 
 def _copy(strategy: Strategy) -> Strategy:
-    """The settings are shared: they never change, and the base may hold a large encoder."""
+    """Return a deep copy that shares the settings, since the base may hold a large encoder."""
     shared = strategy.settings, strategy.settings.estimator
     return deepcopy(strategy, {id(each): each for each in shared})

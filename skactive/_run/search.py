@@ -160,7 +160,7 @@ class Lineage(NamedTuple):
         return job, []
 
     def _starts_again(self, own: dict, siblings: list[dict], *, has_failed: bool) -> bool:
-        """Whether this fit repeats one, which the folds of one cross-validation never do."""
+        """Return whether this fit repeats one, which the folds of one cross-validation never do."""
         on_same_rows = [fit for fit in siblings if fit["rows"] == own["rows"]]
         is_repeat = any(
             (fit["content"], fit["parameters"]) == (own["content"], own["parameters"])
@@ -171,7 +171,7 @@ class Lineage(NamedTuple):
         return is_repeat or any(fit["content"] != own["content"] for fit in on_same_rows)
 
     def _is_whole_job(self, view: PoolRecord | None, identity: Identity, siblings: list) -> bool:
-        """Whether this fit is no fold, but a search's refit or the job of a clone made by hand."""
+        """Return whether this fit is no fold, but a search's refit or a hand-made clone's job."""
         names = set(identity.names)
         holds_all = all(names >= set(sibling["sample"]) for sibling in siblings)
         if self.in_search:
@@ -194,7 +194,7 @@ class Lineage(NamedTuple):
             self.family.record().remember("failure", **details)
 
     def _fail_with_search(self, failure: Entry) -> None:
-        """A search hides a failed fit behind a NaN, and goes on paying. Fail its later fits too."""
+        """Fail a search's later fits too, since it hides a failed fit behind a NaN and pays on."""
         if self.in_search:
             raise RuntimeError(
                 f"Labeling failed earlier in this search ({failure.details['error']}), so its "

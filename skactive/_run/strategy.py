@@ -19,7 +19,10 @@ _SAMPLE_ROWS = 10_000
 
 
 class Strategy(ABC):
-    """A strategy holds plain data only, so that a run can be pickled between any two calls."""
+    """A way of choosing the rows to ask for, and of making a model from their answers.
+
+    It holds plain data only, so that a run can be pickled between any two calls.
+    """
 
     history_columns: tuple[str, ...] = ()
     """The keys of `progress`."""
@@ -44,14 +47,14 @@ class Strategy(ABC):
 
     @abstractmethod
     def propose(self, pool: Pool, most: int) -> np.ndarray:
-        """Positions of up to `most` (at least 1) rows to ask for; none when it is done.
+        """Return the positions of up to `most` (at least 1) rows to ask for; none when it is done.
 
         The rows of the last proposal are answered, skipped, held for a late answer, or open again.
         A strategy may infer labels in `pool`, and sets `termination` when it is done.
         """
 
     def propose_more(self, pool: Pool, most: int) -> np.ndarray:
-        """Rows to ask for although it is done: those on which its model is least sure."""
+        """Return rows to ask for although it is done: those on which its model is least sure."""
         rows = pool.sample_open(_SAMPLE_ROWS, self._rng(9, pool.n_closed))
         if len(rows) and len(pool.classes) > 1:
             scores = class_scores(self.conclude(pool).model, take(pool.X, rows), pool.classes)
@@ -60,7 +63,7 @@ class Strategy(ABC):
 
     @abstractmethod
     def conclude(self, pool: Pool) -> Conclusion:
-        """The result if the run ended now. Later proposals are not affected."""
+        """Return the result if the run ended now. Later proposals are not affected."""
 
     @property
     def shape(self) -> PoolShape | None:
@@ -72,16 +75,16 @@ class Strategy(ABC):
         return calibrate_plain(self.settings, pool)
 
     def random_check(self, pool: Pool) -> RandomCheck | None:
-        """What the random rows showed, if they agreed with the model and are all answered."""
+        """Return what the random rows showed, if all are answered and the model passed."""
         return None
 
     def forget_fits(self) -> None:  # noqa: B027
         """Drop the models fitted so far: the base has taken up a stream's new categories."""
 
     def progress(self) -> dict[str, float]:
-        """This strategy's entries in `history_` for the last proposal."""
+        """Return this strategy's entries in `history_` for the last proposal."""
         return {}
 
     def _rng(self, *purpose: int) -> np.random.Generator:
-        """A generator that depends on the seed and `purpose`, and on no earlier draw."""
+        """Return a generator that depends on the seed and `purpose`, and on no earlier draw."""
         return np.random.default_rng([self.settings.seed, *purpose])

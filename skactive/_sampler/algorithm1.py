@@ -8,11 +8,12 @@ from skactive._version_spaces.final_fit import Conclusion
 
 
 class AgnosticSampling(Walk):
-    """The paper's S is the inferred rows, T the labelled rows, and n the number of both."""
+    """Algorithm 1, in which S is the inferred rows, T the labelled rows, and n counts both."""
 
     def propose(self, pool: Pool, most: int) -> np.ndarray:
         # For n = 1, 2, ..., m. Rows at which S leaves one label join S on the way.
-        while len(rows := self._next_open_rows(pool, most)):
+        rows = self._next_open_rows(pool, most)
+        while len(rows):
             # 1. For each label y, h_y = LEARN(S + (x, y), T).
             mistakes = self._space.mistakes(pool, rows[0]) if self._space.is_ready(pool) else None
             # 2. If all but one h_y are worse by more than Delta_n, or missing, (x, y) joins S.
@@ -21,6 +22,7 @@ class AgnosticSampling(Walk):
             # 3. Else request the label, which joins T.
             else:
                 return self._request(pool, rows)
+            rows = self._next_open_rows(pool, most)
         return self._last_requests(pool, most)
 
     def _one_label_wins(self, pool: Pool, mistakes: np.ndarray) -> bool:

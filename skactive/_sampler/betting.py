@@ -39,10 +39,13 @@ class BettingSampling(Strategy):
         self._order = rng.permutation(len(pool)) if self.shuffle else np.arange(len(pool))
 
     def propose(self, pool: Pool, most: int) -> np.ndarray:
-        while not len(rows := self._unasked(pool)) and self.rows_seen < len(pool):
+        rows = self._unasked(pool)
+        while not len(rows) and self.rows_seen < len(pool):
             self._next_round(pool)
+            rows = self._unasked(pool)
         if not (len(rows) or pool.n_labels):  # no two differ, but a fitted model takes a label
-            pool.reopen(rows := np.flatnonzero(pool.source == Source.INFERRED)[:1])
+            rows = np.flatnonzero(pool.source == Source.INFERRED)[:1]
+            pool.reopen(rows)
         return rows[:most]
 
     def _unasked(self, pool: Pool) -> np.ndarray:

@@ -8,7 +8,7 @@ from skactive._learn.fit import Model
 from skactive._run.strategy import Strategy
 from skactive._sampler import constants
 from skactive._sampler.spot_checks import SpotChecks
-from skactive._utils.pool import Earlier, Pool, Source
+from skactive._utils.pool import Earlier, Pool
 from skactive._utils.rows import NO_ROWS, Rows, n_rows
 from skactive._version_spaces import FittedSpace, Spread
 from skactive._version_spaces import constants as shared
@@ -26,7 +26,7 @@ from skactive._version_spaces.stop_check import StopCheck
 _SMALLEST_ROUND = 15
 _LONGEST_BLOCK = 65_536
 _HUGE = 500_000
-_RUN = 32
+_STRETCH = 32
 
 
 class BlockSelectiveSampling(Strategy):
@@ -119,7 +119,7 @@ class BlockSelectiveSampling(Strategy):
         return NO_ROWS
 
     def _first_rows(self, pool: Pool, most: int) -> np.ndarray:
-        """Where the order is ours to choose, typical rows come first, until the classes are met."""
+        """Return typical rows to start with, until the classes are met, if the order is ours."""
         if not self.shuffle or self._n_chunks > 1 or self.rows_seen:
             return NO_ROWS
         is_looking = lacks_a_class(pool) and self._n_asked < 2 * np.sqrt(len(pool))
@@ -144,14 +144,14 @@ class BlockSelectiveSampling(Strategy):
         threshold = self._threshold(n_rows(X))
         if n_rows(X) == 1:  # NumPy takes twenty times as long over one number as Python does
             code, lead = spread.lone_margin(X)
-            is_asked = self._spot_checks.selects(lead) or lead <= threshold
+            is_asked = self._spot_checks.select_one(lead) or lead <= threshold
             return spread.classes[code : code + 1], np.arange(int(is_asked))
         best, _, certainty = spread.margins_at(X, None, self.settings.n_jobs)
         is_checked = self._spot_checks.select(certainty, self._shuffler if self.shuffle else None)
         rows = np.flatnonzero(is_checked | (certainty <= threshold))
         return (spread.classes.take(best), rows) if len(rows) < n_left else None
 
-    def pass_chunk(self, n_seen: int, n_asked: int) -> None:
+    def count_chunk(self, n_seen: int, n_asked: int) -> None:
         """Count a chunk that was settled as `judge_chunk` said."""
         self._spot_checks.rows_seen += n_seen
         self._n_asked += n_asked
@@ -169,7 +169,7 @@ class BlockSelectiveSampling(Strategy):
         self._spread, self._next_rebuild = None, 0
 
     def _is_outdated(self, pool: Pool) -> bool:
-        """Whether a new class, or a chunk's known labels, have overtaken the version space."""
+        """Return whether a new class, or a chunk's known labels, have outdated the models."""
         spread = self._spread
         return spread is not None and (
             len(spread.classes) < len(pool.classes)
@@ -183,7 +183,7 @@ class BlockSelectiveSampling(Strategy):
             self._spread, self._next_rebuild = None, warm_up
         else:
             earlier, self._spread = self._spread, self._space.advance(pool)
-            if earlier and _is_seasoned(earlier) and len(earlier.classes) < len(pool.classes):
+            if earlier and _has_many_labels(earlier) and len(earlier.classes) < len(pool.classes):
                 self._close_calls = None  # a row of the new class can have seemed certain
             self._next_rebuild = self._n_asked + _round_size(pool.n_labels)
         self._spot_checks.renew()
@@ -194,7 +194,7 @@ class BlockSelectiveSampling(Strategy):
         while wanted and self._cursor < len(self._order):
             length = min(max(2 * length, 256), _LONGEST_BLOCK)
             block = self._order[self._cursor : self._cursor + length].astype(np.intp, copy=False)
-            is_open = pool.source.take(block) <= Source.INFERRED
+            is_open = pool.is_askable(block)
             rows = block if is_open.all() else block[is_open]
             codes, certainty, in_doubt = self._judge(pool, rows)
             chosen = np.flatnonzero(in_doubt)[:wanted]
@@ -212,7 +212,7 @@ class BlockSelectiveSampling(Strategy):
 
     def _note_close_calls(self, rows: np.ndarray, certainty: np.ndarray) -> None:
         if self._close_calls is not None:
-            is_trusted = self._spread is not None and _is_seasoned(self._spread)
+            is_trusted = self._spread is not None and _has_many_labels(self._spread)
             self._close_calls.append(rows[certainty < constants.SAFE] if is_trusted else rows)
 
     def _judge(self, pool: Pool, positions: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -238,7 +238,7 @@ class BlockSelectiveSampling(Strategy):
         return self.z * min(constants.DOUBT * widening, 1)
 
     def _is_retest_due(self, pool: Pool) -> bool:
-        """Whether the models have changed enough since rows were inferred to test those again."""
+        """Return whether the models have changed enough to test the inferred rows again."""
         most = constants.RETESTS if self._close_calls is None else 1
         if self._oldest_spread is None or self._n_retests >= most:
             return False
@@ -252,7 +252,7 @@ class BlockSelectiveSampling(Strategy):
         if self._close_calls is not None:
             self._order = np.concatenate(self._close_calls)
         elif not len(self._order):  # it had ended, and late answers have come since
-            self._order = np.flatnonzero(pool.source <= Source.INFERRED)
+            self._order = np.flatnonzero(pool.is_askable())
 
     def calibration(self, pool: Pool, model: Model) -> Calibration:
         return self._inference.calibration(pool, model)
@@ -269,19 +269,19 @@ def _inferred(pool: Pool, spread: Spread) -> np.ndarray:
 
 
 def _shuffled(size: int, rng: np.random.Generator) -> np.ndarray:
-    """A random order. A huge pool moves in short runs, which memory and disks read faster."""
+    """Return a random order. A huge pool moves in short stretches, which are read faster."""
     if size <= _HUGE:
         return rng.permutation(size)
-    starts = _RUN * rng.permutation(size // _RUN).astype(np.min_scalar_type(-size))
+    starts = _STRETCH * rng.permutation(size // _STRETCH).astype(np.min_scalar_type(-size))
     order = np.append(
-        starts[:, None] + np.arange(_RUN, dtype=starts.dtype),
-        np.arange(_RUN * len(starts), size, dtype=starts.dtype),
+        starts[:, None] + np.arange(_STRETCH, dtype=starts.dtype),
+        np.arange(_STRETCH * len(starts), size, dtype=starts.dtype),
     )
-    rng.shuffle(order[:_LONGEST_BLOCK])  # the first rounds are too short to hold many runs
+    rng.shuffle(order[:_LONGEST_BLOCK])  # the first rounds are too short to hold many stretches
     return order
 
 
-def _is_seasoned(spread: Spread) -> bool:
+def _has_many_labels(spread: Spread) -> bool:
     return spread.n_labels >= constants.SEASONED
 
 

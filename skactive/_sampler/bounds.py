@@ -28,7 +28,7 @@ class Bound:
         return not callable(self.kind)
 
     def scale(self, n: int) -> float:
-        """n * beta_n ** 2: the bound in mistakes, where the paper has error rates."""
+        """Return n * beta_n ** 2: the bound in mistakes, where the paper has error rates."""
         if callable(self.kind):
             return n * _checked_beta(self.kind(n, self.delta), n) ** 2
         if self.kind == "realizable":
@@ -41,7 +41,7 @@ class Bound:
         return 4 * (math.log(8 * (n * n + n)) + 2 * log_shatter - math.log(self.delta))
 
     def rules_out(self, mistakes: Any, fewest: float, n: int) -> Any:
-        """Whether `mistakes` (inf: no such hypothesis) is over `fewest` by more than Delta_n."""
+        """Return whether `mistakes` (inf: no such hypothesis) exceeds `fewest` by over Delta_n."""
         scale = self.scale(max(n, 1))
         missing = np.isinf(mistakes)
         mistakes = np.where(missing, 0.0, mistakes)
@@ -58,7 +58,7 @@ def _checked_beta(beta: Any, n: int) -> float:
 
 
 def log_sauer(n: int, vc_dim: int) -> float:
-    """The logarithm of the most ways in which a class of this VC dimension can label n rows."""
+    """Return the logarithm of the most labellings of n rows by a class of this VC dimension."""
     if vc_dim >= n:
         return n * math.log(2)
     below = np.arange(vc_dim)

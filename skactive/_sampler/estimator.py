@@ -114,7 +114,7 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         and with the "exact" and "refit" version spaces, which draw no such rows.
     history_ : dict of ndarray
         Per round: "n_seen", the rows gone through, "n_queries", the rows asked for so far, and
-        "n_withdrawn", the inferred rows that the final model could not be made to agree with.
+        "n_withdrawn", the inferred rows that the final model contradicts, all in the last round.
     interrupted_run_ : Run
         Only after an exception in ``fit``: the run, with the answers returned until then.
     n_features_in_ : int
@@ -415,6 +415,6 @@ _parameter_values = attrgetter(*AgnosticSelectiveSampler().get_params(deep=False
 
 
 def _is_tokens(X: Rows) -> bool:
-    """Whether the rows are lists of words, whose length is no number of columns."""
+    """Return whether the rows are lists of words, whose length is no number of columns."""
     is_nested = isinstance(X, list) and isinstance(X[0], list | tuple)
     return is_nested and all(isinstance(token, str) for token in X[0])

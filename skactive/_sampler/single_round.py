@@ -62,7 +62,7 @@ class SingleRound:
                 return None
             if len(rows) > 1 and has_equal_rows(take(given.X, rows)):
                 return None
-        strategy.pass_chunk(len(agreed), len(rows))
+        strategy.count_chunk(len(agreed), len(rows))
         return cls(agreed, rows)
 
     def ask(

@@ -40,8 +40,8 @@ class SpotChecks:
             selected[blind if rng is None else rng.integers(len(selected), size=len(blind))] = True
         return selected
 
-    def selects(self, certainty: float) -> bool:
-        """Whether the next row of the stream is to be checked."""
+    def select_one(self, certainty: float) -> bool:
+        """Return whether the next row of the stream is to be checked."""
         self._remember([certainty])
         return certainty < self._cut or bool(self._blind(1))
 

@@ -23,7 +23,7 @@ from skactive._run.strategy import Strategy
 from skactive._sampler import constants
 from skactive._sampler.blocks import BlockSelectiveSampling
 from skactive._utils.labels import union
-from skactive._utils.pool import Earlier, Examples, Pool, Source
+from skactive._utils.pool import Earlier, Examples, Pool
 from skactive._utils.rows import NO_ROWS, Rows, concat, library, n_rows, take
 from skactive._version_spaces.confidence import calibrate_plain
 from skactive._version_spaces.settings import Settings
@@ -51,9 +51,7 @@ class LazyFit:
 
     @cached_property
     def calibration(self) -> Calibration:
-        pool = Pool(self.labelled.X)
-        pool.record(np.arange(len(pool)), self.labelled.y, Source.QUERIED)
-        return calibrate_plain(self._settings, pool)
+        return calibrate_plain(self._settings, Pool.from_answers(self.labelled.X, self.labelled.y))
 
 
 @dataclass
@@ -123,7 +121,7 @@ class Stream:
         return True
 
     def surely_accepts(self, X: Rows) -> bool:
-        """Whether X is one row that needs no `try_chunk`."""
+        """Return whether X is one row that needs no `try_chunk`."""
         return n_rows(X) == 1 and self.trial is not None and surely_accepts(self.trial, X)
 
     def try_chunk(self, X: Rows, template: Model) -> np.ndarray | None:
@@ -164,7 +162,7 @@ class Stream:
         return None
 
     def check_container(self, X: Rows) -> None:
-        """Labelled rows of all chunks are stacked, so the chunks must be of one kind."""
+        """Refuse a chunk in another kind of container, since all labelled rows are stacked."""
         if self.labelled is None or type(X) is type(self.labelled.latest):
             return
         if _kind(X) != _kind(self.labelled.latest):

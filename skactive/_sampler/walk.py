@@ -52,7 +52,8 @@ class Walk(Strategy):
         self._retracted = NO_ROWS
         self.rows_seen = len(pool) - len(stream)
         self._space.begin(pool)
-        if self.vc_dim is None and (known := self._space.hypothesis_class) is not None:
+        known = self._space.hypothesis_class
+        if self.vc_dim is None and known is not None:
             self._bound = replace(
                 self._bound, vc_dim=known.vc_dim(), shatter=known.shatter_coefficient
             )
@@ -87,14 +88,15 @@ class Walk(Strategy):
         return rows
 
     def _count_sure_followers(self, pool: Pool, rows: np.ndarray) -> int:
-        """How many of the next `rows` reach step 3 whatever the answers before them are.
+        """Count the next `rows` that reach step 3 whatever the answers before them are.
 
         Those can share a call of the oracle. An answer adds at most one mistake to any
         hypothesis, takes none away, and leaves S alone.
         """
         if not (len(rows) and self._bound.never_shrinks and self._space.is_ready(pool)):
             return 0
-        if (bracket := self._space.bracket(pool, rows)) is None:
+        bracket = self._space.bracket(pool, rows)
+        if bracket is None:
             return 0
         fewest, most = bracket
         unsure = self._bound.rules_out(most + 1 + np.arange(len(rows)), fewest, self._n(pool))

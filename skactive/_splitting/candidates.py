@@ -10,7 +10,7 @@ from skactive._learn.fit import features
 from skactive._splitting import constants
 from skactive._utils.chunks import map_chunks
 from skactive._utils.nearness import as_points, similarities
-from skactive._utils.pool import Pool, Source
+from skactive._utils.pool import Pool
 from skactive._utils.rows import take
 from skactive._version_spaces import Spread
 from skactive._version_spaces.scores import lead
@@ -23,7 +23,9 @@ _LEAST_DISPUTE = 0.02
 
 
 class Candidates(NamedTuple):
-    """`doubt` is how plausible another label is at each of `rows`, up to 1 at the boundary.
+    """The rows that one round chooses among, and what the plausible models say of them.
+
+    `doubt` is how plausible another label is at each of `rows`, up to 1 at the boundary.
 
     `kernel` says how alike the rows are, followed by some labelled ones. `changes` and `votes` have
     a column for each of some plausible models: how its lead differs from the fitted model's, in
@@ -86,14 +88,14 @@ def _ranked(
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A sample of the open rows, and for each how many are nearer to a boundary.
+    """Return a sample of the open rows, and for each how many are nearer to a boundary.
 
     There are two boundaries: the model's, and the one that the shape of the pool pulls it to.
     """
     rows, leads, smoothed = [], [], np.empty(0)
     if shape is not None:
         plain, smoothed, _ = shape.boundaries(spread, pool, n_jobs)
-        is_open = pool.source[shape.rows] <= Source.INFERRED
+        is_open = pool.is_askable(shape.rows)
         rows, leads, smoothed = [shape.rows[is_open]], [plain[is_open]], smoothed[is_open]
     if shape is None or len(shape.rows) < len(pool):
         fresh = pool.sample_open(_SAMPLE_ROWS, rng)

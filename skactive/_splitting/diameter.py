@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from skactive._splitting import constants
-from skactive._utils.pool import Pool, Source
+from skactive._utils.pool import Pool
 from skactive._version_spaces import Spread
 from skactive._version_spaces.settings import Settings
 from skactive._version_spaces.shape import PoolShape
@@ -35,7 +35,7 @@ class DiameterGauge:
         self._readings: list[Reading] = []
 
     def read(self, spread: Spread, pool: Pool) -> Reading:
-        """The share of the rows on which two plausible models differ, on average.
+        """Return the share of the rows on which two plausible models differ, on average.
 
         The model of a round or so ago is plausible too. Its distance shows a steady drift, as
         under a strong penalty, which resampling does not.
@@ -59,22 +59,22 @@ class DiameterGauge:
         return reading.diameter
 
     def has_stayed_within(self, epsilon: float) -> bool:
-        """Whether the diameter is at most `epsilon`, and has been since an earlier round."""
+        """Return whether the diameter is at most `epsilon`, and has been since an earlier round."""
         readings = self._since_earlier(self._readings[-1].n_labels)
         return bool(readings) and all(reading.diameter <= epsilon for reading in readings)
 
     def _since_earlier(self, n_labels: int) -> list[Reading]:
-        """The last reading that counts as earlier, and all after it."""
+        """Return the last reading that counts as earlier, and all after it."""
         n_earlier = sum(reading.n_labels <= _EARLIER * n_labels for reading in self._readings)
         return self._readings[n_earlier - 1 :] if n_earlier else []
 
 
 def _open_share(pool: Pool, rows: np.ndarray, differs: np.ndarray) -> float:
-    """A difference counts only where a further label could settle it.
+    """Return the mean of `differs`, counted only where a further label could settle it.
 
     In a small pool the rows near the boundary soon all have labels. While those are the minority
     they stand for new rows like them, and count too.
     """
     if 2 * pool.n_labels <= len(pool) < _SMALL_POOL:
         return float(np.mean(differs))
-    return float(np.mean(differs * (pool.source[rows] <= Source.HELD)))
+    return float(np.mean(differs * ~pool.is_answered(rows)))

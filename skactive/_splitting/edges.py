@@ -70,7 +70,7 @@ def _covariance(candidates: Candidates) -> np.ndarray:
 
 
 def n_candidates(rho: float, tau: float, n_edges: float, delta: float) -> int:
-    """Rows to draw per query so that, with probability 1 - delta, each query cuts a share `rho`.
+    """Return the rows to draw for each query to cut a share `rho`, with probability 1 - delta.
 
     Lemma 1: m = ln(k / delta) / tau, for the k = ln(n_edges) / rho queries it takes.
     """

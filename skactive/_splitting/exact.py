@@ -75,7 +75,7 @@ class ExactSplitting(Strategy):
         return self._space.cover(pool, self.epsilon, self._rng(0, pool.n_closed))
 
     def _draw(self, pool: Pool, n_edges: float) -> np.ndarray:
-        """Lemma 1's number of random rows; none if the splitting index is not given."""
+        """Return Lemma 1's number of random rows; none if the splitting index is not given."""
         if self.rho is None or self.tau is None:
             return NO_ROWS
         size = n_candidates(self.rho, self.tau, n_edges, self.settings.delta)

@@ -32,7 +32,7 @@ _SHAPE_ROWS = 12_288
 
 
 class SampledSplitting(Strategy):
-    """Each round finds the plausible models anew, so a noisy answer can never leave none."""
+    """Split plausible models that each round finds anew, so a noisy answer never leaves none."""
 
     history_columns = ("diameter", "n_edges", "share_cut")
     takes_revisions = True
@@ -111,7 +111,7 @@ class SampledSplitting(Strategy):
         return self._gauge.has_stayed_within(self.epsilon) and self._has_looked_enough(pool)
 
     def _has_looked_enough(self, pool: Pool) -> bool:
-        """Whether the labels, with the random ones still to come, are enough to stop on.
+        """Return whether the labels, with the random ones still to come, are enough to stop on.
 
         Agreement among very few labels means nothing. As a rule of thumb it takes as many as would
         meet a region of mass epsilon if all were random.
@@ -122,7 +122,7 @@ class SampledSplitting(Strategy):
         return pool.n_labels + constants.RANDOM_ROW_WORTH * n_random >= fewest
 
     def _split(self, spread: Spread, pool: Pool, rng: np.random.Generator) -> np.ndarray:
-        """Dasgupta's `split`, for one batch."""
+        """Return one batch of rows, chosen as Dasgupta's `split` would."""
         size, shape = self._round_size(pool), self._inference.shape
         looking = self._typical.take(pool, -(-size // 3), rng) if lacks_a_class(pool) else NO_ROWS
         # 1. Draw candidates, and find the plausible models that are far apart.

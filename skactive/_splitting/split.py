@@ -61,7 +61,7 @@ class Split:
             self._left, self._edges = self._left[agrees], self._edges[np.ix_(agrees, agrees)]
 
     def _worst_answers(self, pool: Pool, rows: np.ndarray) -> np.ndarray:
-        """For each row, the most edges and the most members that an answer would leave."""
+        """Return, for each row, the most edges and the most members that an answer would leave."""
         left = np.empty((2, len(rows)))
         for start in range(0, len(rows), _CHUNK_ROWS):
             span = slice(start, start + _CHUNK_ROWS)

@@ -34,7 +34,8 @@ def map_chunks(
     workers = effective_n_jobs(n_jobs) if total >= 2 * _FEWEST_ROWS_PER_WORKER else 1
     # As few chunks as will occupy the workers: each comes with a copy of the models to load.
     size = min(chunk_rows, max(-(-total // workers), _FEWEST_ROWS_PER_WORKER))
-    if not sparse.issparse(X) and len(shape := getattr(X, "shape", ())) > 1:
+    shape = getattr(X, "shape", ())
+    if len(shape) > 1 and not sparse.issparse(X):
         size = min(size, max(CHUNK_CELLS // max(math.prod(shape[1:]), 1), 1))
     spans = (slice(start, start + size) for start in range(0, total, size))
     chunks = (take(X, span if positions is None else positions[span]) for span in spans)

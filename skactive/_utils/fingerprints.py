@@ -14,7 +14,7 @@ from skactive._utils.rows import Rows, library
 
 
 def fingerprints(X: Rows) -> list[str | None]:
-    """One a row, the same in every process. None for a row that cannot be hashed.
+    """Return a hash for each row, the same in every process, or None if the row has none.
 
     A number counts by its value, so a column that a gap has turned to floats changes nothing.
     """

@@ -32,7 +32,7 @@ def read_labels(labels: Any, missing_label: Any = None, *, origin: str = "y") ->
 
 
 def with_gaps(labels: Labels) -> list:
-    """One plain value a row, and None for a gap."""
+    """Return one plain value a row, and None for a gap."""
     if len(labels.values) == len(labels.present):
         return labels.values.tolist()
     values = iter(labels.values.tolist())
@@ -40,7 +40,7 @@ def with_gaps(labels: Labels) -> list:
 
 
 def without_gaps(labels: Collection) -> Labels:
-    """The inverse of `with_gaps`, for classes or tuples of tags that are checked already."""
+    """Undo `with_gaps`, for classes or tuples of tags that are checked already."""
     kinds = set(map(type, labels))
     if kinds == {int} or kinds == {str}:
         return read_labels(np.array(list(labels)))
@@ -51,7 +51,7 @@ def without_gaps(labels: Collection) -> Labels:
 
 
 def read_label(label: Any, where: str, missing_label: Any = None) -> int | float | str | None:
-    """One label as a plain Python value, and None for a gap."""
+    """Return one label as a plain Python value, and None for a gap."""
     if isinstance(label, str):
         return None if label == missing_label else str.__str__(label)
     if label is None or (type(label) is int and missing_label is None):  # the usual cases, quickly
@@ -77,7 +77,7 @@ def as_column(labels: Any, origin: str) -> np.ndarray:
 
 
 def _has_hidden_gaps(labels: Any) -> bool:
-    """Whether NumPy would drop the gaps (a mask), or make floats of integers to hold them."""
+    """Return whether NumPy would drop the gaps (a mask), or turn integers to floats for them."""
     if isinstance(labels, np.ma.MaskedArray):
         return True
     is_foreign = not isinstance(getattr(labels, "dtype", np.dtype(object)), np.dtype)
@@ -113,7 +113,8 @@ def _class_values(values: np.ndarray, origin: str) -> np.ndarray:
     if values.dtype.kind == "f":
         if np.isinf(values).any():
             raise ValueError(f"Input {origin} contains infinity, which is not a class.")
-        if (fractional := values[values != np.floor(values)]).size:
+        fractional = values[values != np.floor(values)]
+        if len(fractional):
             raise ValueError(
                 f"Unknown label type: {origin} holds continuous values such as {fractional[0]}. "
                 "Classes are integers or strings."
@@ -134,7 +135,7 @@ def _typed(labels: list, origin: str) -> np.ndarray:
 
 
 def gap_markers(values: np.ndarray) -> list:
-    """Those of `values` that are often meant as "no label", or that `str` makes of a gap."""
+    """Return those of `values` that often mean "no label", or that `str` makes of a gap."""
     usual = ("", "nan", "None", "<NA>") if is_text(values) else (-1,)
     return [marker for marker in usual if (values == marker).any()]
 
@@ -149,28 +150,29 @@ def check_same_kind(values: np.ndarray, classes: np.ndarray, origin: str) -> Non
 
 
 def check_declared(values: np.ndarray, declared: np.ndarray | None, origin: str) -> None:
-    if declared is None:
+    if declared is None or not len(values):
         return
     check_same_kind(values, declared, origin)
-    if len(values) and (outside := values[~np.isin(values, declared)]).size:
+    outside = values[~np.isin(values, declared)]
+    if len(outside):
         raise ValueError(
             f"{origin} holds {outside[0].item()!r}, which is outside classes={declared.tolist()}."
         )
 
 
 def plain(values: Any) -> str:
-    """Written out in full, where an array or a series would be abbreviated."""
+    """Return the values written out in full, where an array or a series would be abbreviated."""
     return repr(np.asarray(values).tolist() if hasattr(values, "__array__") else values)
 
 
 def are_coded(labels: np.ndarray, codes: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """`labels == classes[codes]`, in pieces that stay in the processor's cache."""
+    """Return `labels == classes[codes]`, computed in pieces that stay in the processor's cache."""
     spans = (slice(start, start + 32_768) for start in range(0, len(codes), 32_768))
     return np.concatenate([labels[span] == classes.take(codes[span]) for span in spans])
 
 
 def union(*groups: np.ndarray | None) -> np.ndarray:
-    """The sorted classes of all groups. Empty groups have no say in the dtype."""
+    """Return the sorted classes of all groups. Empty groups have no say in the dtype."""
     filled = [_thinned(group) for group in groups if group is not None and len(group)]
     if not filled:
         return np.empty(0)

@@ -57,7 +57,7 @@ def _as_numbers(rows: Rows) -> Any | None:
 
 
 def _column(values: Rows) -> np.ndarray:
-    """A column of a frame that the base takes as it is: numbers, or else categories."""
+    """Return a column of a frame as a matrix: its numbers, or else its one-hot categories."""
     column = np.asarray(values)[:, None]
     if column.dtype.kind in "biuf":
         return column
@@ -90,7 +90,7 @@ def squared_distances(first: Points, second: Points) -> np.ndarray:
 
 
 def similarities(points: Points, n_first: int, bandwidth: float = BANDWIDTH) -> np.ndarray:
-    """A Gaussian kernel among `points`, as wide as suits the first `n_first` of them."""
+    """Return a Gaussian kernel among `points`, as wide as suits the first `n_first` of them."""
     squares = squared_distances(points, points)
     some = squares[: min(n_first, 64), :n_first]
     apart = some[some > 1e-4 * max(some.max(), 1)]  # equal rows are 0 apart, but for rounding
@@ -124,7 +124,7 @@ def most_typical(
 
 
 def neighbour_graph(points: Points, n_neighbours: int) -> sparse.csr_matrix:
-    """Each point joined to its nearest and they to it, with weights that sum to 1 for each."""
+    """Join each point to its nearest and them to it, with weights that sum to 1 for each."""
     n_neighbours = min(n_neighbours, points.shape[0] - 1)
     if sparse.issparse(points):
         points = normalize(points)

@@ -93,6 +93,13 @@ class Pool:
         self._n_revisions = 0
         self._at_risk = np.empty(0)
 
+    @classmethod
+    def from_answers(cls, X: Rows, y: np.ndarray) -> "Pool":
+        """Return a pool in which every row was asked for, and got its label in y."""
+        pool = cls(X)
+        pool.record(np.arange(len(y)), y, Source.QUERIED)
+        return pool
+
     def __len__(self) -> int:
         return len(self.source)
 
@@ -155,7 +162,7 @@ class Pool:
         self.codes[positions], self.source[positions] = -1, source
 
     def drop_lost_classes(self) -> bool:
-        """Forget the classes whose last label was corrected or withdrawn. Were there any?"""
+        """Forget the classes whose last label was changed. Return whether there were any."""
         at_risk, self._at_risk = self._at_risk, np.empty(0)
         if not len(at_risk):
             return False
@@ -198,17 +205,29 @@ class Pool:
     def reopen(self, positions: np.ndarray) -> None:
         self._move(positions, Source.OPEN)
 
+    def is_askable(self, positions: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Return a mask of the rows whose label is not known and was never asked for."""
+        return self.source[positions] <= Source.INFERRED
+
+    def is_answered(self, positions: np.ndarray) -> np.ndarray:
+        """Return a mask of the rows that have a given label or were skipped."""
+        return self.source[positions] >= Source.SKIPPED
+
+    def is_labelled(self, positions: np.ndarray) -> np.ndarray:
+        """Return a mask of the rows that have a given label, and so belong to T."""
+        return self.source[positions] >= Source.KNOWN
+
     def askable(self, positions: np.ndarray) -> np.ndarray:
-        """Those of `positions` whose label is not known and was never asked for."""
-        return positions[self.source[positions] <= Source.INFERRED]
+        """Return those of `positions` whose label is not known and was never asked for."""
+        return positions[self.is_askable(positions)]
 
     def sample_open(self, size: int, rng: np.random.Generator) -> np.ndarray:
-        """Up to `size` askable rows in random order, found without a pass over the pool."""
+        """Return up to `size` askable rows in random order, found without a pass over the pool."""
         drawn = rng.choice(len(self), min(size + self.n_closed, len(self)), replace=False)
         return self.askable(drawn)[:size]
 
     def labelled_examples(self) -> Examples:
-        """T: the rows with a label from the user, but for those that were set aside."""
+        """Return T: the rows with a label from the user, but for those that were set aside."""
         here = self.examples(self.learnt)
         if self.earlier is None:
             return here

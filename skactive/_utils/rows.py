@@ -36,8 +36,10 @@ def as_rows(X: Any) -> Rows:
         return X
     if isinstance(X, tuple):
         return list(X)
-    if hasattr(X, "__array__") and (array := np.asanyarray(X)).ndim > 0:
-        return array
+    if hasattr(X, "__array__"):
+        array = np.asanyarray(X)
+        if array.ndim:
+            return array
     raise TypeError(
         "X must be an array, a sparse matrix, a pandas or polars frame, or a list of rows; "
         f"got {type(X).__name__}."
@@ -86,7 +88,7 @@ def concat(parts: Sequence[Rows]) -> Rows:
 
 
 def are_equal(a: Rows, b: Rows) -> bool:
-    """Whether the rows hold the same values, whatever their index. NaN equals NaN."""
+    """Return whether the rows hold the same values, whatever their index. NaN equals NaN."""
     if type(a) is not type(b):
         return False
     if library(a) == "pandas":

@@ -16,9 +16,8 @@ def _libraries() -> list:
 def one_blas_thread() -> Iterator[None]:
     """NumPy and SciPy each bring a BLAS whose threads spin after a call, and a run wakes both."""
     # Not threadpoolctl's `limit`, which describes every library each time: a stream would feel it.
-    threaded = [
-        (each, n) for each in _libraries() if (n := each.get_num_threads()) not in (1, None)
-    ]
+    counts = [(library, library.get_num_threads()) for library in _libraries()]
+    threaded = [(library, n_threads) for library, n_threads in counts if n_threads not in (1, None)]
     for library, _ in threaded:
         library.set_num_threads(1)
     try:

@@ -12,7 +12,7 @@ NAMES = ("auto", "exact", "linear", "ensemble", "bootstrap", "refit")
 
 
 def uses_exact(name: str, estimator: Model) -> bool:
-    """Whether `version_space=name` means the one that this base brings with it."""
+    """Return whether `version_space=name` means the one that this base brings with it."""
     has_own = hasattr(estimator, "_version_space")
     if name == "exact" and not has_own:
         raise ValueError(

@@ -46,7 +46,7 @@ class Spread(ABC):
         return features(self.model, X, until=self.classifier)
 
     def margins(self, X: Rows) -> Margins:
-        """Which label leads at each row, and how firmly the plausible models agree on it."""
+        """Return which label leads at each row, and how firmly the plausible models agree on it."""
         return self._margins(self._features(X))
 
     def margins_at(self, X: Rows, positions: np.ndarray | None, n_jobs: int | None) -> Margins:
@@ -70,7 +70,7 @@ class Spread(ABC):
         return margins, self._lead_changes(X, margins.best, margins.runner_up, rng)
 
     def scores(self, X: Rows) -> np.ndarray:
-        """The fitted model's score for each row and class, which costs less than `margins`."""
+        """Return the fitted model's score for each row and class, at less cost than `margins`."""
         return self._consensus(self._features(X))
 
     def _consensus(self, X: Rows) -> np.ndarray:
@@ -92,4 +92,4 @@ class Spread(ABC):
 
     @abstractmethod
     def _cells_per_row(self) -> int:
-        """How many numbers it takes to score one row."""
+        """Return how many numbers it takes to score one row."""

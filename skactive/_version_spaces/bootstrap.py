@@ -41,7 +41,7 @@ class BootstrapSpread(MemberSpread):
 
 
 def _resample(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """How often each row is drawn. Every class keeps a row, so every member knows them all."""
+    """Return how often each row is drawn. Every class keeps a row, so each member knows all."""
     weight = np.bincount(rng.integers(len(y), size=len(y)), minlength=len(y))
     for lost in np.setdiff1d(y, y[weight > 0]):
         weight[rng.choice(np.flatnonzero(y == lost))] = 1

@@ -30,12 +30,12 @@ def check_version_space(name: str, model: Model) -> None:
 
 
 def is_wide(model: Model) -> bool:
-    """Whether it is a logistic regression with many coefficients, and thus slow to fit."""
+    """Return whether it is a logistic regression with many coefficients, and thus slow to fit."""
     return has_ridge_loss(model) and model.coef_.size > _MOST_COEFFICIENTS
 
 
 def spread_for(name: str, model: Model) -> type[Spread]:
-    """The spread called `name`, or the one that suits the fitted `model`."""
+    """Return the spread called `name`, or the one that suits the fitted `model`."""
     name = "auto" if name == "refit" else name  # its forced models only choose the questions
     classifier = last_step(model)
     # Behind a step that uses the labels, the loss that was minimised is not that of the rows.

@@ -27,7 +27,7 @@ class Beliefs(NamedTuple):
 
 
 def needs_calibration(model: Model, pool: Pool) -> bool:
-    """With every label known the model is the base, and its probabilities stay the base's too."""
+    """Return whether to calibrate. With every label known, the base's probabilities stay."""
     is_all_known = pool.earlier is None and len(pool.labelled) == len(pool)
     return can_be_calibrated(model) and not is_all_known
 
@@ -39,9 +39,7 @@ def can_be_calibrated(model: Model) -> bool:
 def calibrate_plain(settings: Settings, pool: Pool, folds: list[Fold] | None = None) -> Calibration:
     """Return the calibration for the base fitted to the labels. Any `folds` at hand spare fits."""
     if pool.earlier is not None:
-        X, y = pool.labelled_examples()
-        pool = Pool(X)
-        pool.record(np.arange(len(y)), y, Source.QUERIED)
+        pool = Pool.from_answers(*pool.labelled_examples())
     folds = folds or _few_folds(settings, pool)
     if not folds:
         return Calibration()

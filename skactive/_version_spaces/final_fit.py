@@ -87,7 +87,7 @@ class Inference:
         self._calibrated_model: Model = None
 
     def disputed(self, pool: Pool, settled: Settled, most: int) -> np.ndarray:
-        """Rows of S that the base could not be made to agree with."""
+        """Return rows of S that the base could not be made to agree with."""
         if not self._rounds_left or not pool.n_labels:
             return NO_ROWS
         conclusion = self.conclude(pool, settled)
@@ -126,7 +126,7 @@ class Inference:
         spread = self._space.spread(pool) if pool.n_closed < len(pool) else None
         if spread is None:
             return Conclusion(self._space.model(pool), np.zeros(len(pool), dtype=bool), pool.codes)
-        codes = np.where(pool.source <= Source.INFERRED, settled(pool, spread), -1)
+        codes = np.where(pool.is_askable(), settled(pool, spread), -1)
         smoothed = self._smoothed = self._smooth(pool, spread)
         if smoothed:
             weight = np.ones(len(smoothed.rows), int)
@@ -163,7 +163,7 @@ class Inference:
         tested = testable(pool, np.intersect1d(shape.rows, pool.labelled), rng)
         folds = self._folds = fit_folds(settings, pool, divide(tested))
         best = best_smoothing(shape, folds, pool, settings.n_jobs) if folds else None
-        is_open = pool.source[shape.rows] <= Source.HELD
+        is_open = ~pool.is_answered(shape.rows)
         if best is None or is_open.sum() < 2:
             return None
         smoothing, held_out = best
@@ -211,5 +211,5 @@ class Inference:
 
 
 def _is_outweighed(pool: Pool) -> bool:
-    """Whether T is so large that the rows of S which a fit could take would not move the model."""
+    """Return whether T is so large that the rows of S which a fit takes would not move it."""
     return pool.n_labels >= ROWS_PER_CLASS * len(pool.classes)

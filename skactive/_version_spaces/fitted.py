@@ -15,7 +15,10 @@ from skactive.hypotheses._space import VersionSpace
 
 
 class FittedSpace(VersionSpace):
-    """`mistakes` runs LEARN for each label of a row. `spread` estimates the outcome far faster."""
+    """The version space of a classifier that can only be fitted, and not searched.
+
+    `mistakes` runs LEARN for each label of a row. `spread` estimates the outcome far faster.
+    """
 
     def __init__(self, estimator: Model, name: str, seed: int, n_jobs: int | None) -> None:
         super().__init__(estimator)
@@ -59,13 +62,13 @@ class FittedSpace(VersionSpace):
         return self._fit(pool)[0]
 
     def _fit_labels(self, pool: Pool) -> Model:
-        """The base fitted to all labels so far."""
+        """Return the base fitted to all labels so far."""
         if self._fitted is None or self._fitted[0] != pool.revision:
             self._fitted = pool.revision, learn(self.estimator, pool.labelled_examples())
         return self._fitted[1]
 
     def _fit(self, pool: Pool) -> tuple[Model, bool]:
-        """LEARN(S, T) and True; or, if forcing S fails or hurts the fit on T, LEARN(T) alone."""
+        """Return LEARN(S, T) and True; or LEARN(T) and False, if forcing S fails or hurts on T."""
         if self._inferred is None:
             return self._fit_labels(pool), True
         labelled, free = pool.labelled_examples(), self._fit_labels(pool)
@@ -88,7 +91,7 @@ class FittedSpace(VersionSpace):
         return rows[wrong & (rows >= 0)]
 
     def spread(self, pool: Pool) -> Spread | None:
-        """The plausible models given all labels so far; None while they have nothing to say."""
+        """Return the plausible models for all labels so far; None while they can say nothing."""
         if self._built is None or self._built[0] != pool.revision:
             self._built = pool.revision, self._try_to_build(pool)
         return self._built[1]
@@ -102,7 +105,7 @@ class FittedSpace(VersionSpace):
         return self._last_round
 
     def spread_without(self, pool: Pool, rows: np.ndarray) -> Spread | None:
-        """The plausible models if `rows` had no labels."""
+        """Return the plausible models if `rows` had no labels."""
         kept = np.setdiff1d(pool.learnt, rows)
         if len(kept) == len(pool.learnt):
             return self.spread(pool)

@@ -18,7 +18,7 @@ from skactive._learn.preflight import PROBE_ROWS
 from skactive._utils.chunks import map_chunks
 from skactive._utils.labels import union
 from skactive._utils.nearness import as_points, most_typical
-from skactive._utils.pool import Examples, Pool, Source
+from skactive._utils.pool import Examples, Pool
 from skactive._utils.rows import NO_ROWS, take
 from skactive._version_spaces import constants
 from skactive._version_spaces.final_fit import ROWS_PER_CLASS
@@ -49,7 +49,7 @@ class _Guesses(NamedTuple):
     sources: np.ndarray
 
 
-class _Beliefs(NamedTuple):
+class _Blended(NamedTuple):
     """The blend of the prior and the base at the sample's rows, for one state of the answers.
 
     `held_out` has, for each fold of the labelled rows, those rows and the blend without them.
@@ -62,7 +62,10 @@ class _Beliefs(NamedTuple):
 
 
 class Guide:
-    """Positions are those in the sample, unless they are said to be rows of the pool."""
+    """The chooser of a run's first questions where there is a prior, and its model.
+
+    Positions are those in the sample, unless they are said to be rows of the pool.
+    """
 
     def __init__(self, prior: Prior, settings: Settings, shape: PoolShape | None) -> None:
         self._prior, self._settings, self._shape = prior, settings, shape
@@ -155,23 +158,23 @@ class Guide:
 
     def _believe(
         self, pool: Pool, guesses: _Guesses, anchors: tuple[np.ndarray, np.ndarray] | None
-    ) -> _Beliefs:
+    ) -> _Blended:
         """Weigh the prior by the answers, class by class, and blend it with the base."""
         given, expected = _given(pool, guesses), np.array(constants.SOURCE_WEIGHTS)
         labelled, rng = np.flatnonzero(given >= 0), self._rng(pool)
         if not len(labelled):
             logits = np.tensordot(expected, guesses.sources, 1)
-            return _Beliefs(logits, float(logits.any()))
+            return _Blended(logits, float(logits.any()))
+        # 1. Weigh the prior's sources, and trust each class as far as the answers bear it out.
         spreads = constants.SOURCE_SPREAD, constants.TRUST_SPREAD
         weight, trust, _ = fit_blend(
             guesses.sources[:, labelled], given[labelled], expected, *spreads
         )
-        prior = np.tensordot(weight, guesses.sources, 1) * (trust / constants.FULL_TRUST).clip(
-            max=1
-        )
+        trust = (trust / constants.FULL_TRUST).clip(max=1)
+        prior = np.tensordot(weight, guesses.sources, 1) * trust
         if weight.sum() < constants.LEAST_WEIGHT or not prior.any():
-            return _Beliefs(prior, 0.0)
-        # Each class's likeliest rows stand in for the labels that it lacks.
+            return _Blended(prior, 0.0)
+        # 2. Fit the base. Each class's likeliest rows stand in for the labels that it lacks.
         if anchors is None:
             chances = _smoothed(guesses, scaled(prior), given, constants.MILD)
             members, codes = _typical_members(chances, rng)
@@ -180,6 +183,7 @@ class Guide:
         extra = guesses.rows[anchors[0][is_kept]], anchors[1][is_kept]
         logits_of = partial(self._logits, pool=pool, rows=guesses.rows, classes=guesses.classes)
         model = self._learn(pool, pool.learnt, *extra, constants.ANCHORS_PER_CLASS)
+        # 3. Cross-validate the base, and find the blend with the prior that suits the answers.
         folds = np.array_split(rng.permutation(labelled), min(_N_FOLDS, len(labelled)))
         without, at_labelled = [], np.zeros((len(given), len(guesses.classes)), dtype=np.float32)
         for fold in folds:
@@ -191,29 +195,23 @@ class Guide:
         )
         prior_part = of_prior * np.median(lead(prior))
         share = prior_part / max(prior_part + of_base * constants.SHARPNESS, 1e-9)
-        # Cross-validation cannot judge the base on a class with very few labels: the fold without
-        # one hardly knows that class. To that extent the prior's share just fades with the labels.
-        is_thin = np.bincount(given[labelled])[given[labelled]] < constants.ANCHORS_PER_CLASS
-        thinness = min(2 * is_thin.mean(), 1)
-        worth = max(len(guesses.classes), constants.FIRST_QUESTIONS)
-        share += thinness * (min(worth / (2 * (worth + len(labelled))), share) - share)
+        share = _faded_share(share, given[labelled], len(guesses.classes))
+        # 4. Blend them at every row, and again without each fold.
         scale = constants.SHARPNESS / max(prior_part + of_base * constants.SHARPNESS, 1)
         logits = scaled(share * scaled(prior) + (1 - share) * logits_of(model) + scale * bias)
         held_out = tuple(
             (fold, scaled(of_prior * prior + of_base * own + bias))
             for fold, own in zip(folds, without, strict=True)
         )
-        return _Beliefs(logits, float(share), model, held_out)
+        return _Blended(logits, float(share), model, held_out)
 
     def _learn(
         self, pool: Pool, labelled: np.ndarray, rows: np.ndarray, guessed: np.ndarray, weight: int
     ) -> Model:
         """Fit the base to labelled rows of the pool, at this weight, and to guesses for others."""
-        y = (
-            np.concatenate([pool.classes[pool.codes[labelled]], guessed])
-            if len(labelled)
-            else guessed
-        )
+        y = guessed
+        if len(labelled):
+            y = np.concatenate([pool.classes[pool.codes[labelled]], guessed])
         examples = Examples(take(pool.X, np.append(labelled, rows)), y)
         weights = np.repeat([weight, 1], [len(labelled), len(rows)])
         return learn(self._settings.estimator, examples, weights if len(labelled) else None)
@@ -244,39 +242,43 @@ class Guide:
         return np.random.default_rng([self._settings.seed, 8, pool.n_closed])
 
 
+def _faded_share(share: float, codes: np.ndarray, n_classes: int) -> float:
+    """Return the prior's share, lowered where the labels, `codes`, are too few to confirm it.
+
+    Cross-validation cannot judge the base on a class with very few labels: the fold without one
+    hardly knows that class. To that extent the prior's share just fades with the labels.
+    """
+    is_thin = np.bincount(codes)[codes] < constants.ANCHORS_PER_CLASS
+    thinness = min(2 * is_thin.mean(), 1)
+    worth = max(n_classes, constants.FIRST_QUESTIONS)
+    return share + thinness * (min(worth / (2 * (worth + len(codes))), share) - share)
+
+
 def _sample(pool: Pool, rng: np.random.Generator) -> np.ndarray:
     labelled = rng.permutation(pool.labelled)[: _MOST_ROWS // 3]
-    is_small = len(pool) <= _MOST_ROWS
-    return (
-        np.arange(len(pool))
-        if is_small
-        else np.union1d(labelled, pool.sample_open(_MOST_ROWS - len(labelled), rng))
-    )
+    if len(pool) <= _MOST_ROWS:
+        return np.arange(len(pool))
+    return np.union1d(labelled, pool.sample_open(_MOST_ROWS - len(labelled), rng))
 
 
 def _given(pool: Pool, guesses: _Guesses) -> np.ndarray:
     """Return the column of each sampled row's label, and -1 where there is none."""
-    columns = np.append(
-        np.searchsorted(guesses.classes, pool.classes) if len(pool.classes) else [], -1
-    ).astype(int)
-    return columns[
-        np.where(pool.source[guesses.rows] >= Source.KNOWN, pool.codes[guesses.rows], -1)
-    ]
+    columns = np.searchsorted(guesses.classes, pool.classes) if len(pool.classes) else NO_ROWS
+    codes = np.where(pool.is_labelled(guesses.rows), pool.codes[guesses.rows], -1)
+    return np.append(columns, -1)[codes]
 
 
 def _smoothed(
     guesses: _Guesses, logits: np.ndarray, given: np.ndarray, strength: float
 ) -> np.ndarray:
     chances = softmax(logits, axis=1).astype(np.float32)
-    return (
-        chances
-        if guesses.shape is None or not strength
-        else guesses.shape.spread(chances, given, strength)
-    )
+    if guesses.shape is None or not strength:
+        return chances
+    return guesses.shape.spread(chances, given, strength)
 
 
 def _best_smoothing(
-    guesses: _Guesses, beliefs: _Beliefs, given: np.ndarray
+    guesses: _Guesses, beliefs: _Blended, given: np.ndarray
 ) -> tuple[float, np.ndarray | None]:
     """Return the strength of smoothing, and under it the held-out beliefs at the labelled rows.
 
@@ -312,10 +314,10 @@ def _typical_members(
 
 
 def _spread_over_doubt(
-    pool: Pool, rows: np.ndarray, beliefs: _Beliefs, size: int, rng: np.random.Generator
+    pool: Pool, rows: np.ndarray, beliefs: _Blended, size: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Return rows of the pool that each stand for many on which the beliefs are in doubt."""
-    is_open = pool.source[rows] <= Source.INFERRED
+    is_open = pool.is_askable(rows)
     ranks = rankdata(lead(beliefs.logits[is_open]), method="min")
     doubt = 1 / (1 + (ranks / (constants.GUIDED_BAND * len(rows))) ** 2)
     n_candidates = int(np.clip(len(rows) // 5, _FEWEST_CANDIDATES, _MOST_CANDIDATES))

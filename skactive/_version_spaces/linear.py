@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import linalg
 
-from skactive._learn.fit import Model, can_go_on
+from skactive._learn.fit import Model, can_warm_start
 from skactive._utils.pool import Examples
 from skactive._utils.rows import Rows, as_dense
 from skactive._version_spaces.base import Margins, Spread
@@ -49,10 +49,10 @@ class LinearSpread(Spread):
         self._widest = np.inf
         if len(self.classes) == 2 and len(design) >= _MANY_LABELS:
             some = design[:: len(design) // _MANY_LABELS, :-1]
-            self._widest = _spread(some, self.covariance).max()
+            self._widest = _score_spread(some, self.covariance).max()
 
     def updated_model(self, labelled: Examples) -> Model | None:
-        if len(self.classes) > 2 or not can_go_on(self.model, labelled.y):
+        if len(self.classes) > 2 or not can_warm_start(self.model, labelled.y):
             return None
         return refit_by_newton(self.model, Examples(as_dense(labelled.X), labelled.y))
 
@@ -89,12 +89,15 @@ class LinearSpread(Spread):
         return int(lead > 0), abs(lead) / max(spread, 1e-12)
 
     def _certainty(self, X: np.ndarray, lead: np.ndarray) -> np.ndarray:
-        """A row's own spread costs ten times its lead, and far from the boundary is not needed."""
+        """Return each row's lead over its spread, for two classes.
+
+        A row's own spread costs ten times its lead, so rows far from the boundary get the widest.
+        """
         if self._widest == np.inf:
-            return certainty(lead, _spread(X, self.covariance))
+            return certainty(lead, _score_spread(X, self.covariance))
         near = np.flatnonzero(lead < _FAR * self._widest)
         spread = np.full(len(X), self._widest)
-        spread[near] = _spread(X.take(near, axis=0), self.covariance)
+        spread[near] = _score_spread(X.take(near, axis=0), self.covariance)
         return certainty(lead, spread)
 
     def _pair_spread(self, X: np.ndarray, best: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -103,7 +106,7 @@ class LinearSpread(Spread):
         for pair in np.unique(pairs):
             a, b = map(self._block, divmod(pair, len(self.classes)))
             C, rows = self.covariance, pairs == pair
-            spread[rows] = _spread(X[rows], C[a, a] + C[b, b] - C[a, b] - C[b, a])
+            spread[rows] = _score_spread(X[rows], C[a, a] + C[b, b] - C[a, b] - C[b, a])
         return spread
 
     def _lead_changes(
@@ -127,7 +130,7 @@ class LinearSpread(Spread):
 
 
 def _affine(X: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """X, with a column of ones that is never built, times `coefficients`."""
+    """Return X, with a column of ones that is never built, times `coefficients`."""
     scores = X @ coefficients[:-1]
     scores += coefficients[-1]
     return scores
@@ -140,18 +143,21 @@ def _leverage(
     probability: np.ndarray,
     weight: np.ndarray,
 ) -> np.ndarray:
-    """How much of its own residual each example has fitted away. Exact for two classes."""
+    """Return the share of its own residual that each example has fitted away.
+
+    It is exact for two classes.
+    """
     size = np.maximum((residual**2).sum(axis=1), 1e-30)
     curvature = (probability * residual**2).sum(axis=1) - (probability * residual).sum(axis=1) ** 2
     reach = np.einsum("ij,ij->i", gradients, influence)
     return np.clip(curvature * reach / size**2 / np.maximum(weight, 1e-30), 0, 0.9)
 
 
-def _spread(X: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+def _score_spread(X: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """Return the standard deviation of each row's score, for coefficients of this covariance."""
     if len(X) > _CACHED_ROWS:
         parts = (X[start : start + _CACHED_ROWS] for start in range(0, len(X), _CACHED_ROWS))
-        return np.concatenate([_spread(part, covariance) for part in parts])
+        return np.concatenate([_score_spread(part, covariance) for part in parts])
     products = _affine(X, covariance)
     variance = np.einsum("ij,ij->i", products[:, :-1], X)
     variance += products[:, -1]

@@ -19,7 +19,7 @@ _MOST_STEPS = 6
 
 
 def has_ridge_loss(classifier: Model) -> bool:
-    """Whether it is a logistic regression with one softmax and an L2 penalty.
+    """Return whether it is a logistic regression with one softmax and an L2 penalty.
 
     Without a penalty, a few labels are separable and the loss has no minimum to curve around.
     An L1 penalty has a kink at every coefficient that it sets to zero.
@@ -30,19 +30,19 @@ def has_ridge_loss(classifier: Model) -> bool:
         return False
     penalty = getattr(classifier, "penalty", "deprecated")
     if penalty in ("deprecated", "elasticnet"):  # from scikit-learn 1.8, the ratio alone tells
-        penalty = "l1" if np.any(_chosen(classifier, "l1_ratio")) else "l2"
+        penalty = "l1" if np.any(_fitted_parameter(classifier, "l1_ratio")) else "l2"
     is_one_against_rest = len(classifier.classes_) > 2 and (
         classifier.solver == "liblinear" or getattr(classifier, "multi_class", None) == "ovr"
     )
     is_binary_softmax = (  # it halves the coefficients
         len(classifier.classes_) == 2 and getattr(classifier, "multi_class", None) == "multinomial"
     )
-    is_penalised = bool(np.isfinite(_chosen(classifier, "C")).all())
+    is_penalised = bool(np.isfinite(_fitted_parameter(classifier, "C")).all())
     return penalty == "l2" and is_penalised and not (is_one_against_rest or is_binary_softmax)
 
 
-def _chosen(classifier: Model, parameter: str) -> np.ndarray:
-    """Its value, or the one that cross-validation picked."""
+def _fitted_parameter(classifier: Model, parameter: str) -> np.ndarray:
+    """Return the parameter's value, or the one that cross-validation picked."""
     return getattr(classifier, f"{parameter}_" if hasattr(classifier, "C_") else parameter)
 
 
@@ -58,7 +58,7 @@ class Loss:
         self.weight = np.ones(len(labelled.y))
         if classifier.class_weight is not None:
             self.weight = compute_sample_weight(classifier.class_weight, labelled.y)
-        self.penalty = 1 / float(np.mean(_chosen(classifier, "C")))
+        self.penalty = 1 / float(np.mean(_fitted_parameter(classifier, "C")))
         self.intercept_scale = _intercept_scale(classifier)
 
     def penalties(self) -> np.ndarray:
@@ -115,20 +115,20 @@ def per_class(design: np.ndarray, factors: np.ndarray) -> np.ndarray:
 
 
 def _intercept_scale(classifier: Model) -> float:
-    """The intercept is penalised as a constant feature of this size would be."""
+    """Return the size of a constant feature that would be penalised as the intercept is."""
     if not classifier.fit_intercept:
         return 0.0
     return classifier.intercept_scaling if classifier.solver == "liblinear" else np.inf
 
 
 def linear_scores(classifier: Model, X: Rows) -> np.ndarray:
-    """One score for each row of the matrix X and each class."""
+    """Return one score for each row of the matrix X and each class."""
     scores = X @ classifier.coef_.T + classifier.intercept_
     return np.column_stack([np.zeros(len(scores)), scores]) if scores.shape[1] == 1 else scores
 
 
 def as_matrix(X: Rows) -> Rows:
-    """Rows that the base has accepted already, so they need no second check."""
+    """Return rows that the base has accepted already as a matrix of floats, unchecked."""
     if sparse.issparse(X):
         return sparse.csr_array(X)
     X = np.asarray(X)

@@ -15,7 +15,7 @@ class MemberSpread(Spread):
     spread_factor = 1.0
 
     def _scores(self, X: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Class scores of the fitted model (rows, classes) and members (members, rows, classes)."""
+        """Return the model's scores (rows, classes) and the members' (members, rows, classes)."""
         members = np.stack([class_scores(member, X, self.classes) for member in self.members])
         return class_scores(self.classifier, X, self.classes), members
 

@@ -35,7 +35,7 @@ class Hessian(NamedTuple):
     intercept_scale: float
 
     def solve_in_dual(self, pulls: np.ndarray) -> Steps:
-        """Exact, and cubic in the rows."""
+        """Return the exact steps, at a cost that is cubic in the rows."""
         X = self.X.astype(float)
         kernel = safe_sparse_dot(X, X.T, dense_output=True)
         constant = self.intercept_scale**2
@@ -45,11 +45,16 @@ class Hessian(NamedTuple):
         penalty = max(self.penalty, 1e-13 * np.trace(system))  # or rounding would swamp it
         system[np.diag_indices_from(system)] += penalty
         inverse = linalg.lu_solve(linalg.lu_factor(system), np.eye(len(system)))
-        weights = inverse @ (pulls * _restoring(1 - penalty * inverse.diagonal())[:, None])
+        weights = inverse @ (
+            pulls * _leverage_correction(1 - penalty * inverse.diagonal())[:, None]
+        )
         return Steps((X.T @ weights).astype(np.float32), constant * weights.sum(axis=0))
 
     def solve_by_iteration(self, pulls: np.ndarray) -> Steps:
-        """Conjugate gradients, linear in the rows. The intercept is eliminated by centring."""
+        """Return the steps by conjugate gradients, at a cost that is linear in the rows.
+
+        The intercept is eliminated by centring.
+        """
         X, curvature = self.X.astype(np.float32, copy=False), self.curvature.astype(np.float32)
         pulls = pulls.astype(np.float32)
         is_free = self.intercept_scale > 0
@@ -66,7 +71,7 @@ class Hessian(NamedTuple):
         slopes = _conjugate_gradients(times, gradients, diagonal[:, None])
         intercepts = pulls.sum(axis=0) / total - centre @ slopes
         absorbed = curvature[:, None] * (X @ slopes + intercepts)
-        factor = float(_restoring(np.sum(absorbed * pulls) / (np.sum(pulls**2) + 1e-30)))
+        factor = float(_leverage_correction(np.sum(absorbed * pulls) / (np.sum(pulls**2) + 1e-30)))
         return Steps(factor * slopes, factor * intercepts)
 
 
@@ -74,7 +79,7 @@ def _squares(X: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return np.einsum("i,ij,ij->j", weight, X, X)
 
 
-def _restoring(leverage: np.ndarray) -> np.ndarray:
+def _leverage_correction(leverage: np.ndarray) -> np.ndarray:
     return 1 / np.sqrt(1 - np.clip(leverage, 0, _LARGEST_LEVERAGE))
 
 
@@ -88,7 +93,8 @@ def _conjugate_gradients(times: Callable, residual: np.ndarray, diagonal: np.nda
         image = times(direction)
         length = size / _dots(direction, image)
         solution += length * direction
-        gained += (gain := float(length @ size))
+        gain = float(length @ size)
+        gained += gain
         if gain <= _TOLERANCE**2 * gained:
             break
         residual -= length * image

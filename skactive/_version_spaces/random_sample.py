@@ -106,7 +106,7 @@ class RandomSample:
     def is_answered(self, pool: Pool) -> bool:
         rows = self._all_rows(pool)
         is_passed_over = np.isin(rows, pool.passed_over)
-        return bool((pool.source[rows] >= Source.SKIPPED).all() and not is_passed_over.any())
+        return bool(pool.is_answered(rows).all() and not is_passed_over.any())
 
     def begin_next(self, pool: Pool) -> None:
         """Move on to fresh rows, because the present ones were a surprise."""

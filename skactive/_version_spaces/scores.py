@@ -9,14 +9,14 @@ from skactive._utils.rows import Rows
 
 
 def class_scores(model: Model, X: Rows, classes: np.ndarray) -> np.ndarray:
-    """One score per row and class. Two classes tie where `predict` turns from one to the other."""
+    """Return a score for each row and class. Two classes tie where `predict` changes sides."""
     if not hasattr(model, "classes_"):  # then nothing says what its columns are
         return (np.reshape(model.predict(X), (-1, 1)) == classes).astype(float)
     return widened(scores_of(model, X), model.classes_, classes, gap=1)
 
 
 def leading_pair(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The columns of the highest and second highest score in each row."""
+    """Return the columns of the highest and second highest score in each row."""
     if scores.shape[1] == 2:
         best = (scores[:, 1] > scores[:, 0]).astype(np.intp)
         return best, 1 - best
@@ -27,12 +27,12 @@ def leading_pair(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def lead(scores: np.ndarray) -> np.ndarray:
-    """How far the highest score in each row is above the second highest."""
+    """Return how far the highest score in each row is above the second highest."""
     best, runner_up = leading_pair(scores)
     rows = np.arange(len(scores))
     return scores[rows, best] - scores[rows, runner_up]
 
 
 def certainty(lead: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """Lead over spread. A tie is never certain, and nor is a score that is not a number."""
+    """Return lead over spread. A tie is never certain, and nor is a score that is no number."""
     return np.fmax(lead / np.maximum(spread, 1e-12), 0.0)

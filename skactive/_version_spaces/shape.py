@@ -37,7 +37,7 @@ class PoolShape:
 
     @classmethod
     def of(cls, estimator: Model, pool: Pool, size: int, rng: np.random.Generator) -> Self | None:
-        """None if the base is given rows that have no distances, or there are too few."""
+        """Build the graph. Return None if the base's rows have no distances, or are too few."""
         size = min(size, _MOST_ROWS)
         if len(getattr(pool.X, "shape", ())) == 2 and not sparse.issparse(pool.X):
             size = min(size, max(_MOST_CELLS // pool.X.shape[1], 2 * constants.N_NEIGHBOURS))
@@ -55,7 +55,7 @@ class PoolShape:
     def smooth(
         self, scores: np.ndarray, given: np.ndarray, strength: float, trust: float = 1.0
     ) -> np.ndarray:
-        """Beliefs in each class at `rows`: the model's `scores`, mixed with the neighbours'.
+        """Return beliefs in each class at `rows`: the model's `scores`, mixed with neighbours'.
 
         Rows where `given` is not -1 are held at that class. `trust` scales the scores.
         """
@@ -87,7 +87,7 @@ class PoolShape:
         return self._last[1]
 
     def given(self, pool: Pool) -> np.ndarray:
-        """The codes of the labels at `rows`, and -1 where there is none."""
+        """Return the codes of the labels at `rows`, and -1 where there is none."""
         return np.where(np.isin(self.rows, pool.learnt), pool.codes[self.rows], -1)
 
     def scores(self, score: Callable, pool: Pool, n_jobs: int | None = None) -> np.ndarray:

@@ -16,7 +16,7 @@ _MANY_CLASSES = 10
 
 
 class Smoothing(NamedTuple):
-    """`strength` is the neighbours' share of a row's belief.
+    """A way to smooth a model's scores. `strength` is the neighbours' share of a row's belief.
 
     A heavily penalised model mostly repeats the shares of the classes among the asked rows, which
     say nothing of the pool. `is_centred` takes those out of its scores.
@@ -74,5 +74,5 @@ def best_smoothing(
 
 
 def _is_clearly_better(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether the first is right on more rows than the second, by two standard errors."""
+    """Return whether the first is right on more rows than the second, by two standard errors."""
     return bool(first.sum() - second.sum() > 2 * np.sqrt(np.sum(first != second)))

@@ -14,7 +14,7 @@ _FEWEST_ROWS, _FEWEST_LATER_ROWS, _MOST_ROWS = 800, 2_000, 3_000
 
 
 def is_cold(pool: Pool) -> bool:
-    """Whether the next rows should be chosen without a model."""
+    """Return whether the next rows should be chosen without a model."""
     n_asked = np.count_nonzero(pool.source[pool.labelled] != Source.KNOWN)
     if pool.n_labels < constants.FIRST_QUESTIONS or n_asked < SHORTEST_START:
         return True
@@ -24,7 +24,7 @@ def is_cold(pool: Pool) -> bool:
 
 
 def lacks_a_class(pool: Pool) -> bool:
-    """Whether a class that the user declared has no label yet."""
+    """Return whether a class that the user declared has no label yet."""
     return pool.declared is not None and not np.isin(pool.declared, pool.classes).all()
 
 
@@ -50,7 +50,7 @@ class TypicalRows:
         if len(pool.askable(pool.preferred)) >= 3 * size:  # paid rows that leave a choice will do
             sample = rng.permutation(pool.askable(pool.preferred))[:_MOST_ROWS]
         # Skipped rows count as covered too, so that no more like them are asked for.
-        closed = rng.permutation(np.flatnonzero(pool.source > Source.INFERRED))[:_FEWEST_ROWS]
+        closed = rng.permutation(np.flatnonzero(~pool.is_askable()))[:_FEWEST_ROWS]
         rows = take(pool.X, np.concatenate([sample, closed]))
         points = as_points(unlabelled_features(self._estimator, rows)) if len(sample) else None
         return sample[:size] if points is None else sample[most_typical(points, len(sample), size)]

@@ -79,7 +79,7 @@ class StopCheck:
         trial = self._trial
         if trial is None or not self.sample.is_answered(pool):
             return unasked
-        while (pool.source[trial.awaited] >= Source.SKIPPED).all():
+        while pool.is_answered(trial.awaited).all():
             if trial.belief is None or pool.n_closed == len(pool) or trial.duel is not None:
                 # 5. Judge.
                 self._judge(pool, trial)
@@ -137,7 +137,7 @@ class StopCheck:
 
     def _contradicting(self, pool: Pool, belief: Spread, rows: np.ndarray) -> np.ndarray:
         """Return those of `rows` whose answer is of a new class, or denies a settled label."""
-        rows = _answered(pool, rows)
+        rows = _labelled(pool, rows)
         if not len(rows):
             return rows
         examples = pool.examples(rows)
@@ -172,7 +172,7 @@ class StopCheck:
         return differing[: constants.DUEL_ROWS]
 
     def _judge(self, pool: Pool, trial: _Trial) -> None:
-        tested, belief = _answered(pool, self.sample.rows(pool)), trial.belief
+        tested, belief = _labelled(pool, self.sample.rows(pool)), trial.belief
         tested = tested[pool.source[tested] != Source.COPIED]  # nobody has looked at those
         self._trial = None
         if self._is_surprise(pool, trial):
@@ -209,7 +209,7 @@ class StopCheck:
         return bool(np.mean(is_settled & is_changed) > bar)
 
     def _rival_wins(self, pool: Pool, trial: _Trial, belief: Spread) -> bool:
-        """If it does, set aside the answers that keep the base from following it."""
+        """Return whether the rival beats the model. If so, set aside answers that hold the base."""
         assert trial.duel is not None
         rows = np.union1d(trial.duel, self.sample.rows(pool))
         wins, losses = _wins_and_losses(pool, trial.rival, belief.model, rows)
@@ -222,8 +222,8 @@ class StopCheck:
         return True
 
 
-def _answered(pool: Pool, rows: np.ndarray) -> np.ndarray:
-    return rows[pool.source[rows] >= Source.KNOWN]
+def _labelled(pool: Pool, rows: np.ndarray) -> np.ndarray:
+    return rows[pool.is_labelled(rows)]
 
 
 def _with_neighbours(pool: Pool, model: Model, rows: np.ndarray, probes: np.ndarray) -> np.ndarray:
@@ -243,14 +243,14 @@ def _with_neighbours(pool: Pool, model: Model, rows: np.ndarray, probes: np.ndar
 def _confirmed(pool: Pool, model: Model, chains: np.ndarray, step: int) -> np.ndarray:
     """Return the chains whose rows up to `step` share a class, which `model` misses in the last."""
     asked = chains[:, : step + 1]
-    is_answered = (pool.source[asked] >= Source.KNOWN).all(axis=1)
-    chains = chains[is_answered & (pool.codes[asked] == pool.codes[asked[:, :1]]).all(axis=1)]
+    is_labelled = pool.is_labelled(asked).all(axis=1)
+    chains = chains[is_labelled & (pool.codes[asked] == pool.codes[asked[:, :1]]).all(axis=1)]
     return chains[is_wrong(model, pool.examples(chains[:, step]))] if len(chains) else chains
 
 
 def _wins_and_losses(pool: Pool, rival: Model, model: Model, rows: np.ndarray) -> tuple[int, int]:
     """Count the answered `rows` that only the rival gets right, and only `model`."""
-    rows = _answered(pool, rows)
+    rows = _labelled(pool, rows)
     if not len(rows):
         return 0, 0
     examples = pool.examples(rows)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from skactive._learn.fit import Model, can_go_on, learn
+from skactive._learn.fit import Model, can_warm_start, learn
 from skactive._utils.pool import Examples
 from skactive._utils.rows import Rows
 from skactive._version_spaces.base import Margins, Spread
@@ -45,12 +45,15 @@ class WideLinearSpread(Spread):
             self._steps.append((used, solve(pulls)))
 
     def updated_model(self, labelled: Examples) -> Model | None:
-        if not can_go_on(self.model, labelled.y):
+        if not can_warm_start(self.model, labelled.y):
             return None
         return learn(self.model, labelled, start=self.model)
 
     def _deviations(self, X: Rows, codes: np.ndarray) -> np.ndarray:
-        """The members' scores less the model's for the classes `codes`: (*codes.shape, members)."""
+        """Return the members' scores less the model's, for the classes `codes`.
+
+        The result has the shape (*codes.shape, members).
+        """
         if len(self._steps) == 1:  # the first of two classes always scores zero
             return codes[:, :, None] * self._response(X, 0)[:, None, :]
         deviations = np.empty((*codes.shape, _N_MEMBERS))
@@ -87,12 +90,12 @@ class WideLinearSpread(Spread):
 
 
 def _narrowed(X: Rows, columns: np.ndarray | None) -> Rows:
-    """A sparse column that none of a class's rows uses has no step, and so takes no memory."""
+    """Return only these columns of X. One that no row of a class uses needs no step."""
     return X if columns is None else sparse.csr_array(X)[:, columns]
 
 
 def _curvatures(loss: Loss) -> np.ndarray:
-    """The loss's second derivative in each class's score, as the other classes give way to it."""
+    """Return the loss's second derivative in each class's score, as the other classes give way."""
     p = loss.probability
     own = p * (1 - p)
     if p.shape[1] > 1:
@@ -104,7 +107,7 @@ def _curvatures(loss: Loss) -> np.ndarray:
 def _priority_sample(
     importance: np.ndarray, uniforms: np.ndarray, size: int
 ) -> tuple[np.ndarray | slice, np.ndarray]:
-    """Up to `size` rows, the important ones for sure, and how many rows each stands for."""
+    """Return up to `size` rows, the important ones for sure, and how many each stands for."""
     if len(importance) <= size:
         return slice(None), np.ones(len(importance))
     priority = importance / uniforms
