@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 
 import pytest
 
@@ -12,6 +13,12 @@ from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
 
 # The search for doctests would import these, also where the extra `app` is not installed.
 collect_ignore_glob = ["*support.py", "*conftest.py"]
+
+
+def pytest_configure():
+    """Keep temporary files in memory if there is room: a store waits for the disk at each answer."""
+    if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**30:
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
 
 
 def pytest_collection_finish():

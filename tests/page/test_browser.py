@@ -1,5 +1,6 @@
 """The page, in a real browser."""
 
+import json
 import shutil
 import sqlite3
 import threading
@@ -29,7 +30,7 @@ from skactive._labels import store_file
 from skactive.oracles import BrowserOracle
 
 # A row takes an answer only once it has been on the screen for a moment.
-READY = "#row[data-seen]:visible, #rest-actions:visible"
+READY = "#row[data-seen], #rest-actions"
 PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
 
 
@@ -39,23 +40,38 @@ def browser():
     if not program:
         skip_outside_ci("There is no chromium on the PATH.")
     expect.set_options(timeout=1000 * PATIENCE)
-    with sync_playwright() as driver, driver.chromium.launch(executable_path=program) as browser:
+    options = {"executable_path": program, "args": ["--disable-gpu"]}
+    with sync_playwright() as driver, driver.chromium.launch(**options) as browser:
         yield browser
 
 
+@pytest.fixture(scope="module")
+def window(browser):
+    """A window that the tests share, since opening one costs more than most of them do."""
+    with closing(browser.new_context()) as window:
+        window.new_page()  # It would close with its last tab.
+        yield window
+
+
 @pytest.fixture
-def visit(browser):
+def visit(browser, window):
     """Opens a link and gives a name. No script may fail, and no request may go elsewhere."""
     faults = []
     with ExitStack() as stack:
 
         def visit(url, *, has_clock=False, start=None, **device):
-            page = stack.enter_context(closing(browser.new_context(**device))).new_page()
-            page.set_default_timeout(1000 * PATIENCE)
-            hosts = ("", urlsplit(url).netloc)
+            context = window
+            if has_clock or device:
+                context = stack.enter_context(closing(browser.new_context(**device)))
+            context.set_default_timeout(1000 * PATIENCE)
+            page, host = context.new_page(), urlsplit(url).netloc
+            # An earlier test's server may have had the same port.
+            stored_names = {"origin": f"http://{host}", "storageTypes": "local_storage"}
+            context.new_cdp_session(page).send("Storage.clearDataForOrigin", stored_names)
             page.on("pageerror", lambda error: faults.append(error))
             page.on(
-                "request", lambda sent: urlsplit(sent.url).netloc in hosts or faults.append(sent)
+                "request",
+                lambda sent: urlsplit(sent.url).netloc in ("", host) or faults.append(sent),
             )
             if has_clock:
                 page.clock.install()
@@ -64,10 +80,13 @@ def visit(browser):
                 start(page)
             expect(page.get_by_label("Your name")).to_be_focused()
             page.keyboard.type("Ana\n")
-            page.wait_for_selector(READY)
+            wait_for(page, READY)
             return page
 
         yield visit
+    window.set_offline(False)
+    for tab in window.pages[1:]:
+        tab.close()
     assert faults == []
 
 
@@ -79,14 +98,28 @@ def shown(page):
     return page.locator(".texts dd").inner_text()
 
 
+def wait_for(page, selector):
+    """Wait until something is visible. Playwright's own wait looks only twice a second."""
+    script = """async ([selector, seconds]) => {
+        for (let n = 0; n < 100 * seconds; n++) {
+            if ([...document.querySelectorAll(selector)].some((it) => it.checkVisibility()))
+                return true;
+            await new Promise((resolve) => setTimeout(resolve, 10));
+        }
+    }"""
+    assert page.evaluate(script, [selector, PATIENCE]), f"{selector} did not appear"
+
+
 def then(page, action):
     """Do something that leads to another row, or to none, and wait until that can be answered."""
     before = page.locator("#row").get_attribute("data-key")
     action()
-    changed = "(key) => row.dataset.key !== key || work.hidden"
-    while not page.evaluate(changed, before):
-        page.wait_for_timeout(10)
-    page.wait_for_selector("#row[data-seen]:visible, #rest:visible")
+    wait_for(page, f"#row[data-seen]:not([data-key={json.dumps(before)}]), #rest")
+
+
+def stop_the_clock(page):
+    """From now on all keys come at once, as the page sees it, however busy the machine is."""
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + PATIENCE)
 
 
 def press(page, key):
@@ -228,8 +261,8 @@ def test_find_the_rare_ones_from_a_search(visit, path):
         expect(page.locator("#find mark").first).to_have_text("priz")
         assert_accessible(page)
         page.locator("#find button").first.click()
-        page.wait_for_selector("#close-row:visible")
-        page.wait_for_selector(READY)
+        wait_for(page, "#close-row")
+        wait_for(page, READY)
         press(page, "2")
         expect(page.locator(".total")).to_contain_text("1 found in 1 read")
         click(page, "Stop here")
@@ -239,7 +272,7 @@ def test_find_the_rare_ones_from_a_search(visit, path):
         click(page, "Go on to a recall")
         page.get_by_label("Share of it to find").fill("80")
         then(page, lambda: page.keyboard.press("Enter"))
-        page.wait_for_selector("#work:visible")
+        wait_for(page, "#work")
         label_to_the_end(page, url, truth)
         expect(page.get_by_role("heading", name="You have found enough")).to_be_visible()
 
@@ -253,7 +286,7 @@ def test_check_these_labels_with_one_key_to_agree_and_one_to_correct(visit, path
         expect(page.locator("#agree")).to_contain_text(f"Yes, it is {truth[agreed]}")
         assert_accessible(page)
         press(page, "Enter")
-        page.wait_for_selector(READY)
+        wait_for(page, READY)
         corrected = shown(page)
         press(page, "2" if truth[corrected] == "ham" else "1")
     with serving(path) as url:
@@ -285,7 +318,7 @@ def test_a_double_click_or_a_bouncing_key_acts_once(visit, path):
             double_click(selector)
         assert stored(path) == ["spam", None]
         expect(page.locator("#tally")).to_have_text("1 skipped · 1 put off")
-        page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 1)
+        stop_the_clock(page)
         page.keyboard.press("1")
         expect(page.locator("#saved")).to_have_text("Saved as ham")
         page.keyboard.press("1")
@@ -296,7 +329,7 @@ def test_a_double_click_or_a_bouncing_key_acts_once(visit, path):
 def test_no_key_gives_an_answer_that_was_not_meant(visit, path):
     messages(path)
     with serving(path, "--classes", "Not urgent", *(2 * it for it in "bcdefgh")) as url:
-        page = visit(url)
+        page = visit(url, has_clock=True)
         page.keyboard.type("Urgent\n")
         expect(page.get_by_role("option", selected=True)).to_have_text("Not urgent")
         page.keyboard.press("ArrowDown")
@@ -305,6 +338,7 @@ def test_no_key_gives_an_answer_that_was_not_meant(visit, path):
         french_six = {"key": "-", "code": "Digit6", "bubbles": True}
         page.locator("#row").dispatch_event("keydown", french_six)
         expect(page.locator("#saved")).to_contain_text("Hold Shift")
+        stop_the_clock(page)
         page.keyboard.type("2FA")
         expect(page.locator("#saved")).to_contain_text("taken back")
         expect(page.locator("#search")).to_have_value("2FA")
@@ -383,10 +417,10 @@ def test_classes_notes_and_disputes_are_a_step_away_and_tabs_keep_their_names(vi
         expect(page.locator("#edit-dialog")).to_be_hidden()
         page.get_by_label("Guidelines").fill("Read it all.")
         click(page, "Save the guidelines")
+        expect(page.locator("#guidelines")).to_have_text("Read it all.")
         assert_accessible(page)
         click(page, "Close")
         expect(page.locator("#choices button").last).to_contain_text("junkAnything unasked for")
-        expect(page.locator("#guidelines")).to_have_text("Read it all.")
 
         tab = page.context.new_page()
         tab.goto(url)
@@ -501,14 +535,14 @@ print(model.fit([[0], [1], [8], [9]]).n_queries_)
         kernel.execute(cell)
         page = visit(printed().split()[-1])
         for _ in range(2):
-            page.wait_for_selector(READY)
+            wait_for(page, READY)
             press(page, str(int(int(shown(page)) > 5)))
         assert printed() == "2"
         expect(page.get_by_role("heading", name="No more questions")).to_be_visible()
 
 
 def test_keys_tick_tags_and_enter_confirms(path, visit):
-    truth = tickets(path, 60)
+    truth = tickets(path, 100)
 
     def start(page):
         page.get_by_label("A row may have several tags").check()
@@ -543,9 +577,11 @@ def test_keys_tick_tags_and_enter_confirms(path, visit):
 
         ana = Visitor(url, browser=page.evaluate("localStorage['skactive-browser']"))
         ana.label(truth, 30)
-        while truth[text_of(ana.row())] != ["urgent"]:
-            ana.label(truth, 1)
+        unanswered = (it for it in ana.find("today") if not it["answer"])
+        urgent = next(it for it in unanswered if truth[text_of(it)] == ["urgent"])
+        ana.call("open", key=urgent["key"])
+        ana.until(lambda state: state["row"]["likeliest"][:1] == ["urgent"])  # The model can lag.
         page.reload()
-        page.wait_for_selector(READY)
+        wait_for(page, READY)
         expect(page.locator("#choices .choice").first).to_have_text("3urgent")
         expect(ticked).to_have_count(0)
