@@ -16,7 +16,7 @@ collect_ignore_glob = ["*support.py", "*conftest.py"]
 
 
 def pytest_configure():
-    """Keep temporary files in memory if there is room: a store waits for the disk at each answer."""
+    """Keep temporary files in memory if there is room. A store syncs the disk at each answer."""
     if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**30:
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
 

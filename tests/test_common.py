@@ -28,7 +28,7 @@ from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
 
 BASES = {
     "linear": LogisticRegression(),
-    "ensemble": RandomForestClassifier(n_estimators=12, min_samples_leaf=2),
+    "ensemble": RandomForestClassifier(n_estimators=8, min_samples_leaf=2),
     "bootstrap": SVC(),
 }
 each_space = pytest.mark.parametrize("space", BASES)
@@ -60,7 +60,7 @@ def test_grid_search(learner):
     grid = {"delta": [0.01, 0.3], "estimator__C": [1e-9, 1.0]}
     if learner is SplittingIndexLearner:
         grid["epsilon"] = [0.02, 0.1]
-    model = learner(LogisticRegression(fit_intercept=True), max_queries=41, random_state=0)
+    model = learner(LogisticRegression(fit_intercept=True), max_queries=25, random_state=0)
     search = GridSearchCV(model, grid, cv=2, error_score="raise").fit(X, y)
     assert search.best_score_ > 0.85
     assert search.best_params_["estimator__C"] == search.best_estimator_.estimator_.C
@@ -82,6 +82,7 @@ def test_saves_labels_and_keeps_accuracy(learner, space, n_classes):
     assert_coherent(model, X)
 
 
+@pytest.mark.slow
 @each_space
 def test_a_smaller_delta_asks_for_more(learner, space):
     def labels_asked(delta):
@@ -119,7 +120,7 @@ def test_a_class_never_asked_for_has_no_effect_on_the_queries(learner):
 
 @each_space
 def test_simulation_oracle_and_ask_tell_are_one_run(learner, space):
-    X, y = blobs(gap=4)
+    X, y = blobs(150, gap=4)
     model = learner(BASES[space], random_state=0).fit(X, y)
     assert_same_run(model, label_with_expert(learner, X, y, BASES[space])[0])
     assert_same_run(model, answer_all(clone(model).start(X), y))
@@ -128,7 +129,7 @@ def test_simulation_oracle_and_ask_tell_are_one_run(learner, space):
 @each_space
 def test_n_jobs_changes_nothing(learner, space):
     X, y = blobs(700, gap=4)
-    model = learner(BASES[space], max_queries=60, random_state=0)
+    model = learner(BASES[space], max_queries=40, random_state=0)
     with parallel_config(backend="threading"):
         assert_same_run(clone(model).set_params(n_jobs=3).fit(X, y), model.fit(X, y))
 

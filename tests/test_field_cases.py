@@ -28,7 +28,7 @@ from support import (
     sentences,
 )
 
-FOREST = RandomForestClassifier(n_estimators=10)
+FOREST = RandomForestClassifier(n_estimators=6)
 
 
 def first_of(y, counts):
@@ -198,7 +198,7 @@ def test_one_negative_count_costs_no_label(learner):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_methods_exist_only_where_the_base_has_them(learner, base, n_classes):
     X, y = blobs(150, n_classes, gap=5)
-    unfitted, model = learner(base), learner(base, random_state=0).fit(X, y)
+    unfitted, model = learner(base), learner(base, max_queries=22, random_state=0).fit(X, y)
     for method in ("predict_proba", "decision_function"):
         assert hasattr(unfitted, method) == hasattr(model, method) == hasattr(base, method)
     assert model.score(X, y) > 0.9
@@ -206,13 +206,13 @@ def test_methods_exist_only_where_the_base_has_them(learner, base, n_classes):
 
 @pytest.mark.parametrize(
     "base",
-    [FOREST, make_pipeline(StandardScaler(), FOREST), RandomForestClassifier(10, random_state=3)],
+    [FOREST, make_pipeline(StandardScaler(), FOREST), RandomForestClassifier(6, random_state=3)],
     ids=["unseeded", "unseeded in a pipeline", "seeded"],
 )
 def test_a_forest_repeats_under_the_outer_seed(learner, base):
     X, y = blobs(200)
     state = np.random.get_state()  # noqa: NPY002
-    first, second = (learner(base, random_state=7).fit(X, y) for _ in range(2))
+    first, second = (learner(base, max_queries=45, random_state=7).fit(X, y) for _ in range(2))
     np.testing.assert_equal(np.random.get_state(), state)  # noqa: NPY002
     assert_same_run(first, second)
 

@@ -4,6 +4,7 @@ import ast
 import re
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -32,13 +33,19 @@ def part_of(module):
     return module.split("/")[0].removesuffix(".py")
 
 
+@cache
+def import_statements(module, deferred):
+    tree = ast.parse((ROOT / module).read_text(encoding="utf-8"))
+    nodes = ast.walk(tree) if deferred else tree.body
+    return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+
+
 def imports(module, *, deferred=True):
     """Every imported name, split at its dots. `deferred` includes those inside functions."""
-    tree = ast.parse((ROOT / module).read_text(encoding="utf-8"))
-    for node in ast.walk(tree) if deferred else tree.body:
+    for node in import_statements(module, deferred):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
+        else:
             assert node.level == 0, f"{module} has a relative import"
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 

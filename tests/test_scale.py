@@ -71,8 +71,8 @@ def test_a_model_is_pickled_once_for_all_chunks():
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **options) as local, Client(local) as client:
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 2}
+    with LocalCluster(n_workers=1, **options) as local, Client(local) as client:
         yield client
 
 
@@ -84,7 +84,7 @@ def test_dask_gives_the_local_result_and_leaves_the_oracle_here(learner, cluster
         processes.add(os.getpid())
         return y[sample_id]
 
-    options = {"oracle": oracle, "max_queries": 50, "random_state": 0}
+    options = {"oracle": oracle, "max_queries": 35, "random_state": 0}
     local = learner(SVC(), **options).fit(X, sample_id=np.arange(700))
     before = len(cluster.get_task_stream())
     with joblib.parallel_config(backend="dask"):

@@ -165,11 +165,11 @@ AUDITS = {
 each_audit = pytest.mark.parametrize("audit", AUDITS.values(), ids=AUDITS)
 
 
-def stored_fit(path, oracle):
+def stored_fit(path, oracle, n_rows=N):
     model = AgnosticSelectiveSampler(
         oracle=LabelStore(path, oracle), max_queries=30, random_state=0
     )
-    return model.fit(X, sample_id=IDS)
+    return model.fit(X[:n_rows], sample_id=IDS[:n_rows])
 
 
 @each_audit
@@ -200,7 +200,8 @@ def test_rerunning_a_script_resumes_its_audit(audit, tmp_path):
     oracle = Oracle(Y)
 
     def script(path, expert):
-        return audit(stored_fit(tmp_path / path, expert), X, sample_id=IDS, random_state=0)
+        model = stored_fit(tmp_path / path, expert, 300)
+        return audit(model, X[:300], sample_id=IDS[:300], random_state=0)
 
     script("unbroken.db", oracle)
     unbroken, oracle.asked = oracle.asked, []

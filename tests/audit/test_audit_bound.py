@@ -39,6 +39,7 @@ def greedy_tally(truth, rng):
     return tally
 
 
+@pytest.mark.slow
 def test_no_look_is_wrong_more_often_than_promised_however_the_tally_is_driven():
     rng, failures = np.random.default_rng(0), []
     for _ in range(600):
@@ -49,6 +50,7 @@ def test_no_look_is_wrong_more_often_than_promised_however_the_tally_is_driven()
     assert 0.1 < np.mean(failures) <= 0.2 + 2 * np.sqrt(0.2 * 0.8 / 600)
 
 
+@pytest.mark.slow
 def test_the_interim_bound_is_never_wrong_more_often_than_promised():
     rng, failures = np.random.default_rng(0), []
     truth = np.arange(400) < 120

@@ -1,3 +1,6 @@
+import copy
+from functools import cache
+
 import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
@@ -25,6 +28,16 @@ def fitted(truth, **parameters):
     return model.start(X, [*truth[:40], *[None] * (len(truth) - 40)]).finish()
 
 
+@cache
+def fitted_once():
+    return fitted(Y)
+
+
+def usual():
+    """`fitted(Y)`, without the cost of fitting it for each test."""
+    return copy.deepcopy(fitted_once()).set_params(oracle=Oracle(Y))
+
+
 def certify(model, y=None, **options):
     defaults = {"pos_label": 1, "min_recall": 0.9, "sample_id": IDS, "random_state": 0}
     return certify_recall(model, X, y, **defaults | options)
@@ -44,6 +57,7 @@ def test_positives_are_found_cheaply_and_only_confirmed_ones_are_labelled_so():
     )
 
 
+@pytest.mark.slow
 def test_the_promise_holds_when_just_too_many_positives_look_like_negatives():
     truth = Y.copy()
     truth[40 + np.random.default_rng(0).permutation(np.flatnonzero(Y[40:] == 0))[:55]] = 1
@@ -67,7 +81,7 @@ def test_no_positives_at_all():
 
 
 def test_full_recall_asks_for_every_row():
-    result = certify(fitted(Y), min_recall=1)
+    result = certify(usual(), min_recall=1)
     assert (result.n_queries, result.recall_bound) == (len(Y) - 40, 1)
 
 
@@ -103,7 +117,7 @@ def test_too_many_skips_end_the_audit_early_and_their_labels_let_it_go_on():
     ],
 )
 def test_bad_arguments_are_refused_before_asking(options, message):
-    model = fitted(Y)
+    model = usual()
     with pytest.raises(ValueError, match=message):
         certify(model, **options)
     assert model.oracle.asked == []
@@ -124,7 +138,7 @@ class Tiring(Oracle):
 
 
 def test_a_run_that_is_stopped_returns_what_is_certain_and_goes_on_from_there():
-    model = fitted(Y)
+    model = usual()
     whole = certify(model, min_recall=0.98)
     bounds = []
     for share in (0, 0.1, 0.6, 0.8):
@@ -153,7 +167,7 @@ def test_the_progress_is_told_and_a_store_keeps_the_best_bound(tmp_path):
             return Y[sample_id]
 
     oracle = Watching()
-    model = fitted(Y).set_params(oracle=LabelStore(tmp_path / "labels.db", oracle))
+    model = usual().set_params(oracle=LabelStore(tmp_path / "labels.db", oracle))
     stopped = certify(model, min_recall=0.98)
     assert (told[0]["n_found"], told[0]["n_read"]) == (Y[:40].sum(), 40)
     assert (np.diff([each["recall_bound"] for each in told]) >= 0).all()

@@ -26,6 +26,7 @@ class Expert:
 
 
 @pytest.mark.parametrize("n_skipped", [0, 5])
+@pytest.mark.slow
 def test_the_promise_holds_just_over_the_budget(n_skipped):
     # The worst case: the mistakes are where the confidence is highest.
     truth = np.zeros(200, dtype=object)

@@ -55,6 +55,7 @@ def test_with_every_row_asked_the_figures_are_those_of_scikit_learn(base):
 
 
 @pytest.mark.parametrize("base", [GaussianNB(), DummyClassifier()], ids=["good", "constant"])
+@pytest.mark.slow
 def test_intervals_cover_and_estimates_are_centred(base):
     model = fitted(base)
     truth = true_figures(Y, model.predict(X), model.classes_)

@@ -88,6 +88,7 @@ def test_the_best_bound_that_holds_is_kept(store):
     assert (weaker.error_bound, weaker.n_queries, stored(store).error_bound) == (0.05, 0, 0.05)
 
 
+@pytest.mark.slow
 def test_trying_seed_after_seed_gains_nothing(tmp_path):
     """Each attempt is left at its first error. With its own risk, one in a few would pass."""
     truth, n_passed = (IDS[:200] % 14 == 0).astype(int), 0

@@ -1,5 +1,7 @@
 """Rows and labels in whichever container the user holds them."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -44,12 +46,19 @@ def dense(rows):
     return rows.toarray() if sparse.issparse(rows) else np.asarray(rows, dtype=float)
 
 
+@cache
+def simulated(learner, table=None, max_queries=None):
+    """The run that others must equal."""
+    model = learner(LogisticRegression(), max_queries=max_queries, random_state=0)
+    return model.fit(X if table is None else TABLES[table](X), y)
+
+
 # One base for each way of fitting: a covariance, sample weights, and repeated rows.
 @pytest.mark.parametrize("base", [None, DecisionTreeClassifier(), KNeighborsClassifier()], ids=repr)
 @pytest.mark.parametrize("table", TABLES)
 def test_rows_reach_the_oracle_as_they_came(learner, table, base):
     rows = TABLES[table](X)
-    model, expert = label_with_expert(learner, rows, y, base, max_queries=30)
+    model, expert = label_with_expert(learner, rows, y, base, max_queries=22)
     assert {type(batch) for batch in expert.rows} == {type(rows)}
     assert_array_equal(
         np.vstack([dense(batch) for batch in expert.rows]), dense(rows)[expert.asked]
@@ -70,15 +79,16 @@ def test_rows_reach_the_base_as_they_came(learner, table):
     base = make_pipeline(FunctionTransformer(spy), LogisticRegression())
     model = learner(base, random_state=0).fit(rows, y)
     assert seen == {type(rows)}
-    assert_same_run(model, learner(LogisticRegression(), random_state=0).fit(X, y))
+    assert_same_run(model, simulated(learner))
 
 
 @pytest.mark.parametrize("layout", ["csc", "coo", "lil", "dok", "bsr"])
-@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csr_array])
+@pytest.mark.parametrize("kind", ["csr_matrix", "csr_array"])
 def test_every_sparse_format(learner, kind, layout):
-    model, expert = label_with_expert(learner, kind(X).asformat(layout), y, max_queries=30)
+    rows = TABLES[kind](X).asformat(layout)
+    model, expert = label_with_expert(learner, rows, y, LogisticRegression(), max_queries=30)
     assert all(sparse.issparse(batch) for batch in expert.rows)
-    assert_same_run(model, learner(max_queries=30, random_state=0).fit(kind(X), y))
+    assert_same_run(model, simulated(learner, kind, 30))
 
 
 def test_a_read_only_memory_map(learner, tmp_path):
@@ -108,9 +118,9 @@ def test_images(learner):
 def test_text(learner, container):
     texts, y = sentences(100)
     base = make_pipeline(CountVectorizer(), MultinomialNB())
-    model, expert = label_with_expert(learner, container(texts), y, base)
+    model, expert = label_with_expert(learner, container(texts), y, base, max_queries=22)
     assert [text for batch in expert.rows for text in batch] == [texts[i] for i in expert.asked]
-    assert_same_run(model, learner(base, random_state=0).fit(texts, y))
+    assert_same_run(model, learner(base, max_queries=22, random_state=0).fit(texts, y))
 
 
 @pytest.mark.parametrize("budget", [1, 20])

@@ -3,7 +3,7 @@
 import copy
 import itertools
 import threading
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,12 @@ def fit(learner, oracle, rows=X, **parameters):
     return learner(oracle=oracle, random_state=0, **parameters).fit(rows, sample_id=IDS)
 
 
+@cache
+def simulated(learner, max_queries=None):
+    """The run that others must equal."""
+    return learner(max_queries=max_queries, random_state=0).fit(X, y)
+
+
 class Quitter(Expert):
     """Yields labels one by one, and raises `error` in place of one more than `patience`."""
 
@@ -72,7 +78,7 @@ class Quitter(Expert):
 )
 def test_answers_may_come_in_any_container(learner, wrap):
     model = fit(learner, lambda rows, sample_id: wrap(y[sample_id]), max_queries=30)
-    assert_same_run(model, learner(max_queries=30, random_state=0).fit(X, y))
+    assert_same_run(model, simulated(learner, 30))
 
 
 def test_a_series_is_matched_to_the_rows_by_their_index(learner):
@@ -122,7 +128,7 @@ def test_an_oracle_may_edit_what_it_is_given(learner, container):
         return labels
 
     rows = container(X.copy())
-    assert_same_run(fit(learner, vandal, rows), learner(random_state=0).fit(X, y))
+    assert_same_run(fit(learner, vandal, rows), simulated(learner))
     assert_array_equal(rows, X)
 
 
@@ -200,7 +206,7 @@ def test_any_other_error_reaches_the_caller_and_the_run_can_go_on(learner, error
     assert model.interrupted_run_.labels == oracle.given
     assert answer_all(model.interrupted_run_, y) is model
     assert not hasattr(model, "interrupted_run_")
-    assert_same_run(model, learner(random_state=0).fit(X, y))
+    assert_same_run(model, simulated(learner))
 
 
 def test_fitting_again_warns_before_it_asks_anew(learner):

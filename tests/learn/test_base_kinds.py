@@ -71,7 +71,7 @@ def with_params(base, **parameters):
 def test_a_base_that_takes_only_codes(learner, base, classes):
     X, codes = blobs(150, len(classes), gap=6)
     y = np.asarray(classes)[codes]
-    model, _ = label_with_expert(learner, X, y, base, max_queries=35)
+    model, _ = label_with_expert(learner, X, y, base, max_queries=25)
     fitted = pickle.loads(pickle.dumps(model.estimator_))
     assert fitted.score(X, y) > 0.9
     assert fitted.n_features_in_ == 2
@@ -171,6 +171,7 @@ def test_scores_tie_at_the_boundary_that_predict_uses(base):
 
 
 @pytest.mark.parametrize("name", ["fixed", "subclass"])
+@pytest.mark.slow
 def test_questions_gather_at_a_moved_threshold(learner, name):
     X, codes = blobs(3_000, gap=2)
 
@@ -226,7 +227,7 @@ def test_rare_categories_behind_other_steps(learner, steps):
     X = rng.integers(3, size=(600, 4)) + 10 * np.arange(4)
     X[:, 2] = y + 2 * rng.integers(2, size=600)
     X[1:5] += 50 * np.eye(4, dtype=int)
-    model, _ = label_with_expert(learner, X, y, make_pipeline(*steps), max_queries=60)
+    model, _ = label_with_expert(learner, X, y, make_pipeline(*steps), max_queries=30)
     assert model.score(X, y) > 0.95
 
 

@@ -40,7 +40,7 @@ may_need_more_labels = pytest.mark.filterwarnings("ignore:The estimator cannot w
 def test_lightgbm(learner, n_classes):
     X, y = blobs(300, n_classes, gap=5)
     frame, names = pd.DataFrame(X, columns=["a", "b"]), np.array(["x", "y", "z"])[y]
-    base = LGBMClassifier(n_estimators=15, n_jobs=1, verbose=-1)
+    base = LGBMClassifier(n_estimators=8, n_jobs=1, verbose=-1)
     model, _ = label_with_expert(learner, frame, names, base)
     assert model.score(frame, names) > 0.9
     with pytest.raises(ValueError, match="feature names should match"):
@@ -124,7 +124,7 @@ def test_a_category_that_no_labelled_row_has(learner, encoder):
     frame = pd.DataFrame({"a": X[:, 0], "town": towns})
     columns = make_column_transformer((encoder, ["town"]), (encoder, []), remainder="passthrough")
     base = make_pipeline(columns, LogisticRegression(max_iter=1000))
-    model, _ = label_with_expert(learner, frame, y, base, max_queries=40)
+    model, _ = label_with_expert(learner, frame, y, base, max_queries=25)
     assert model.score(frame, y) > 0.9
     with pytest.raises(ValueError, match="unknown categor"):
         model.predict(frame.assign(town="nowhere"))

@@ -7,7 +7,8 @@ from imblearn.pipeline import make_pipeline
 from lightgbm import LGBMClassifier
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifierCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import all_estimators, get_tags
@@ -56,6 +57,9 @@ def build(kind):
 
 BASES = {
     **dict(all_estimators("classifier")),
+    # SMALL would make these two slow.
+    "HistGradientBoostingClassifier": HistGradientBoostingClassifier(max_iter=5, random_state=0),
+    "RidgeClassifierCV": RidgeClassifierCV(),
     "LightGBM": LGBMClassifier(n_estimators=5, min_child_samples=5, n_jobs=1, verbose=-1),
     "XGBoost": XGBClassifier(n_estimators=5, n_jobs=1),
     "imbalanced-learn": make_pipeline(SMOTE(random_state=0), LogisticRegression()),

@@ -34,6 +34,7 @@ def test_it_matches_a_vote_of_five_from_three_answers_a_row(n_classes):
     assert report.reliability == pytest.approx(right, abs=0.1)
 
 
+@pytest.mark.slow
 def test_the_confidence_is_near_the_share_of_right_labels():
     def excess(seed):
         truth, members = labelers(FIVE, 4, seed=seed)

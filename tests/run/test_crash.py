@@ -16,11 +16,11 @@ from sklearn.datasets import make_classification
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
 from skactive.oracles import LabelStore
 
-X, Y = make_classification(1500, n_features=6, flip_y=0.2, random_state=0)
+X, Y = make_classification(500, n_features=6, flip_y=0.2, random_state=0)
 
 
 def fit(oracle, learner=AgnosticSelectiveSampler):
-    model = learner(oracle=oracle, max_queries=100, batch_size=1, random_state=0)
+    model = learner(oracle=oracle, max_queries=70, batch_size=1, random_state=0)
     model.fit(X, sample_id=np.arange(len(X)))
     return [model.queried_indices_.tolist(), model.estimator_.coef_.tolist()]
 

@@ -26,7 +26,7 @@ def run(learner):
     return learner(oracle=never, random_state=0).start(X)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def reference(learner):
     return learner(random_state=0).fit(X, y)
 

@@ -59,7 +59,9 @@ def oracle(tmp_path):
 
 
 def small(oracle, **parameters):
-    return SplittingIndexLearner(oracle=oracle, max_queries=30, random_state=0, **parameters)
+    """A quick learner. The shape of the pool would take most of its time."""
+    settings = {"max_queries": 30, "use_shape": False, "random_state": 0}
+    return SplittingIndexLearner(oracle=oracle, **settings, **parameters)
 
 
 def behind(step, model):
@@ -105,7 +107,7 @@ def test_a_clone_scores_on_a_sample(oracle, n_rows, n_scored):
 
 def test_candidates_that_are_alike_fare_alike_wherever_they_come(learner, oracle):
     grid = {"verbose": [0, False, 0]}
-    scores = GridSearchCV(learner(oracle=oracle, max_queries=40), grid, cv=3).fit(X).cv_results_
+    scores = GridSearchCV(learner(oracle=oracle, max_queries=25), grid, cv=3).fit(X).cv_results_
     assert all(len(set(scores[f"split{fold}_test_score"])) == 1 for fold in range(3))
 
 

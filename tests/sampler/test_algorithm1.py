@@ -184,6 +184,7 @@ def test_realizable_asks_exactly_in_the_region_of_uncertainty():
     assert model.fit(X, y).queried_indices_.tolist() == expected
 
 
+@pytest.mark.slow
 def test_it_needs_far_fewer_labels_than_the_paper_and_infers_none_wrongly():
     counts = []
     for seed in range(5):

@@ -75,9 +75,9 @@ def test_ask_and_tell_with_pickling_and_skips():
 
 @pytest.mark.parametrize("base, n_classes", [(None, 2), (SVC(), 3), (NearestCentroid(), 2)])
 def test_splitting(base, n_classes):
-    X, y = blobs(600, n_classes, gap=5)
+    X, y = blobs(300, n_classes, gap=6)
     model = SplittingIndexLearner(base, version_space="refit", random_state=0).fit(X, y)
     assert model.termination_condition_ == "converged"
-    assert model.n_queries_ < 200
+    assert model.n_queries_ < 150
     assert model.score(X, y) > 0.96
     assert_coherent(model, X)

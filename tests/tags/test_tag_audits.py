@@ -61,6 +61,7 @@ def test_unconfirmed_rows_do_not_count_as_negative(tmp_path, has_store):
 
 
 @pytest.mark.parametrize("n_awful", [0, 12, 150])
+@pytest.mark.slow
 def test_micro_f1_keeps_its_risk_when_a_rows_tags_fail_together(n_awful):
     rng, delta = np.random.default_rng(0), 0.4
     predicted = rng.random((300, 8)) < 0.2

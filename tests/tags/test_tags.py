@@ -32,7 +32,7 @@ from skactive.oracles import ConsoleOracle, LabelStore
     ("estimator", "check"),
     [
         pytest.param(estimator, check, id=check.func.__name__)
-        for estimator, check in estimator_checks_generator(tagger(max_queries=30))
+        for estimator, check in estimator_checks_generator(tagger(max_queries=15))
     ],
 )
 def test_estimator_checks(estimator, check):

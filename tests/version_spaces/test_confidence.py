@@ -56,6 +56,7 @@ def test_rows_and_classes_keep_their_order(calibration):
 @pytest.mark.parametrize("max_queries", [200, None])
 @pytest.mark.parametrize("use_shape", [True, False])
 @pytest.mark.parametrize("base", [LogisticRegression(C=0.003), DecisionTreeClassifier()])
+@pytest.mark.slow
 def test_an_unsure_and_a_cocksure_base_are_calibrated(base, use_shape, max_queries):
     X, y = overlapping(3_000, 4)
     model = SplittingIndexLearner(

@@ -43,6 +43,7 @@ class Counting(LogisticRegression):
     [DecisionTreeClassifier(random_state=0), RidgeClassifier(), KNeighborsClassifier(15)],
     ids=["tree", "no predict_proba", "no sample_weight"],
 )
+@pytest.mark.slow
 def test_the_shape_of_the_pool_is_worth_labels(learner, base):
     X, y = clusters()
 
