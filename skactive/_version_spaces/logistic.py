@@ -52,7 +52,8 @@ class Loss:
     def __init__(self, classifier: Model, labelled: Examples) -> None:
         n_columns = len(classifier.coef_)
         self.X = as_matrix(labelled.X)
-        scores = self.X @ classifier.coef_.T + classifier.intercept_
+        # In single precision, the powers of a sure row's residual would round to zero.
+        scores = (self.X @ classifier.coef_.T + classifier.intercept_).astype(float, copy=False)
         self.probability = expit(scores) if n_columns == 1 else softmax(scores, axis=1)
         self.residual = self.probability - (labelled.y[:, None] == classifier.classes_[-n_columns:])
         self.weight = np.ones(len(labelled.y))
