@@ -50,6 +50,8 @@ def check_parameters(learner: Any) -> None:
         check_integer(learner.verbose, "verbose", least=0)
     if np.ndim(learner.missing_label) != 0:
         raise ValueError(f"missing_label must be one value; got {learner.missing_label!r}.")
+    if type(learner.missing_label).__name__ == "NAType":  # no label can be compared with it
+        raise ValueError("pd.NA always means that a label is missing. Leave missing_label at None.")
 
 
 def read(

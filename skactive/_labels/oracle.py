@@ -3,7 +3,6 @@
 import inspect
 import warnings
 from collections.abc import Callable, Sequence
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from skactive._labels.alignment import in_order
 from skactive._labels.tags import tag_column
 from skactive._utils.labels import as_column
-from skactive._utils.rows import Rows, n_rows, take
+from skactive._utils.rows import Rows, n_rows, take_copy
 
 _ANSWER = "the oracle's answer"
 _ROUTING = "sklearn.set_config(enable_metadata_routing=True)"
@@ -112,9 +111,7 @@ def check_oracle(oracle: Any) -> None:
 
 def call_oracle(oracle: Callable, X: Rows, positions: np.ndarray, ids: np.ndarray | None) -> Any:
     """Ask for the labels of the rows at `positions`, and return the answer unchecked."""
-    rows = take(X, positions)
-    if isinstance(rows, list):  # other containers were copied just now; the oracle may edit rows
-        rows = [copy(row) if isinstance(row, list | dict | np.ndarray) else row for row in rows]
+    rows = take_copy(X, positions)  # the oracle may edit them
     named = {"sample_id": ids[positions]} if ids is not None and sample_id_parameter(oracle) else {}
     return in_order(oracle(rows, **named), X, positions, ids)
 

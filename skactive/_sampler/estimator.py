@@ -225,6 +225,7 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         except BaseException:
             # A reader may reuse its buffer for the next chunk.
             run._pool.X = run._view.X = deepcopy(given.X)
+            run.sample_id = run._view.ids = run._pool.ids = deepcopy(given.ids)
             raise
         self._stream = Stream.after(run._result())
         self.__dict__.pop("interrupted_run_", None)

@@ -18,7 +18,7 @@ from skactive._sampler.blocks import BlockSelectiveSampling
 from skactive._sampler.stream import Stream
 from skactive._utils.chunks import CHUNK_ROWS
 from skactive._utils.pool import Examples
-from skactive._utils.rows import n_rows, take
+from skactive._utils.rows import n_rows, take, take_copy
 
 
 @dataclass
@@ -84,7 +84,7 @@ class SingleRound:
         if answers.dtype.kind != met.dtype.kind or not {*answers.tolist()} <= {*met.tolist()}:
             return None
         self.answers = answers
-        return stream.with_answers(Examples(take(given.X, self.rows), answers))
+        return stream.with_answers(Examples(take_copy(given.X, self.rows), answers))
 
     def outcome(self, predicted: np.ndarray, dtype: np.dtype) -> tuple[Any, ...]:
         """Return the chunk's `transduction_`, `label_source_` and `history_`."""

@@ -24,7 +24,7 @@ from skactive._sampler import constants
 from skactive._sampler.blocks import BlockSelectiveSampling
 from skactive._utils.labels import union
 from skactive._utils.pool import Earlier, Examples, Pool
-from skactive._utils.rows import NO_ROWS, Rows, concat, library, n_rows, take
+from skactive._utils.rows import NO_ROWS, Rows, concat, library, n_rows, take, take_copy
 from skactive._version_spaces.confidence import calibrate_plain
 from skactive._version_spaces.settings import Settings
 
@@ -76,7 +76,10 @@ class Stream:
         """Return the stream that goes on from a run. `model` is the run's, if it has made one."""
         pool, labelled = result.pool, result.pool.earlier
         if len(pool.labelled):
-            new = pool.examples(pool.labelled)
+            # A reader may reuse its buffer for the next chunk.
+            new = Examples(
+                take_copy(pool.X, pool.labelled), pool.classes[pool.codes[pool.labelled]]
+            )
             labelled = Earlier(new) if labelled is None else labelled.followed_by(new)
         n_asked = pool.n_asked_earlier + len(result.asked)
         stream = cls(result.strategy, pool.declared, result.classes, labelled, n_asked)

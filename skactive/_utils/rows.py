@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,15 @@ def take(X: Rows, positions: np.ndarray | slice) -> Rows:
     if type(X) is np.ndarray and X.flags.c_contiguous:
         return X.take(positions, axis=0)  # twice as fast as indexing, but copies other layouts
     return X[positions]
+
+
+def take_copy(X: Rows, positions: np.ndarray) -> Rows:
+    """Select rows that can be kept or edited, because they share no memory with X."""
+    rows = take(X, positions)
+    if isinstance(rows, list):
+        return [copy(row) if isinstance(row, list | dict | np.ndarray) else row for row in rows]
+    # Asked for all rows in their order, pandas returns a view.
+    return rows.copy() if library(rows) == "pandas" and len(rows) == len(X) else rows
 
 
 def concat(parts: Sequence[Rows]) -> Rows:

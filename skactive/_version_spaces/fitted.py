@@ -8,7 +8,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from skactive._learn.fit import Model, is_wrong, learn, learn_consistent
 from skactive._learn.preflight import PROBE_ROWS, may_need_more_labels
 from skactive._utils.pool import Examples, Pool, Source
-from skactive._utils.rows import concat, take
+from skactive._utils.rows import concat, take, take_copy
 from skactive._version_spaces.base import Spread
 from skactive._version_spaces.choice import spread_for
 from skactive.hypotheses._space import VersionSpace
@@ -49,7 +49,7 @@ class FittedSpace(VersionSpace):
         return np.array(Parallel(n_jobs=self.n_jobs)(fits))
 
     def _with(self, pool: Pool, row: int, code: int) -> Examples:
-        new = Examples(take(pool.X, np.array([row])), pool.classes[[code]])
+        new = Examples(take_copy(pool.X, np.array([row])), pool.classes[[code]])
         if self._inferred is None:
             return new
         return Examples(concat([self._inferred.X, new.X]), np.append(self._inferred.y, new.y))

@@ -4,6 +4,7 @@ import pickle
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -222,3 +223,37 @@ def test_a_huge_chunk_may_have_no_close_call_to_test_again(monkeypatch):
     X, y = blobs(8_000, gap=20)
     _, labels = feed(AgnosticSelectiveSampler(random_state=0), X, 2_000, y)
     assert labels == y.tolist()
+
+
+@pytest.mark.parametrize("wrap", [list, lambda rows: pd.DataFrame(rows, copy=False)])
+def test_a_reader_may_reuse_its_buffer(wrap):
+    X, y = blobs(50, gap=2)
+    model, buffer, asked = AgnosticSelectiveSampler(random_state=0), np.empty((1, 2)), []
+    for row in range(len(X)):
+        buffer[:] = X[row]
+        model.partial_fit(wrap(buffer), y[row : row + 1])
+        asked += [row] * len(model.queried_indices_)
+    expected = LogisticRegression(max_iter=1000).fit(X[asked], y[asked])
+    assert_allclose(model.estimator_.coef_, expected.coef_)
+
+
+def test_an_interrupted_run_keeps_its_ids_when_their_buffer_is_reused(midway):
+    model, X, y, _ = midway
+    ids = np.arange(len(X))
+
+    def failing(rows, sample_id):
+        yield y[sample_id[0]]
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        model.set_params(oracle=failing).partial_fit(X, sample_id=ids)
+    ids += len(X)
+    assert_array_equal(model.interrupted_run_.sample_id, np.arange(len(X)))
+
+
+def test_a_mark_for_gaps_that_cannot_be_compared_is_refused_before_asking():
+    X, y = blobs(50)
+    expert = Expert(y)
+    with pytest.raises(ValueError, match="Leave missing_label at None"):
+        AgnosticSelectiveSampler(oracle=expert, missing_label=pd.NA).fit(X, sample_id=expert.ids)
+    assert not expert.asked
