@@ -59,11 +59,8 @@ class Run:
         self._waiting = self._handed_out = self._postponed = NO_ROWS
         self._termination: str | None = None
         self._stored_check: RandomCheck | None = None  # as of the stop, which may be a restored one
-        self._max_queries = learner.max_queries
-        self._budget, self._fewest = len(pool), 0
-        if learner.max_queries is not None:
-            self._budget = learner.max_queries - pool.n_asked_earlier
-        self._batch_size = len(pool) if learner.batch_size == "auto" else learner.batch_size
+        self._fewest = 0
+        self._set_limits(learner)
         self._classes = union(pool.declared, given.labels.values, earlier_classes)
         self._missing_label = learner.missing_label
         columns = ("n_seen", "n_queries", *strategy.history_columns)
@@ -244,6 +241,27 @@ class Run:
         return self._build(self._result())
 
     # Choosing rows.
+
+    def _set_limits(self, learner: Any) -> None:
+        pool, limit = self._pool, learner.max_queries
+        self._limits = limit, learner.batch_size
+        self._max_queries = limit
+        self._budget = len(pool) if limit is None else limit - pool.n_asked_earlier
+        self._batch_size = len(pool) if learner.batch_size == "auto" else learner.batch_size
+
+    def _follow_limits(self, learner: Any) -> None:
+        """Take up a `max_queries` or `batch_size` that has changed since the run was set up."""
+        if self._limits == (learner.max_queries, learner.batch_size):
+            return
+        self._set_limits(learner)
+        if self._termination == "max_queries":
+            self._termination = None
+        unpaid = np.append(self._waiting, self._postponed)[
+            max(self._budget - len(self._asked), 0) :
+        ]
+        if len(unpaid):
+            self._drop(unpaid)
+            self._termination = "max_queries"
 
     @property
     def _n_spent(self) -> int:

@@ -218,6 +218,8 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
             if first_round and self._try_round(first_round, given, stream, predicted):
                 return self
             run = self._next_run(given, stream)
+        else:
+            run._follow_limits(self)
         try:
             with self._asking(run, given, first_round.hand_over if first_round else None):
                 if run._pool.n_labels:
@@ -316,6 +318,8 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         declared = inputs.read_classes(classes, self.missing_label)
         if declared is not None and before is not None and not np.array_equal(declared, before):
             raise ValueError(f"classes={declared.tolist()} is not the same as {before.tolist()}.")
+        if before is None and stream is not None:
+            check_declared(stream.classes, declared, "An earlier chunk")
         return declared if before is None else before
 
     def _adopt(self, result: Result) -> Self:

@@ -257,3 +257,28 @@ def test_a_mark_for_gaps_that_cannot_be_compared_is_refused_before_asking():
     with pytest.raises(ValueError, match="Leave missing_label at None"):
         AgnosticSelectiveSampler(oracle=expert, missing_label=pd.NA).fit(X, sample_id=expert.ids)
     assert not expert.asked
+
+
+@pytest.mark.parametrize("budget", [12, 35])
+def test_an_interrupted_chunk_goes_on_within_the_new_limits(budget):
+    X, y = blobs(200, gap=1)
+    expert = Expert(y)
+
+    def failing(rows, sample_id):
+        if len(expert.asked) >= 10:
+            raise ConnectionError
+        return expert(rows, sample_id)
+
+    model = AgnosticSelectiveSampler(oracle=failing, max_queries=30, batch_size=5, random_state=0)
+    with pytest.raises(ConnectionError):
+        model.partial_fit(X, sample_id=expert.ids)
+    model.set_params(oracle=expert, max_queries=budget).partial_fit(X, sample_id=expert.ids)
+    assert len(set(expert.asked)) == len(expert.asked) == model.n_queries_ == budget
+    assert model.termination_condition_ == "max_queries"
+
+
+def test_classes_that_are_listed_late_must_include_those_met(midway):
+    model, X, y, _ = midway
+    with pytest.raises(ValueError, match=r"earlier chunk holds 1.*outside classes=\[0, 5\]"):
+        model.partial_fit(X[y == 0], y[y == 0], classes=[0, 5])
+    assert model.partial_fit(X, y, classes=[0, 1, 5]).classes_.tolist() == [0, 1, 5]
