@@ -71,6 +71,7 @@ class SampledSplitting(Strategy):
         return self._inference.shape
 
     def propose(self, pool: Pool, most: int) -> np.ndarray:
+        self.termination = "exhausted"  # an earlier stop no longer counts if the run goes on
         if self._check.is_under_way:
             rows = self._check.questions(pool)
             if self._check.is_under_way:

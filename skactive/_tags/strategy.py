@@ -83,6 +83,7 @@ class TagStrategy(Strategy):
 
     def propose(self, pool: Pool, most: int) -> np.ndarray:
         pool = cast(TagPool, pool)
+        self.termination = "exhausted"  # an earlier stop no longer counts if the run goes on
         if self._passed_test is not None and not set(pool.tags) <= set(self._passed_test[0]):
             self._sample.begin_next(pool)  # its rows were not asked about the new tag
             self._passed_test, self._gains = None, [1.0]
@@ -97,7 +98,8 @@ class TagStrategy(Strategy):
             forecast = self._test_on_random_rows(pool) if self._is_checking else None
             if forecast is not None:
                 return self._choose(pool, forecast, most)
-            self.termination = "converged"
+            if pool.n_closed < len(pool):
+                self.termination = "converged"
             return NO_ROWS
         if pool.n_closed == len(pool):
             return self._sample.draw(pool)[:most]  # rows that were passed over, if any
