@@ -15,7 +15,7 @@ import numpy as np
 from skactive._labels.claims import claim
 from skactive._labels.oracle import StopLabeling, answer_column, call_oracle
 from skactive._labels.record import NOBODY, Author, Record
-from skactive._labels.tags import read_tags
+from skactive._labels.tags import holds_tags, read_tags
 from skactive._utils.labels import plain, read_label
 from skactive._utils.rows import Rows, n_rows, take
 
@@ -33,7 +33,7 @@ class Request:
     The rows are those at `positions` in `pool`, which `pool_ids` name for the oracle, if anything
     does. The record knows them by their `keys`. `progress` is what an audit can say of its course,
     such as "questions_left". With `is_vote`, the answers are one person's say, and settle nothing.
-    With `has_tags`, each answer is a collection of tags.
+    With `has_tags`, each answer is a collection of tags. If it is None, the first answers tell.
     """
 
     pool: Rows
@@ -44,7 +44,7 @@ class Request:
     author: Author = NOBODY
     progress: Mapping[str, Any] = field(default_factory=dict)
     is_vote: bool = False
-    has_tags: bool = False
+    has_tags: bool | None = False
 
     @property
     def rows(self) -> Rows:
@@ -79,16 +79,23 @@ class Request:
             )
             raise refusals[0]
 
-    def read_one(self, label: Any, where: str) -> Any:
-        return read_tags(label, where) if self.has_tags else read_label(label, where)
+    def expects_tags(self, answer: Any) -> bool:
+        """Return whether this answer, with an entry for each row, is to be read as tags."""
+        if self.has_tags is not None:
+            return self.has_tags
+        with self.record.lock:
+            has_tags = self.record.has_tags
+        return holds_tags(answer) if has_tags is None else has_tags
 
     def _read(self, answer: Any) -> tuple[dict, list[ValueError]]:
         labels, refusals, has_fraction = {}, [], False
-        column = answer_column(answer, len(self.keys), self.has_tags)
+        has_tags = self.expects_tags(answer)
+        read = read_tags if has_tags else read_label
+        column = answer_column(answer, len(self.keys), has_tags)
         said = column.tolist() if column.dtype.kind in "biufU" else column
         for key, position, label in zip(self.keys, self.positions.tolist(), said, strict=True):
             try:
-                labels[key] = self.read_one(label, f"for {row_name(position, self.pool_ids)}")
+                labels[key] = read(label, f"for {row_name(position, self.pool_ids)}")
             except ValueError as error:
                 refusals.append(error)
                 has_fraction |= isinstance(label, float)
@@ -247,11 +254,13 @@ def _keep_as_they_come(labels: Iterator, request: Request, yielded: list) -> Non
         yielded.append(label)
         if offset < n_rows:
             request.only([offset]).keep([label])
+    has_tags = request.expects_tags(yielded)
     try:
-        answer_column(yielded, n_rows, request.has_tags)
+        answer_column(yielded, n_rows, has_tags)
     except ValueError as error:
         # Any of the labels that were saved as they came may be another row's.
-        saved = zip(request.keys, (request.read_one(label, "") for label in yielded), strict=False)
+        read = read_tags if has_tags else read_label
+        saved = zip(request.keys, (read(label, "") for label in yielded), strict=False)
         request.record.refuse(dict(saved), request.author)
         error.add_note(f"Set aside, as no answers: {request._names()}, labels {plain(yielded)}")
         if request.record.is_store:

@@ -17,6 +17,17 @@ def is_collection(answer: Any) -> bool:
     return isinstance(answer, list | tuple | set | frozenset) or (is_array and np.ndim(answer) == 1)
 
 
+def holds_tags(answers: Any) -> bool:
+    """Return whether some row's answer is a collection of tags.
+
+    An array of one value is not taken for one: it is what `predict` returns for a single row.
+    """
+    is_column = isinstance(answers, list | tuple) or len(getattr(answers, "shape", ())) == 1
+    return is_column and any(
+        is_collection(answer) and getattr(answer, "shape", None) != (1,) for answer in answers
+    )
+
+
 def read_tags(answer: Any, where: str) -> tuple | None:
     """Return one row's tags, and None for a skip."""
     if not is_collection(answer):

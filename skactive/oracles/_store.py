@@ -114,8 +114,10 @@ class LabelStore(Store):
         request = Request(X, ids, np.arange(len(keys)), self._record, keys, Author(self.labeler))
         with self._record.lock:
             self._record.refresh()
-            request = replace(request, has_tags=bool(self._record.has_tags))
-        return labels_for(self.oracle, request)
+            has_tags = self._record.has_tags
+        if has_tags is None and not self._gives_tags:
+            has_tags = False
+        return labels_for(self.oracle, replace(request, has_tags=has_tags))
 
     def to_dict(self) -> dict:
         """Return all answers.
