@@ -6,10 +6,9 @@ import numpy as np
 
 from skactive._learn.fit import is_wrong, learn
 from skactive._run.strategy import Strategy
-from skactive._splitting.edges import n_candidates
-from skactive._splitting.split import Split, halvings
+from skactive._splitting.split import halvings
+from skactive._splitting.splitter import Splitter
 from skactive._utils.pool import Pool, Source
-from skactive._utils.rows import NO_ROWS
 from skactive._version_spaces.final_fit import Conclusion
 from skactive._version_spaces.random_sample import LARGEST_SHARE, RandomCheck, RandomSample
 from skactive._version_spaces.settings import Settings
@@ -26,12 +25,9 @@ class ExactSplitting(Strategy):
     ) -> None:
         super().__init__(settings)
         self.epsilon = epsilon
-        self.rho = rho
-        self.tau = tau
         self._space: ExactSpace = settings.estimator._version_space()
-        self._split: Split | None = None
+        self._splitter = Splitter(rho, tau, settings.delta)
         self._diameter = 1.0
-        self._n_classes = 0
 
     def begin(self, pool: Pool) -> None:
         self.rows_seen = len(pool)
@@ -39,47 +35,30 @@ class ExactSplitting(Strategy):
         self._sample = RandomSample(self.settings, LARGEST_SHARE)
 
     def propose(self, pool: Pool, most: int) -> np.ndarray:
-        split, self._split = self._split, None
         rows = self._space.preliminary(pool)
         if len(rows):
+            self._splitter.split = None
             return rows[:1]
-        # A class that is new can change which side of a region the labels so far are on.
-        if split is not None and len(pool.classes) == self._n_classes:
-            split.take_answer(pool)
-            rows = self._ask(pool, split)
-            if len(rows):
-                return rows
+        rows = self._splitter.go_on(pool, self._random_rows)
+        if len(rows):
+            return rows
         # True answers can remove all of a cover, so each round has its own.
         cover = self._new_cover(pool)
-        self._diameter, self._n_classes = cover.diameter, len(pool.classes)
+        self._diameter = cover.diameter
         if cover.diameter <= self.epsilon:
             return self._check(pool, most)
-        for split in halvings(self._space, cover, self.epsilon):
-            rows = self._ask(pool, split)
-            if len(rows):
-                return rows
+        splits = halvings(self._space, cover, self.epsilon)
+        rows = self._splitter.ask(pool, splits, self._random_rows)
+        if len(rows):
+            return rows
         # The rows that divide the cover were skipped. Any other row in doubt still helps.
         settled = self._space.settled(pool, np.arange(len(pool)))
         rows = pool.askable(np.flatnonzero(settled < 0))[:1]
         return rows if len(rows) else self._sample.draw(pool)[:most]
 
-    def _ask(self, pool: Pool, split: Split) -> np.ndarray:
-        row = split.question(pool, self._draw)
-        if row is None:
-            return NO_ROWS
-        self._split = split
-        return np.array([row])
-
     def _new_cover(self, pool: Pool) -> Cover:
         self._space.trust_labels(pool)
         return self._space.cover(pool, self.epsilon, self._rng(0, pool.n_closed))
-
-    def _draw(self, pool: Pool, n_edges: float) -> np.ndarray:
-        """Return Lemma 1's number of random rows; none if the splitting index is not given."""
-        if self.rho is None or self.tau is None:
-            return NO_ROWS
-        size = n_candidates(self.rho, self.tau, n_edges, self.settings.delta)
-        return self._random_rows(pool)[:size]
 
     def _random_rows(self, pool: Pool) -> np.ndarray:
         return self._rng(1, pool.n_closed).permutation(pool.askable(np.arange(len(pool))))
@@ -103,7 +82,8 @@ class ExactSplitting(Strategy):
         return self._sample.report(pool, len(tested), n_wrong)
 
     def progress(self) -> dict[str, float]:
-        cut = {"n_edges": 0.0, "share_cut": 0.0} if self._split is None else self._split.progress
+        split = self._splitter.split
+        cut = {"n_edges": 0.0, "share_cut": 0.0} if split is None else split.progress
         return {"diameter": self._diameter, **cut}
 
     def diameter(self, pool: Pool) -> float:

@@ -1,5 +1,6 @@
 """`version_space="refit"`: the paper's `split`, on models that the base gives when it is forced."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,11 @@ from sklearn.utils.parallel import Parallel, delayed
 from skactive._learn.fit import Model, is_wrong, learn_consistent
 from skactive._learn.predict import predict
 from skactive._splitting.candidates import draw_candidates
-from skactive._splitting.edges import n_candidates
 from skactive._splitting.sampled import SampledSplitting
-from skactive._splitting.split import Split, halvings
+from skactive._splitting.split import halvings
+from skactive._splitting.splitter import Splitter
 from skactive._utils.pool import Examples, Pool
-from skactive._utils.rows import NO_ROWS, take
+from skactive._utils.rows import take
 from skactive._version_spaces import Spread
 from skactive._version_spaces.settings import Settings
 from skactive.hypotheses._space import Cover
@@ -38,44 +39,34 @@ class RefitSplitting(SampledSplitting):
     The start, the stop and the final fit are those of `SampledSplitting`.
     """
 
-    _under_way: Split | None = None
-    _table: VoteTable | None = None
-    _classes = NO_ROWS
+    _table: VoteTable
+
+    @cached_property
+    def _splitter(self) -> Splitter:
+        return Splitter(self.rho, self.tau, self.settings.delta)
 
     def _split(self, spread: Spread, pool: Pool, rng: np.random.Generator) -> np.ndarray:
-        split = self._under_way
-        if split is not None and np.array_equal(pool.classes, self._classes):
-            split.take_answer(pool)
-            rows = self._ask(pool, split)
-            if len(rows):
-                return rows
+        rows = self._splitter.go_on(pool, self._random_rows)
+        if not len(rows):
+            rows = self._split_new_cover(spread, pool, rng)
+        if self._splitter.split is not None:
+            self._progress.update(self._splitter.split.progress)
+        return rows
+
+    def _split_new_cover(self, spread: Spread, pool: Pool, rng: np.random.Generator) -> np.ndarray:
         shape, settings = self._inference.shape, self.settings
         candidates = draw_candidates(spread, shape, pool, _N_MODELS, rng, settings.n_jobs)
         n_forced = max(_N_MODELS // (len(pool.classes) - 1), 1)
         forced_rows = candidates.rows[:n_forced]
         self._table, cover = forced_cover(settings, spread.model, pool, forced_rows, rng)
-        self._classes = pool.classes
         # Edges of any length count, since the gauge decides when the models are near enough.
-        for split in halvings(self._table, cover, 1 / len(self._table.rows)):
-            rows = self._ask(pool, split)
-            if len(rows):
-                return rows
-        return forced_rows[:1]  # no forced model was plausible, so there is no edge to cut
+        splits = halvings(self._table, cover, 1 / len(self._table.rows))
+        rows = self._splitter.ask(pool, splits, self._random_rows)
+        # If no forced model was plausible, there is no edge to cut.
+        return rows if len(rows) else forced_rows[:1]
 
-    def _ask(self, pool: Pool, split: Split) -> np.ndarray:
-        row = split.question(pool, self._draw)
-        self._under_way = None if row is None else split
-        if row is None:
-            return NO_ROWS
-        self._progress.update(split.progress)
-        return np.array([row])
-
-    def _draw(self, pool: Pool, n_edges: float) -> np.ndarray:
-        """Return Lemma 1's number of random rows; none if the splitting index is not given."""
-        if self.rho is None or self.tau is None or self._table is None:
-            return NO_ROWS
-        size = n_candidates(self.rho, self.tau, n_edges, self.settings.delta)
-        return self._rng(3, pool.n_closed).permutation(pool.askable(self._table.rows))[:size]
+    def _random_rows(self, pool: Pool) -> np.ndarray:
+        return self._rng(3, pool.n_closed).permutation(pool.askable(self._table.rows))
 
 
 def forced_cover(
