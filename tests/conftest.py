@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import tempfile
 
 import pytest
 
@@ -8,6 +9,8 @@ import pytest
 # Those libraries read these variables as they load, and child processes inherit them.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
 
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
 
@@ -18,12 +21,19 @@ collect_ignore_glob = ["*support.py", "*conftest.py"]
 def pytest_configure():
     """Keep temporary files in memory if there is room. A store syncs the disk at each answer."""
     if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**30:
-        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
+        tempfile.tempdir = os.environ.setdefault("TMPDIR", "/dev/shm")
 
 
 def pytest_collection_finish():
     """Spare the garbage collector from walking all imported libraries again and again."""
     gc.freeze()
+    gc.set_threshold(20_000)
+
+
+@pytest.fixture(autouse=True)
+def global_seed():
+    """Make a learner without a `random_state` repeat too, whichever tests came before it."""
+    np.random.seed(0)  # noqa: NPY002
 
 
 # A class holds no state, so property-based tests may share this fixture between examples.

@@ -404,14 +404,15 @@ def test_a_miscounted_batch_is_not_used_by_the_next_run(learner, sit, store, shi
 def test_a_full_disk_is_named_and_the_answers_are_in_the_run(learner, store, monkeypatch):
     def connect(*args, connect=sqlite3.connect, **options):
         db = connect(*args, **options)
-        db.execute("PRAGMA max_page_count = 1")  # it cannot grow any more
+        if asked:
+            db.execute("PRAGMA max_page_count = 1")  # it cannot grow any more
         return db
 
     def oracle(rows, sample_id):
         asked.extend(sample_id.tolist())
         return y[sample_id]
 
-    asked, model = [], learner(oracle=LabelStore(store.path, oracle, labeler="x" * 150))
+    asked, model = [], learner(oracle=LabelStore(store.path, oracle, labeler="x" * 5000))
     with monkeypatch.context() as patch:
         patch.setattr(sqlite3, "connect", connect)
         with pytest.raises(sqlite3.OperationalError, match=r"labels\.db.*full") as caught:
