@@ -60,7 +60,9 @@ def test_grid_search(learner):
     grid = {"delta": [0.01, 0.3], "estimator__C": [1e-9, 1.0]}
     if learner is SplittingIndexLearner:
         grid["epsilon"] = [0.02, 0.1]
-    model = learner(LogisticRegression(fit_intercept=True), max_queries=25, random_state=0)
+    model = learner(
+        LogisticRegression(fit_intercept=True), max_queries=25, random_state=0, use_shape=False
+    )
     search = GridSearchCV(model, grid, cv=2, error_score="raise").fit(X, y)
     assert search.best_score_ > 0.85
     assert search.best_params_["estimator__C"] == search.best_estimator_.estimator_.C

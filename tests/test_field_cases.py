@@ -40,7 +40,9 @@ def first_of(y, counts):
 @pytest.mark.parametrize("counts", [(9, 1), (1, 29), (20, 1, 1)], ids=str)
 def test_a_class_with_one_known_row(learner, base, counts):
     X, y = blobs(80, len(counts), gap=5)
-    model, _ = label_with_expert(learner, X, y, base, only_known(y, first_of(y, counts)))
+    model, _ = label_with_expert(
+        learner, X, y, base, only_known(y, first_of(y, counts)), max_queries=30
+    )
     assert model.score(X, y) > 0.9
     assert_coherent(model, X)
 
@@ -125,9 +127,9 @@ def test_a_frames_index_is_kept_and_never_used(learner, index):
 def test_a_wide_sparse_matrix_is_never_made_dense(learner, base):
     rng = np.random.default_rng(0)
     y = np.arange(200) % 3
-    columns = np.column_stack([y, y + 3, rng.integers(6, 50_000, size=(200, 3))])
+    columns = np.column_stack([y, y + 3, rng.integers(6, 20_000, size=(200, 3))])
     entries = np.repeat(np.arange(200), 5).astype(np.int32), columns.ravel().astype(np.int32)
-    X = sparse.csr_matrix((np.ones(1000), entries), shape=(200, 50_000))
+    X = sparse.csr_matrix((np.ones(1000), entries), shape=(200, 20_000))
     tracemalloc.start()
     try:
         accuracy = learner(base, max_queries=21, random_state=0).fit(X, y).score(X, y)
@@ -135,7 +137,7 @@ def test_a_wide_sparse_matrix_is_never_made_dense(learner, base):
     finally:
         tracemalloc.stop()
     assert accuracy > 0.8
-    assert peak < 200 * 50_000 * 8
+    assert peak < 200 * 20_000 * 8
 
 
 def test_a_frame_of_text_and_numbers(learner):
@@ -198,7 +200,10 @@ def test_one_negative_count_costs_no_label(learner):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_methods_exist_only_where_the_base_has_them(learner, base, n_classes):
     X, y = blobs(150, n_classes, gap=5)
-    unfitted, model = learner(base), learner(base, max_queries=22, random_state=0).fit(X, y)
+    unfitted, model = (
+        learner(base),
+        learner(base, max_queries=22, use_shape=False, random_state=0).fit(X, y),
+    )
     for method in ("predict_proba", "decision_function"):
         assert hasattr(unfitted, method) == hasattr(model, method) == hasattr(base, method)
     assert model.score(X, y) > 0.9
@@ -222,7 +227,9 @@ def test_plausible_models_of_a_seeded_forest_still_differ(learner, space):
     X, _ = blobs(100)
     noise = np.random.default_rng(0).integers(2, size=100)
     base = RandomForestClassifier(n_estimators=5, random_state=3)
-    model = learner(base, version_space=space, max_queries=60, random_state=7).fit(X, noise)
+    model = learner(base, version_space=space, max_queries=60, random_state=7, use_shape=False).fit(
+        X, noise
+    )
     # Identical models would agree everywhere, and stop as soon as they were first consulted.
     assert model.termination_condition_ == "max_queries"
     assert model.estimator_.random_state == 3

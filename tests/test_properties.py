@@ -49,23 +49,29 @@ def pools(draw):
 @pytest.mark.filterwarnings(
     "ignore:The number of unique classes is greater", "ignore:.*[Nn]o hypothesis"
 )
-@settings(
-    max_examples=130,
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=[HealthCheck.too_slow, HealthCheck.differing_executors],
-)
-@given(
-    pool=pools(),
-    base=st.sampled_from(BASES + EXACT),
-    budget=st.none() | st.integers(0, 60),
-    batch_size=st.sampled_from(["auto", 1, 7]),
-    delta=st.sampled_from([0.05, 1e-12, 0.5, 0.999]),
-)
-def test_any_run_ends_within_budget_and_asks_no_row_twice(
-    learner, pool, base, budget, batch_size, delta
-):
+@pytest.mark.parametrize("n_examples", [35, pytest.param(130, marks=pytest.mark.slow)])
+def test_any_run_ends_within_budget_and_asks_no_row_twice(learner, n_examples):
+    @settings(
+        max_examples=n_examples,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=[HealthCheck.too_slow],
+    )
+    @given(
+        pool=pools(),
+        base=st.sampled_from(BASES + EXACT),
+        budget=st.none() | st.integers(0, 60),
+        batch_size=st.sampled_from(["auto", 1, 7]),
+        delta=st.sampled_from([0.05, 1e-12, 0.5, 0.999]),
+    )
+    def search(**case):
+        assert_runs_well(learner, **case)
+
+    search()
+
+
+def assert_runs_well(learner, pool, base, budget, batch_size, delta):
     X, y, skipped, known = pool
     y = y % 2 if base in EXACT else y
     model = learner(base, delta=delta, max_queries=budget, batch_size=batch_size, random_state=0)

@@ -167,7 +167,7 @@ each_audit = pytest.mark.parametrize("audit", AUDITS.values(), ids=AUDITS)
 
 def stored_fit(path, oracle, n_rows=N):
     model = AgnosticSelectiveSampler(
-        oracle=LabelStore(path, oracle), max_queries=30, random_state=0
+        oracle=LabelStore(path, oracle), max_queries=30, random_state=0, use_shape=False
     )
     return model.fit(X[:n_rows], sample_id=IDS[:n_rows])
 

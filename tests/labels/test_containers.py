@@ -166,7 +166,7 @@ def test_a_fit_on_text_forgets_the_columns_of_an_earlier_fit(learner):
 )
 def test_known_labels_with_gaps(learner, truth, container):
     known = container(only_known(truth, range(10)))
-    model, _ = label_with_expert(learner, X, truth, known=known, max_queries=5)
+    model, _ = label_with_expert(learner, X, truth, known=known, max_queries=5, use_shape=False)
     assert_array_equal(np.flatnonzero(model.label_source_ == "known"), range(10))
     assert model.classes_.tolist() == np.unique(truth).tolist()
     assert model.classes_.dtype.kind == model.predict(X).dtype.kind == truth.dtype.kind

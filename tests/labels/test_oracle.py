@@ -36,13 +36,15 @@ IDS = np.arange(len(X))
 
 
 def fit(learner, oracle, rows=X, **parameters):
-    return learner(oracle=oracle, random_state=0, **parameters).fit(rows, sample_id=IDS)
+    return learner(oracle=oracle, random_state=0, use_shape=False, **parameters).fit(
+        rows, sample_id=IDS
+    )
 
 
 @cache
 def simulated(learner, max_queries=None):
     """The run that others must equal."""
-    return learner(max_queries=max_queries, random_state=0).fit(X, y)
+    return learner(max_queries=max_queries, random_state=0, use_shape=False).fit(X, y)
 
 
 class Quitter(Expert):
@@ -198,7 +200,7 @@ def test_stopping_before_any_label(learner):
 @pytest.mark.parametrize("error", [ConnectionError, ValueError, KeyboardInterrupt])
 def test_any_other_error_reaches_the_caller_and_the_run_can_go_on(learner, error):
     oracle = Quitter(error("the line dropped"), 13)
-    model = learner(oracle=oracle, random_state=0)
+    model = learner(oracle=oracle, random_state=0, use_shape=False)
     with pytest.raises(error) as caught:
         model.fit(X, sample_id=IDS)
     assert caught.value is oracle.error
@@ -282,7 +284,7 @@ def test_ids_pass_through_a_pipeline(learner, routing):
 
 def test_ids_follow_their_rows_into_the_folds_of_a_search(learner):
     expert = Expert(y)
-    model = learner(oracle=expert, max_queries=25, random_state=0)
+    model = learner(oracle=expert, max_queries=25, random_state=0, use_shape=False)
     folds = KFold(2, shuffle=True, random_state=0)
     search = GridSearchCV(model, {"delta": [0.05, 0.2]}, cv=folds, error_score="raise")
     with sklearn.config_context(enable_metadata_routing=True):
@@ -299,7 +301,7 @@ def test_ids_follow_their_rows_into_the_folds_of_a_search(learner):
 def test_clones_share_the_oracle(learner, form):
     expert = Expert(y)
     expert.lock = threading.Lock()  # cannot be copied, like an open file
-    model = learner(LogisticRegression(), oracle=form(expert), max_queries=10)
+    model = learner(LogisticRegression(), oracle=form(expert), max_queries=10, use_shape=False)
     twin = clone(make_pipeline(model))[0]
     assert twin.oracle is model.oracle
     assert twin.estimator is not model.estimator

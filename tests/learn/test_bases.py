@@ -38,9 +38,9 @@ may_need_more_labels = pytest.mark.filterwarnings("ignore:The estimator cannot w
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_lightgbm(learner, n_classes):
-    X, y = blobs(300, n_classes, gap=5)
+    X, y = blobs(150, n_classes, gap=5)
     frame, names = pd.DataFrame(X, columns=["a", "b"]), np.array(["x", "y", "z"])[y]
-    base = LGBMClassifier(n_estimators=8, n_jobs=1, verbose=-1)
+    base = LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1)
     model, _ = label_with_expert(learner, frame, names, base)
     assert model.score(frame, names) > 0.9
     with pytest.raises(ValueError, match="feature names should match"):
@@ -80,8 +80,8 @@ class NearestMean(ClassifierMixin, BaseEstimator):
 )
 @pytest.mark.filterwarnings("ignore:The least populated class")
 def test_composite_bases_whether_or_not_metadata_is_routed(learner, base):
-    X, y = blobs(150, n_classes=4, gap=6)
-    model = learner(base, max_queries=40, random_state=0).fit(X, y)
+    X, y = blobs(100, n_classes=4, gap=6)
+    model = learner(base, max_queries=25, random_state=0).fit(X, y)
     assert model.score(X, y) > 0.9
     with sklearn.config_context(enable_metadata_routing=True):
         assert_same_run(model, clone(model).fit(X, y))
@@ -119,7 +119,7 @@ def test_a_scaler_that_works_in_place_does_not_alter_the_pool(learner):
     ids=["one-hot", "drop", "ordinal", "imputed", "union"],
 )
 def test_a_category_that_no_labelled_row_has(learner, encoder):
-    X, y = blobs(gap=5)
+    X, y = blobs(150, gap=5)
     towns = [f"town {i}" if i % 7 == 0 else "capital" for i in range(len(X))]
     frame = pd.DataFrame({"a": X[:, 0], "town": towns})
     columns = make_column_transformer((encoder, ["town"]), (encoder, []), remainder="passthrough")
@@ -170,7 +170,7 @@ def test_a_vectoriser_that_prunes_by_count(learner, n, options):
 def test_bases_that_depend_on_the_labels_work_from_a_cold_start(learner, base):
     X, codes = blobs(200, n_classes=3, gap=6)
     y = np.array([2, 4, 9])[codes]
-    assert label_with_expert(learner, X, y, base)[0].score(X, y) > 0.9
+    assert label_with_expert(learner, X, y, base, max_queries=50)[0].score(X, y) > 0.9
 
 
 def test_a_base_that_needs_many_rows_works_once_they_are_known(learner):

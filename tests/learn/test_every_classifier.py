@@ -15,6 +15,7 @@ from sklearn.utils import all_estimators, get_tags
 from support import assert_coherent, blobs, label_with_expert, never
 from xgboost import XGBClassifier
 
+from skactive import SplittingIndexLearner
 from skactive._version_spaces.scores import class_scores
 
 # These need a table of several targets.
@@ -30,6 +31,8 @@ SMALL = {
     "n_jobs": None,
     "random_state": 0,
 }
+# It ignores the features until it can fill two leaves of 20 rows.
+LATE = {"HistGradientBoostingClassifier"}
 NAMES = np.array(["ash", "elm", "oak"])
 
 pytestmark = pytest.mark.filterwarnings(
@@ -76,7 +79,9 @@ def test_it_learns_or_is_refused_before_a_label_is_paid_for(learner, name):
         with pytest.raises((ValueError, TypeError), match=r"several targets|no label was asked"):
             learner(base, oracle=never).fit(X)
         return
-    model, _ = label_with_expert(learner, X, NAMES[codes], base, max_queries=70)
+    # The learners share the check before a stop, so only one needs the labels to reach it.
+    budget = 70 if learner is SplittingIndexLearner or name in LATE else 35
+    model, _ = label_with_expert(learner, X, NAMES[codes], base, max_queries=budget)
     assert name == "XGBoost" or isinstance(model.estimator_, type(base))
     assert model.score(X, NAMES[codes]) >= clone(base).fit(X, codes).score(X, codes) - 0.15
     assert_coherent(model, X)

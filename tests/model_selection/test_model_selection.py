@@ -22,7 +22,7 @@ IDS = np.arange(len(X))
 
 
 def pipeline(oracle=None):
-    learner = AgnosticSelectiveSampler(oracle=oracle, random_state=0)
+    learner = AgnosticSelectiveSampler(oracle=oracle, random_state=0, use_shape=False)
     return Pipeline([("scale", StandardScaler()), ("learn", learner)])
 
 

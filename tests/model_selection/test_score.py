@@ -1,5 +1,7 @@
 """The learners' own `score`."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,9 +13,14 @@ X, y = blobs(60, gap=1.5, seed=1)
 IDS = np.arange(len(X))
 
 
+@pytest.fixture(scope="module")
+def fitted(learner):
+    return learner(max_queries=30, random_state=0).fit(*blobs())
+
+
 @pytest.fixture
-def model(learner):
-    return learner(max_queries=30, random_state=0).fit(*blobs()).set_params(oracle=never)
+def model(fitted):
+    return copy.deepcopy(fitted).set_params(oracle=never)
 
 
 @pytest.fixture

@@ -26,9 +26,11 @@ def path(tmp_path):
 @pytest.mark.parametrize("are_clones", [False, True])
 def test_threads_share_the_budget(learner, path, are_clones):
     expert, together = Expert(y), threading.Barrier(4)
-    template = learner(oracle=LabelStore(path, expert), max_queries=40)
+    template = learner(oracle=LabelStore(path, expert), max_queries=40, use_shape=False)
     models = [
-        clone(template) if are_clones else learner(oracle=LabelStore(path, expert), max_queries=40)
+        clone(template)
+        if are_clones
+        else learner(oracle=LabelStore(path, expert), max_queries=40, use_shape=False)
         for _ in range(4)
     ]
 

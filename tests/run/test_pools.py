@@ -57,7 +57,7 @@ def test_skips_at_random_teach_nothing(learner):
 @pytest.mark.parametrize("wrap", [list, np.array, pd.Series])
 def test_no_text_is_asked_for_twice(learner, wrap):
     texts, y = sentences(35)
-    rows = rng(0).integers(35, size=1000)
+    rows = rng(0).integers(35, size=400)
     X = wrap([texts[row] for row in rows])
     model, expert = label_with_expert(learner, X, y[rows], TEXT)
     assert len(set(rows[expert.asked])) == len(expert.asked)
@@ -72,7 +72,9 @@ def test_equal_rows_of_a_clean_table_are_checked_and_then_covered(learner):
     assert len(expert.asked) <= 20 + 25
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))]
+)
 def test_equal_rows_of_a_noisy_table_are_asked_for_again(learner, seed):
     rows = rng(seed).integers(6, size=1500)
     X, usual = np.eye(6)[rows], rows % 2

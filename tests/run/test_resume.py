@@ -3,6 +3,7 @@
 import pickle
 import shutil
 import sqlite3
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,12 @@ def sit(learner, store):
     return sit
 
 
+@pytest.fixture
+def sit_quickly(sit):
+    """`sit` without the smoothing, for tests of which answers are asked for, kept and refused."""
+    return partial(sit, use_shape=False)
+
+
 def assert_uses_the_store(model, store, ids=IDS):
     stored = store.get_y(ids)
     rows = np.flatnonzero(pd.notna(stored))
@@ -75,11 +82,11 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 @pytest.mark.parametrize("is_corrected", [False, True])
-def test_every_answer_is_learnt_before_the_first_question(sit, store, change, is_corrected):
-    _, asked = sit(45)
+def test_every_answer_is_learnt_before_the_first_question(sit_quickly, store, change, is_corrected):
+    _, asked = sit_quickly(45)
     if is_corrected:
         store.update({asked[2]: 1 - y[asked[2]]})
-    model, _ = sit(0, **change)
+    model, _ = sit_quickly(0, **change)
     ids = change.get("ids", IDS)
     assert_uses_the_store(model, store, ids)
     assert sorted(ids[model.queried_indices_]) == sorted(set(asked) & set(ids))
@@ -119,30 +126,30 @@ def test_a_finished_job_stays_finished_after_a_correction(sit, store, change):
     assert np.sum(model.label_source_ == "inferred") > np.sum(first.label_source_ == "inferred") / 2
 
 
-def test_a_removed_answer_is_asked_for_again(sit, store):
-    _, asked = sit()
+def test_a_removed_answer_is_asked_for_again(sit_quickly, store):
+    _, asked = sit_quickly()
     store.remove(asked[2])
-    assert sit()[1] == [asked[2]]
-    assert sit()[1] == []
+    assert sit_quickly()[1] == [asked[2]]
+    assert sit_quickly()[1] == []
 
 
-def test_new_rows_or_settings_reopen_a_finished_job(sit):
-    sit(ids=IDS[:100])
-    assert sit()[1]
+def test_new_rows_or_settings_reopen_a_finished_job(sit_quickly):
+    sit_quickly(ids=IDS[:100])
+    assert sit_quickly()[1]
 
 
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
-def test_the_budget_is_for_all_sittings(sit, store, change):
-    sit(25, max_queries=40)
-    model, _ = sit(max_queries=40, **change)
+def test_the_budget_is_for_all_sittings(sit_quickly, store, change):
+    sit_quickly(25, max_queries=40)
+    model, _ = sit_quickly(max_queries=40, **change)
     assert len(store.to_dict()) == 40
     assert model.termination_condition_ == "max_queries"
-    assert sit(max_queries=40, **change)[1] == []
+    assert sit_quickly(max_queries=40, **change)[1] == []
 
 
-def test_another_pool_has_a_budget_of_its_own(sit):
-    sit(ids=IDS[:300], max_queries=20)
-    assert len(sit(ids=IDS[300:], max_queries=20)[1]) == 20
+def test_another_pool_has_a_budget_of_its_own(sit_quickly):
+    sit_quickly(ids=IDS[:300], max_queries=20)
+    assert len(sit_quickly(ids=IDS[300:], max_queries=20)[1]) == 20
 
 
 def test_imported_labels_are_known_and_free(sit, store):
@@ -191,10 +198,10 @@ def test_a_correction_during_the_fit_reaches_its_model(learner, store):
     assert_uses_the_store(model.fit(X[IDS], sample_id=IDS), store)
 
 
-def test_rows_that_share_an_id_all_get_its_answer(sit, store):
+def test_rows_that_share_an_id_all_get_its_answer(sit_quickly, store):
     ids = IDS % 200
-    sit(20, ids=ids)
-    assert_uses_the_store(sit(5, ids=ids)[0], store, ids)
+    sit_quickly(20, ids=ids)
+    assert_uses_the_store(sit_quickly(5, ids=ids)[0], store, ids)
     assert len(store.to_dict()) == 25
 
 
@@ -252,7 +259,7 @@ def test_without_resuming_the_store_is_only_a_cache(learner, sit):
 def test_candidates_do_not_depend_on_their_order_and_the_refit_uses_all(learner, tmp_path):
     def search(budgets, name):
         store = LabelStore(tmp_path / name, Person())
-        model = learner(oracle=store, random_state=0)
+        model = learner(oracle=store, random_state=0, use_shape=False)
         scorer = label_cost_scorer(1e-3, n_samples=20)
         grid = GridSearchCV(model, {"max_queries": budgets}, scoring=scorer, cv=KFold(2))
         with sklearn.config_context(enable_metadata_routing=True):
@@ -278,23 +285,23 @@ def test_a_search_whose_scorer_will_lack_ids_fails_before_asking(learner, store,
     "rows", [X[1:601], X[IDS][::-1], X[np.random.default_rng(0).permutation(600)]]
 )
 @pytest.mark.parametrize("wrap", [np.array, pd.DataFrame, np.ndarray.tolist])
-def test_rows_that_moved_under_their_ids_are_refused(learner, sit, store, rows, wrap):
-    sit(20)
+def test_rows_that_moved_under_their_ids_are_refused(learner, sit_quickly, store, rows, wrap):
+    sit_quickly(20)
     model = learner(oracle=LabelStore(store.path, person := Person()))
     with pytest.raises(ValueError, match=r"labelled under the id \d+ now has the id \d+"):
         model.fit(wrap(rows), sample_id=IDS)
     assert person.asked == []
 
 
-def test_an_edited_row_with_an_equal_one_left_behind_can_be_confirmed(sit, store):
-    _, (first, *asked) = sit(20)
+def test_an_edited_row_with_an_equal_one_left_behind_can_be_confirmed(sit_quickly, store):
+    _, (first, *asked) = sit_quickly(20)
     rows = X.copy()
     rows[min(set(IDS) - {first, *asked})] = rows[first]
     rows[first] += 1
     with pytest.raises(ValueError, match="only edited"):
-        sit(0, rows=rows)
+        sit_quickly(0, rows=rows)
     store.update({first: y[first]})
-    assert sit(0, rows=rows)[0].n_queries_ == 20
+    assert sit_quickly(0, rows=rows)[0].n_queries_ == 20
 
 
 def test_the_fitted_learner_knows_its_rows_when_shuffled(sit):
@@ -336,7 +343,7 @@ NAMES = np.array(["ham", "spam"], dtype=object)
     ],
 )
 def test_one_slip_is_named_and_blocks_nothing(
-    learner, sit, store, names, slip, advice, is_declared
+    learner, sit_quickly, store, names, slip, advice, is_declared
 ):
     given = {"classes": list(names) if is_declared else None, "max_queries": 25}
     first = learner(random_state=0, **given).start(X[IDS]).ask().tolist()
@@ -345,23 +352,23 @@ def test_one_slip_is_named_and_blocks_nothing(
     with pytest.raises(
         ValueError, match=rf"id {first[3]} .*{advice}.*store.update\(\{{{first[3]}:"
     ):
-        sit(truth=truth, **given)
+        sit_quickly(truth=truth, **given)
     assert set(store.to_dict()) == set(first) - {first[3]}
     assert slip in [entry["label"] for entry in store.history()]
-    model, asked = sit(truth=names[y], **given)
+    model, asked = sit_quickly(truth=names[y], **given)
     assert asked[0] == first[3]
     assert model.classes_.tolist() == list(names)
     assert len(store.to_dict()) == 25
 
 
-def test_a_slip_that_came_first_is_named_too(learner, sit, store):
+def test_a_slip_that_came_first_is_named_too(learner, sit_quickly, store):
     first = learner(random_state=0, batch_size=1).start(X[IDS]).ask()[0]
     truth = NAMES[y]
     truth[first] = truth[first].title()
     with pytest.raises(ValueError, match=f"Only id {first} has that one"):
-        sit(truth=truth, batch_size=1)
+        sit_quickly(truth=truth, batch_size=1)
     store.update({first: truth[first].lower()})
-    assert sit(0)[0].n_queries_ == len(store.history()) - 1
+    assert sit_quickly(0)[0].n_queries_ == len(store.history()) - 1
 
 
 def test_a_slip_without_a_store_keeps_the_other_answers(learner):
@@ -391,13 +398,13 @@ def test_letters_of_either_case_are_classes(sit):
 
 
 @pytest.mark.parametrize("shift", [-1, 1])
-def test_a_miscounted_batch_is_not_used_by_the_next_run(learner, sit, store, shift):
+def test_a_miscounted_batch_is_not_used_by_the_next_run(learner, sit_quickly, store, shift):
     def oracle(rows, sample_id):
         yield from y[sample_id][1:] if shift < 0 else [0, *y[sample_id]]
 
     with pytest.raises(ValueError, match="one label per row"):
         learner(oracle=LabelStore(store.path, oracle), random_state=0).fit(X[IDS], sample_id=IDS)
-    model, _ = sit(30)
+    model, _ = sit_quickly(30)
     assert_array_equal(model.transduction_[model.queried_indices_], y[model.queried_indices_])
 
 

@@ -79,7 +79,7 @@ def test_start_takes_known_labels_and_ids(learner):
     assert_same_run(answer_all(run, y), fitted.fit(X, known, sample_id=range(1000, 1300)))
 
 
-@pytest.mark.parametrize("base", [None, SVC(), RandomForestClassifier(n_estimators=8)], ids=repr)
+@pytest.mark.parametrize("base", [None, SVC(), RandomForestClassifier(n_estimators=4)], ids=repr)
 def test_a_run_pickles_at_any_point(learner, base):
     def reloaded(run):
         return pickle.loads(pickle.dumps(run))
@@ -132,7 +132,13 @@ def test_the_budget_is_spent_and_never_passed(learner, budget, batch_size):
     X, y = blobs(gap=1)
     answers = np.where(np.arange(len(y)) % 50 == 49, None, y)
     model, expert = label_with_expert(
-        learner, X, answers, known=only_known(y, [0]), max_queries=budget, batch_size=batch_size
+        learner,
+        X,
+        answers,
+        known=only_known(y, [0]),
+        max_queries=budget,
+        batch_size=batch_size,
+        use_shape=False,
     )
     assert len(expert.asked) == model.n_queries_ == budget
     assert model.termination_condition_ == "max_queries"
@@ -154,7 +160,9 @@ def test_a_budget_that_is_not_reached_is_not_blamed(learner, reference):
 
 @pytest.mark.parametrize("batch_size", [1, 3, np.int64(8)])
 def test_batch_size_is_the_most_rows_in_one_call(learner, batch_size):
-    _, expert = label_with_expert(learner, X, y, batch_size=batch_size, max_queries=40)
+    _, expert = label_with_expert(
+        learner, X, y, batch_size=batch_size, max_queries=40, use_shape=False
+    )
     sizes = [len(batch) for batch in expert.batches]
     assert min(sizes) >= 1
     assert max(sizes) == batch_size

@@ -47,7 +47,7 @@ def act(run, store, y, rng):
 
 
 @pytest.mark.parametrize("kind", ["plain", "repeats", "exact"])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_a_run_and_its_store_agree(learner, tmp_path, kind, seed):
     (X, y, base), rng, ids = pool(kind), np.random.default_rng(seed), np.arange(150)
     store = LabelStore(tmp_path / "labels.db")

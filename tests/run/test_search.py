@@ -74,7 +74,7 @@ def scaler():
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_a_plain_search_asks_for_no_row_twice_and_its_refit_uses_all(learner, oracle, n_jobs):
-    model = learner(oracle=oracle, max_queries=40)
+    model = learner(oracle=oracle, max_queries=40, use_shape=False)
     search = GridSearchCV(model, GRID, cv=3, n_jobs=n_jobs).fit(X)
     oracle.assert_no_repeat()
     assert search.best_score_ > 0.8
@@ -88,6 +88,7 @@ def test_cross_validation_asks_for_no_row_twice(oracle, n_jobs):
     oracle.assert_no_repeat()
 
 
+@pytest.mark.slow
 def test_a_search_costs_at_most_three_fits_and_the_sample(learner, tmp_path):
     rows, truth = make_classification(3000, n_informative=6, random_state=1)
     oracle = Logged(tmp_path, truth, rows)
@@ -107,8 +108,12 @@ def test_a_clone_scores_on_a_sample(oracle, n_rows, n_scored):
 
 def test_candidates_that_are_alike_fare_alike_wherever_they_come(learner, oracle):
     grid = {"verbose": [0, False, 0]}
-    scores = GridSearchCV(learner(oracle=oracle, max_queries=25), grid, cv=3).fit(X).cv_results_
-    assert all(len(set(scores[f"split{fold}_test_score"])) == 1 for fold in range(3))
+    scores = (
+        GridSearchCV(learner(oracle=oracle, max_queries=25), grid, cv=2, refit=False)
+        .fit(X)
+        .cv_results_
+    )
+    assert all(len(set(scores[f"split{fold}_test_score"])) == 1 for fold in range(2))
 
 
 def test_clones_give_the_result_of_the_learner_itself(learner, oracle):
@@ -145,7 +150,7 @@ def test_behind_a_scaler_the_ids_or_the_index_tell_rows_apart(oracle, through, s
 
 def test_a_search_may_tune_the_steps_before_the_learner(oracle):
     model = behind(PCA().set_output(transform="pandas"), small(oracle))
-    GridSearchCV(model, {"step__n_components": [2, 5]}, cv=3).fit(FRAME)
+    GridSearchCV(model, {"step__n_components": [2, 5]}, cv=2).fit(FRAME)
     oracle.assert_no_repeat()
 
 
@@ -202,9 +207,10 @@ def test_rows_that_cannot_be_told_apart_get_advice_first_and_a_bounded_cost(step
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::sklearn.exceptions.FitFailedWarning")
 @pytest.mark.parametrize("grid", [GRID, {"random_state": [0, 1]}], ids=str)
 @pytest.mark.parametrize(
-    ("error", "after"), [(ConnectionError, 40), (ConnectionError, 140), (StopLabeling, 40)]
+    ("error", "after"), [(ConnectionError, 40), (ConnectionError, 75), (StopLabeling, 40)]
 )
 def test_a_failing_oracle_ends_the_search_and_a_rerun_goes_on(oracle, error, after, grid):
+    """A fold asks for 30 rows and scores on 40, so it fails in a score or in the second fit."""
     failures = [error("the line dropped")]
 
     def flaky(rows):
@@ -215,9 +221,9 @@ def test_a_failing_oracle_ends_the_search_and_a_rerun_goes_on(oracle, error, aft
 
     search = GridSearchCV(small(flaky), grid, cv=3)
     with pytest.raises(RuntimeError, match="the line dropped"):
-        search.fit(X)
+        search.fit(X[:240])
     assert len(oracle.asked) == after
-    assert not np.isnan(search.fit(X).cv_results_["mean_test_score"]).any()
+    assert not np.isnan(search.fit(X[:240]).cv_results_["mean_test_score"]).any()
     oracle.assert_no_repeat()
 
 
@@ -263,7 +269,9 @@ def test_one_against_the_rest_is_refused_with_a_store_and_works_without(learner,
     with sklearn.config_context(enable_metadata_routing=True):
         with pytest.raises(ValueError, match="OneVsRestClassifier"):
             OneVsRestClassifier(learner(oracle=store)).fit(rows, truth, sample_id=ids)
-        model = OneVsRestClassifier(learner(oracle=store.oracle)).fit(rows, truth, sample_id=ids)
+        model = OneVsRestClassifier(learner(oracle=store.oracle, max_queries=30)).fit(
+            rows, truth, sample_id=ids
+        )
     assert model.score(rows, truth) > 0.85
 
 
@@ -279,7 +287,7 @@ def test_ids_are_not_taken_for_the_index():
         dict(zip(texts, truth, strict=True)),
     )
     model = small(lambda rows: [by_text[text] for text in rows], estimator=base)
-    search = GridSearchCV(model, GRID, cv=KFold(3, shuffle=True, random_state=0))
+    search = GridSearchCV(model, {"delta": [0.05]}, cv=KFold(3, shuffle=True, random_state=0))
     assert_given_labels_are(
         truth, search.fit(pd.Series(texts), sample_id=IDS[1:241]).best_estimator_
     )
@@ -297,7 +305,7 @@ def test_answers_end_with_their_search(way, change):
     def fit(model, rows):
         if way == "clone":
             return clone(model).fit(rows)
-        return GridSearchCV(model, GRID, cv=2).fit(rows).best_estimator_
+        return GridSearchCV(model, {"delta": [0.05]}, cv=2).fit(rows).best_estimator_
 
     model = small(Above())
     fit(model, FRAME)

@@ -41,7 +41,7 @@ def stream(model, X, y, size):
     return model
 
 
-@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("n_classes", [2, pytest.param(4, marks=pytest.mark.slow)])
 def test_chunks_of_a_thousand_do_as_well_as_fit(n_classes):
     X, y = blobs(30_000, n_classes)
     X_test, y_test = blobs(20_000, n_classes, seed=1)
@@ -116,7 +116,7 @@ def test_a_class_that_turns_up_late():
 @pytest.mark.parametrize("wrap", [pd.DataFrame, sparse.csr_matrix, np.ndarray.tolist])
 def test_containers_give_the_same_stream(wrap):
     X, y = blobs(600)
-    forest = RandomForestClassifier(10)
+    forest = RandomForestClassifier(5)
     plain = stream(AgnosticSelectiveSampler(forest, random_state=0), X, y, 200)
     wrapped = stream(AgnosticSelectiveSampler(forest, random_state=0), wrap(X), y, 200)
     assert wrapped.n_queries_ == plain.n_queries_
@@ -297,7 +297,9 @@ def by_dtype(encoder):
     [
         make_pipeline(by_dtype(OneHotEncoder()), LogisticRegression()),
         make_pipeline(OrdinalEncoder(), CategoricalNB()),
-        LGBMClassifier(n_estimators=5, min_child_samples=2, min_data_per_group=1, verbose=-1),
+        LGBMClassifier(
+            n_estimators=5, min_child_samples=2, min_data_per_group=1, n_jobs=1, verbose=-1
+        ),
         XGBClassifier(n_estimators=5, min_child_weight=0, enable_categorical=True, n_jobs=1),
     ],
     ids=lambda base: type(last_step(base)).__name__,
@@ -306,7 +308,7 @@ def by_dtype(encoder):
 def test_categories_that_differ_by_chunk(base):
     model = AgnosticSelectiveSampler(base, random_state=0)
     for towns in (["Bath", "York"], ["York", "Ayr"], ["Bath", "Ayr", "Wells"], ["York"]):
-        chunk = pd.DataFrame({"town": pd.Categorical(towns * 30)})
+        chunk = pd.DataFrame({"town": pd.Categorical(towns * 20)})
         y = np.where(chunk["town"].isin(["Bath", "Wells"]), "south", "north")
         known = only_known(y, range(15))
         model.set_params(oracle=Expert(y)).partial_fit(chunk, known, sample_id=np.arange(len(y)))

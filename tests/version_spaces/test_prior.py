@@ -99,9 +99,19 @@ def plain(learner):
 
 
 @pytest.mark.parametrize("prior", BAD.values(), ids=BAD)
-def test_a_bad_prior_fades_and_brings_on_no_stop(learner, plain, prior):
+def test_a_bad_prior_fades(learner, plain, prior):
     assert accuracy(fit(prior, 60, learner)) > accuracy(plain[0]) - 0.03
-    stopped = fit(prior, None, learner)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name == "overconfident" else pytest.param(name, marks=pytest.mark.slow)
+        for name in BAD
+    ],
+)
+def test_a_bad_prior_brings_on_no_stop(learner, plain, name):
+    stopped = fit(BAD[name], None, learner)
     assert accuracy(stopped) > accuracy(plain[1]) - 0.02
     assert stopped.random_check_.share <= 0.05
 
