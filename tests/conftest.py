@@ -11,6 +11,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
+from hypothesis import HealthCheck, given, settings
 
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
 
@@ -34,6 +35,24 @@ def pytest_collection_finish():
 def global_seed():
     """Make a learner without a `random_state` repeat too, whichever tests came before it."""
     np.random.seed(0)  # noqa: NPY002
+
+
+@pytest.fixture(params=[4, pytest.param(1, marks=pytest.mark.slow)], ids=["short", "long"])
+def for_all(request):
+    """A decorator that runs a check on `n_examples`, or in the short run on a quarter of them."""
+
+    def for_all(n_examples, *strategies, options=None, **named):
+        chosen = settings(
+            options,
+            max_examples=-(-n_examples // request.param),
+            deadline=None,
+            derandomize=True,
+            database=None,
+            suppress_health_check=[HealthCheck.too_slow],
+        )
+        return lambda check: chosen(given(*strategies, **named)(check))()
+
+    return for_all
 
 
 # A class holds no state, so property-based tests may share this fixture between examples.

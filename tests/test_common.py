@@ -69,7 +69,7 @@ def test_grid_search(learner):
 
 
 @each_space
-@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("n_classes", [pytest.param(2, marks=pytest.mark.slow), 3])
 def test_saves_labels_and_keeps_accuracy(learner, space, n_classes):
     X, y = blobs(800, n_classes, gap=4)
     X_test, y_test = blobs(1000, n_classes, gap=4, seed=1)

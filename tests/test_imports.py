@@ -108,20 +108,27 @@ def test_context_is_passed_and_not_found():
     assert [each for each in MODULES if re.search(found, (ROOT / each).read_text("utf-8"))] == []
 
 
-def test_without_the_extra_the_oracles_import_and_the_page_says_what_to_install():
+def test_without_the_extras_all_imports_and_the_page_and_the_plots_say_what_to_install():
     script = """
 import sys
 sys.modules["flask"] = sys.modules["waitress"] = sys.modules["pandas"] = None
+sys.modules["matplotlib"] = None
 from skactive.app import main
 from skactive.oracles import BrowserOracle
+from skactive.plot import LabelRateDisplay
 try:
     BrowserOracle(["a", "b"])(["row"])
+except ImportError as error:
+    print(error)
+try:
+    LabelRateDisplay(n_seen=[1], n_queries=[1]).plot()
 except ImportError as error:
     print(error)
 main(["label", "tickets.csv"])
 """
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert 'pip install "skactive[app]"' in ended.stdout
+    assert "pip install matplotlib" in ended.stdout
     assert re.fullmatch(
         r'skactive: \w+ is missing. Run: pip install "skactive.app."\n', ended.stderr
     )

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
@@ -49,26 +48,17 @@ def pools(draw):
 @pytest.mark.filterwarnings(
     "ignore:The number of unique classes is greater", "ignore:.*[Nn]o hypothesis"
 )
-@pytest.mark.parametrize("n_examples", [35, pytest.param(130, marks=pytest.mark.slow)])
-def test_any_run_ends_within_budget_and_asks_no_row_twice(learner, n_examples):
-    @settings(
-        max_examples=n_examples,
-        derandomize=True,
-        database=None,
-        deadline=None,
-        suppress_health_check=[HealthCheck.too_slow],
-    )
-    @given(
+def test_any_run_ends_within_budget_and_asks_no_row_twice(for_all, learner):
+    @for_all(
+        130,
         pool=pools(),
         base=st.sampled_from(BASES + EXACT),
         budget=st.none() | st.integers(0, 60),
         batch_size=st.sampled_from(["auto", 1, 7]),
         delta=st.sampled_from([0.05, 1e-12, 0.5, 0.999]),
     )
-    def search(**case):
+    def check(**case):
         assert_runs_well(learner, **case)
-
-    search()
 
 
 def assert_runs_well(learner, pool, base, budget, batch_size, delta):

@@ -22,13 +22,7 @@ from skactive.app._reading import read_table
 from skactive.app._table import Table
 from skactive.app._writing import write_table
 
-EXAMPLES = settings(
-    max_examples=25,
-    deadline=None,
-    phases=[Phase.generate],
-    derandomize=True,
-    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
-)
+NO_SHRINKING = settings(phases=[Phase.generate], suppress_health_check=[HealthCheck.too_slow])
 
 
 def options(path, *more):
@@ -59,27 +53,27 @@ ROWS = st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=6)
 
 
 @pytest.mark.parametrize("extension", [".csv", ".tsv", ".xlsx", ".jsonl", ".json", ".parquet"])
-@EXAMPLES
-@given(ROWS)
-def test_what_is_written_is_read_back(extension, tmp_path, rows):
-    header, rows = ["=a, b", "c", "skactive_label"], [[*row, "x"] for row in rows]
-    path = tmp_path / f"a{extension}"
-    write_table(Table(pd.DataFrame(rows, columns=header, dtype=object)), path)
-    assert read(path, "--encoding", "utf-8") == [header, *rows]
+def test_what_is_written_is_read_back(for_all, extension, tmp_path):
+    @for_all(25, ROWS, options=NO_SHRINKING)
+    def check(rows):
+        header, rows = ["=a, b", "c", "skactive_label"], [[*row, "x"] for row in rows]
+        path = tmp_path / f"a{extension}"
+        write_table(Table(pd.DataFrame(rows, columns=header, dtype=object)), path)
+        assert read(path, "--encoding", "utf-8") == [header, *rows]
 
 
 @pytest.mark.parametrize("separator", ",;\t|")
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-@EXAMPLES
-@given(ROWS, st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
-def test_what_other_programs_write_is_read(separator, quoting, tmp_path, rows, encoding):
-    rows = [["n", "text", "more"], *([str(at), *row] for at, row in enumerate(rows))]
-    path = write_csv(tmp_path / "a.csv", rows, encoding, delimiter=separator, quoting=quoting)
-    assert read(path) == rows
+def test_what_other_programs_write_is_read(for_all, separator, quoting, tmp_path):
+    @for_all(25, ROWS, st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]), options=NO_SHRINKING)
+    def check(rows, encoding):
+        rows = [["n", "text", "more"], *([str(at), *row] for at, row in enumerate(rows))]
+        path = write_csv(tmp_path / "a.csv", rows, encoding, delimiter=separator, quoting=quoting)
+        assert read(path) == rows
 
 
 @pytest.mark.parametrize("rule", ["tidied", "canonical", "defused", "restored"])
-@EXAMPLES
+@settings(NO_SHRINKING, max_examples=25, deadline=None, derandomize=True)
 @given(st.lists(st.text(" -+=@'.,0123eA\t\r\0\xa0é\u0301٣", max_size=6), min_size=30, max_size=30))
 def test_a_rule_gives_a_whole_column_what_it_gives_each_cell(rule, texts):
     column = getattr(_cells, f"{rule}_column")(pd.Series(texts, dtype=_cells.TEXT))

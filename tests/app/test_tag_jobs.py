@@ -65,15 +65,22 @@ def test_a_whole_job(path, tmp_path):
     assert model.classes_[model.predict(pd.read_csv(new))[0] == 1].tolist() == ["billing", "urgent"]
 
 
-@pytest.mark.parametrize("ending", [".csv", ".jsonl", ".parquet", ".xlsx"])
-def test_an_export_reads_back_the_same(path, ending):
+@pytest.fixture(scope="module")
+def job_with_a_late_tag(tmp_path_factory):
+    """A file whose third tag was added after twelve answers, and its export."""
+    path = tmp_path_factory.mktemp("job") / "tickets.csv"
     truth = tickets(path, 40)
     with serving(path, "--tags", "--classes", "billing,delivery") as url:
         ana = Visitor(url)
         ana.label({text: sorted({*tags} - {"urgent"}) for text, tags in truth.items()}, 12)
         ana.call("class", action="add", label="urgent")
         ana.label(truth, 8)
-    first, output = export(path), path.with_name(f"again{ending}")
+    return path, export(path)
+
+
+@pytest.mark.parametrize("ending", [".csv", ".jsonl", ".parquet", ".xlsx"])
+def test_an_export_reads_back_the_same(job_with_a_late_tag, tmp_path, ending):
+    (path, first), output = job_with_a_late_tag, tmp_path / f"again{ending}"
     command("export", path, "--output", output)
     second = export(output, "--tags", "--label-column", "skactive_label")
     assert sum(row["skactive_unconfirmed"] == '["urgent"]' for row in first) == 12

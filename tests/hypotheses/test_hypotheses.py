@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
@@ -37,16 +36,16 @@ def labelings(base, X):
     "base, width",
     [(ThresholdClassifier, 1), (IntervalClassifier, 1), (BoxClassifier, 1), (BoxClassifier, 2)],
 )
-@settings(max_examples=100, deadline=None, derandomize=True, database=None)
-@given(seed=st.integers(0, 2**32), n=st.integers(1, 40), side=st.integers(1, 12))
-def test_fit_has_the_least_weighted_error(base, width, seed, n, side):
-    rng = np.random.default_rng(seed)
-    X, y = rng.integers(side, size=(n, width)), rng.random(n) < rng.random()
-    weight = rng.choice([0, 0.3, 1, 1, 7], size=n)
-    weight[0] = 1
-    model = base(pos_label=True).fit(X, y, sample_weight=weight)
-    least = ((labelings(model, X) != y) @ weight).min()
-    assert (model.predict(X) != y) @ weight == pytest.approx(least)
+def test_fit_has_the_least_weighted_error(for_all, base, width):
+    @for_all(100, seed=st.integers(0, 2**32), n=st.integers(1, 40), side=st.integers(1, 12))
+    def check(seed, n, side):
+        rng = np.random.default_rng(seed)
+        X, y = rng.integers(side, size=(n, width)), rng.random(n) < rng.random()
+        weight = rng.choice([0, 0.3, 1, 1, 7], size=n)
+        weight[0] = 1
+        model = base(pos_label=True).fit(X, y, sample_weight=weight)
+        least = ((labelings(model, X) != y) @ weight).min()
+        assert (model.predict(X) != y) @ weight == pytest.approx(least)
 
 
 @pytest.mark.parametrize(

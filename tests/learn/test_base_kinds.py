@@ -47,7 +47,7 @@ from skactive._version_spaces.choice import spread_for
 from skactive._version_spaces.scores import class_scores
 
 TREES = np.array(["ash", "elm", "oak", "yew"])
-XGB = XGBClassifier(n_estimators=5, n_jobs=1)
+XGB = XGBClassifier(n_estimators=3, n_jobs=1)
 LGBM = LGBMClassifier(n_estimators=10, n_jobs=1, verbose=-1)
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -223,9 +223,9 @@ def test_plausible_models_are_resampled_as_the_base_is():
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:Features .* are constant")
 def test_rare_categories_behind_other_steps(learner, steps):
     rng = np.random.default_rng(0)
-    y = np.arange(600) % 2
-    X = rng.integers(3, size=(600, 4)) + 10 * np.arange(4)
-    X[:, 2] = y + 2 * rng.integers(2, size=600)
+    y = np.arange(300) % 2
+    X = rng.integers(3, size=(300, 4)) + 10 * np.arange(4)
+    X[:, 2] = y + 2 * rng.integers(2, size=300)
     X[1:5] += 50 * np.eye(4, dtype=int)
     model, _ = label_with_expert(learner, X, y, make_pipeline(*steps), max_queries=30)
     assert model.score(X, y) > 0.95

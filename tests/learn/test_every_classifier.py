@@ -28,6 +28,7 @@ SMALL = {
     "hidden_layer_sizes": (8,),
     "cv": 2,
     "thresholds": 5,
+    "optimizer": None,
     "n_jobs": None,
     "random_state": 0,
 }

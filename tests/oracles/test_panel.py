@@ -19,7 +19,7 @@ FIVE = {"a": 0.6, "b": 0.25, "c": 0.85, "d": 0.9, "e": 0.45}
 THREE = {"ann": 0.9, "bo": 0.8, "cy": 0.6}
 
 
-@pytest.mark.parametrize("n_classes", [2, 4, 77])
+@pytest.mark.parametrize("n_classes", [2, pytest.param(4, marks=pytest.mark.slow), 77])
 def test_it_matches_a_vote_of_five_from_three_answers_a_row(n_classes):
     truth, members = labelers(FIVE, n_classes)
     panel = PanelOracle(members)

@@ -21,6 +21,7 @@ from app_support import (
     text_of,
     write_csv,
 )
+from axe_playwright_python.base import AxeResults
 from axe_playwright_python.sync_playwright import Axe
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
@@ -145,7 +146,11 @@ def downloaded(page, what):
 
 
 def assert_accessible(page):
-    results = Axe().run(page)
+    """As `Axe.run`, which would load axe at every call and send back every rule that passed."""
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    script = "axe.run({resultTypes: ['violations']}).then(({violations}) => ({violations}))"
+    results = AxeResults(page.evaluate(script))
     assert results.violations_count == 0, results.generate_report()
 
 
@@ -428,6 +433,7 @@ def test_classes_notes_and_disputes_are_a_step_away_and_tabs_keep_their_names(vi
         tab.get_by_label("Your name").fill("Ben")
         then(tab, lambda: tab.keyboard.press("Enter"))
         press(tab, "1")
+        page.bring_to_front()  # A tab in the background takes seconds over a click.
         page.reload()
         expect(page.locator("#my-name")).to_have_text("Ana")
         click(page, "Second opinions: 1 dispute")
@@ -555,7 +561,8 @@ def test_keys_tick_tags_and_enter_confirms(path, visit):
         for key in "1232":
             page.keyboard.press(key)
         expect(ticked).to_have_count(2)
-        assert not Axe().run(page).violations_count and stored(path) == []
+        assert_accessible(page)
+        assert stored(path) == []
         press(page, "Enter")
         expect(page.locator("#confirm")).to_contain_text("No tag applies")
         press(page, "Enter")

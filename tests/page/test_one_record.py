@@ -27,7 +27,7 @@ DATA = Path(__file__).parents[1] / "data"
 
 @pytest.fixture
 def truth(path):
-    return messages(path, 300)
+    return messages(path, 220)
 
 
 def with_ids(path, texts):

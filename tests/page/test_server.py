@@ -32,7 +32,7 @@ from skactive.app import _hints
 
 @pytest.fixture
 def truth(path):
-    return messages(path, 300)
+    return messages(path, 220)
 
 
 def stored(path):

@@ -1,8 +1,5 @@
 """The Displays draw what the learners did, and say what is wrong with other input."""
 
-import subprocess
-import sys
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -161,13 +158,3 @@ def test_wrong_input_is_explained_before_a_figure_opens(sampler, search):
     with pytest.raises(ValueError, match="must set delta"):
         TradeoffDisplay.from_estimator(other.fit(X, y))
     assert not plt.get_fignums()
-
-
-def test_without_matplotlib_the_error_says_what_to_install():
-    script = (
-        "import sys; sys.modules['matplotlib'] = None\n"
-        "from skactive.plot import LabelRateDisplay\n"
-        "LabelRateDisplay(n_seen=[1], n_queries=[1]).plot()"
-    )
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "pip install matplotlib" in result.stderr

@@ -69,10 +69,10 @@ def run_until_killed(path, delay, report):
     fit(LabelStore(path, oracle))
 
 
-def kill_twenty_times(path):
+def kill_repeatedly(path, n_kills):
     """Runs in an interpreter of its own, which has no other threads and so can fork safely."""
     rounds = []
-    for delay in np.random.default_rng(0).uniform(0, 0.02, 20):
+    for delay in np.random.default_rng(0).uniform(0, 0.02, n_kills):
         reader, writer = os.pipe()
         if not (child := os.fork()):
             run_until_killed(path, delay, writer)
@@ -86,10 +86,12 @@ def kill_twenty_times(path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs SIGKILL and a safe fork")
-def test_sigkill_at_twenty_random_moments(tmp_path):
+@pytest.mark.parametrize("n_kills", [5, pytest.param(20, marks=pytest.mark.slow)])
+def test_sigkill_at_random_moments(tmp_path, n_kills):
     path = tmp_path / "labels.db"
     settings = {"PYTHONPATH": str(Path(__file__).parents[2]), "OPENBLAS_NUM_THREADS": "1"}
-    output = subprocess.check_output([sys.executable, __file__, path], env=os.environ | settings)
+    command = [sys.executable, __file__, path, str(n_kills)]
+    output = subprocess.check_output(command, env=os.environ | settings)
     before = []
     for status, asked, stored in json.loads(output):
         assert status == -signal.SIGKILL
@@ -111,4 +113,4 @@ def test_sigkill_at_twenty_random_moments(tmp_path):
 
 
 if __name__ == "__main__":
-    kill_twenty_times(sys.argv[1])
+    kill_repeatedly(sys.argv[1], int(sys.argv[2]))

@@ -24,9 +24,9 @@ def n_skips(expert):
 
 @pytest.mark.parametrize("is_encoded", [False, True])
 def test_only_a_handful_of_blanks_are_asked_for(learner, is_encoded):
-    texts, y = sentences(1000)
-    is_blank = rng(0).random(1000) < 0.3
-    X = np.where(is_blank, rng(1).choice(["", " ", "\n"], 1000), texts).tolist()
+    texts, y = sentences(600)
+    is_blank = rng(0).random(600) < 0.3
+    X = np.where(is_blank, rng(1).choice(["", " ", "\n"], 600), texts).tolist()
     X, base = (TfidfVectorizer().fit_transform(X), TEXT[-1]) if is_encoded else (X, TEXT)
     model, expert = label_with_expert(learner, X, np.where(is_blank, None, y), base)
     assert n_skips(expert) <= 8

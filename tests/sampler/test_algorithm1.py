@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import LogisticRegression
@@ -130,17 +129,17 @@ def assert_is_algorithm_1(base, X, y, parameters):
     assert (model.predict(X)[answered] != y[answered]).sum() == fewest
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
-@given(streams(longest=120))
-def test_exact_decides_as_brute_force_does(stream):
-    assert_is_algorithm_1(*stream)
+def test_exact_decides_as_brute_force_does(for_all):
+    @for_all(150, streams(longest=120))
+    def check(stream):
+        assert_is_algorithm_1(*stream)
 
 
-@settings(max_examples=30, deadline=None, derandomize=True, database=None)
-@given(streams(longest=40))
-def test_refit_decides_as_brute_force_does(stream):
-    base, X, y, parameters = stream
-    assert_is_algorithm_1(base, X, y, {**parameters, "version_space": "refit"})
+def test_refit_decides_as_brute_force_does(for_all):
+    @for_all(30, streams(longest=40))
+    def check(stream):
+        base, X, y, parameters = stream
+        assert_is_algorithm_1(base, X, y, {**parameters, "version_space": "refit"})
 
 
 def test_the_proven_bound_on_a_stream_long_enough_for_it_to_infer():

@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import LogisticRegression
@@ -55,50 +54,51 @@ def test_the_lemma_holds_and_is_nearly_tight(delta):
     assert 0.5 < most / (delta / len(STAKES)) <= 1
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
-@given(streams(longest=150))
-def test_the_leader_drops_the_beaten_and_no_others(stream):
-    base, X, y, parameters = stream
-    rows, is_waiting = np.arange(len(X)), np.equal(y, None)
-    pool, space = Pool(X, np.array(parameters["classes"])), base._version_space()
-    pool.record(rows[~is_waiting], y[~is_waiting].astype(int), Source.QUERIED)
-    space.begin(pool)
-    space.drop_beaten(pool, rows, rows, log_goal(1, 0.5))
-    settled, says = space.settled(pool, rows), np.unique(all_labelings(base, X), axis=0)
-    is_right, goal = says == y, len(STAKES) / 0.5
+def test_the_leader_drops_the_beaten_and_no_others(for_all):
+    @for_all(150, streams(longest=150))
+    def check(stream):
+        base, X, y, parameters = stream
+        rows, is_waiting = np.arange(len(X)), np.equal(y, None)
+        pool, space = Pool(X, np.array(parameters["classes"])), base._version_space()
+        pool.record(rows[~is_waiting], y[~is_waiting].astype(int), Source.QUERIED)
+        space.begin(pool)
+        space.drop_beaten(pool, rows, rows, log_goal(1, 0.5))
+        settled, says = space.settled(pool, rows), np.unique(all_labelings(base, X), axis=0)
+        is_right, goal = says == y, len(STAKES) / 0.5
 
-    def explains(leader):
-        differs = says != says[leader]
-        against = wealth(
-            (differs & is_right[leader]).sum(axis=1),
-            (differs & (is_right | is_waiting)).sum(axis=1),
-        )
-        is_dropped = ((says != settled) & (settled >= 0)).any(axis=1)
-        is_clear = [(against[column] > 1.02 * goal).all(axis=0).any() for column in differs.T]
-        return (against[is_dropped].max(axis=1) >= goal).all() and (settled[is_clear] >= 0).all()
+        def explains(leader):
+            differs = says != says[leader]
+            against = wealth(
+                (differs & is_right[leader]).sum(axis=1),
+                (differs & (is_right | is_waiting)).sum(axis=1),
+            )
+            is_dropped = ((says != settled) & (settled >= 0)).any(axis=1)
+            is_clear = [(against[column] > 1.02 * goal).all(axis=0).any() for column in differs.T]
+            are_beaten = (against[is_dropped].max(axis=1) >= goal).all()
+            return are_beaten and (settled[is_clear] >= 0).all()
 
-    n_right = is_right.sum(axis=1)
-    assert any(map(explains, np.flatnonzero(n_right == n_right.max())))
+        n_right = is_right.sum(axis=1)
+        assert any(map(explains, np.flatnonzero(n_right == n_right.max())))
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, database=None)
-@given(streams(longest=600), st.sampled_from([0, 0.3]))
-def test_only_an_unlucky_order_contradicts_a_hypothesis(stream, share_known):
-    base, X, y, parameters = stream
-    is_known = np.random.default_rng(0).random(len(X)) < share_known
-    parameters = {**parameters, "bound": "betting", "known": np.where(is_known, y, None)}
-    model, _ = label_with_expert(AgnosticSelectiveSampler, X, y, base, **parameters)
-    says = np.unique(all_labelings(base, X), axis=0)
-    errs = (says != y) & np.not_equal(y, None)
-    inferred = np.flatnonzero(model.label_source_ == "inferred")
-    goal = len(STAKES) * base.shatter_coefficient(len(X)) / parameters["delta"]
-    denied = says[:, inferred] != model.transduction_[inferred]
-    contradicted = np.flatnonzero(denied.any(axis=1))
-    for h in contradicted[errs[contradicted].sum(axis=1).argsort()[:3]]:
-        before = slice(inferred[denied[h].argmax()])
-        wins, losses = (errs[h] & ~errs)[:, before], (errs & ~errs[h])[:, before]
-        assert wealth(wins.cumsum(axis=1), losses.cumsum(axis=1)).max() >= goal
-    assert ((model.predict(X) != y) & np.not_equal(y, None)).sum() == errs.sum(axis=1).min()
+def test_only_an_unlucky_order_contradicts_a_hypothesis(for_all):
+    @for_all(60, streams(longest=600), st.sampled_from([0, 0.3]))
+    def check(stream, share_known):
+        base, X, y, parameters = stream
+        is_known = np.random.default_rng(0).random(len(X)) < share_known
+        parameters = {**parameters, "bound": "betting", "known": np.where(is_known, y, None)}
+        model, _ = label_with_expert(AgnosticSelectiveSampler, X, y, base, **parameters)
+        says = np.unique(all_labelings(base, X), axis=0)
+        errs = (says != y) & np.not_equal(y, None)
+        inferred = np.flatnonzero(model.label_source_ == "inferred")
+        goal = len(STAKES) * base.shatter_coefficient(len(X)) / parameters["delta"]
+        denied = says[:, inferred] != model.transduction_[inferred]
+        contradicted = np.flatnonzero(denied.any(axis=1))
+        for h in contradicted[errs[contradicted].sum(axis=1).argsort()[:3]]:
+            before = slice(inferred[denied[h].argmax()])
+            wins, losses = (errs[h] & ~errs)[:, before], (errs & ~errs[h])[:, before]
+            assert wealth(wins.cumsum(axis=1), losses.cumsum(axis=1)).max() >= goal
+        assert ((model.predict(X) != y) & np.not_equal(y, None)).sum() == errs.sum(axis=1).min()
 
 
 def test_known_labels_that_flatter_a_worse_model_do_not_mislead_it():

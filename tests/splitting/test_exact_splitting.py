@@ -6,7 +6,6 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from support import assert_coherent, assert_same_run, label_with_expert, never, only_known
@@ -46,28 +45,29 @@ def distances(first, second):
     return (first[:, None] != second).mean(axis=2)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, database=None)
-@given(
-    seed=st.integers(0, 2**32),
-    kind=st.integers(0, 3),
-    epsilon=st.sampled_from([0.01, 0.1, 0.3]),
-    index=st.sampled_from([{}, {"rho": 0.5, "tau": 0.5}]),
-)
-def test_any_target_is_found_to_within_epsilon(seed, kind, epsilon, index):
-    rng = np.random.default_rng(seed)
-    X = rng.integers(6, size=(60, 2)) if kind == 2 else rng.integers(30, size=(60, 1))
-    tables = np.where(rng.random((30, 30)) < 0.15, rng.integers(3, size=(30, 30)), 0)
-    finite = FiniteClassifier([lambda X, table=table: table[X[:, 0]] for table in tables])
-    base = [ThresholdClassifier(), IntervalClassifier(), BoxClassifier(), finite][kind]
-    every = all_labelings(base, X)
-    y = rng.choice(every)
-    model = SplittingIndexLearner(base, epsilon=epsilon, random_state=0, **index).fit(X, y)
-    assert model.termination_condition_ == "converged"
-    assert (model.predict(X) != y).mean() <= epsilon
-    inferred, asked = model.label_source_ == "inferred", model.queried_indices_
-    assert_array_equal(model.transduction_[inferred], y[inferred])
-    left = every[(every[:, asked] == y[asked]).all(axis=1)]
-    assert distances(left, left).max() <= model.diameter_ <= epsilon
+def test_any_target_is_found_to_within_epsilon(for_all):
+    @for_all(
+        60,
+        seed=st.integers(0, 2**32),
+        kind=st.integers(0, 3),
+        epsilon=st.sampled_from([0.01, 0.1, 0.3]),
+        index=st.sampled_from([{}, {"rho": 0.5, "tau": 0.5}]),
+    )
+    def check(seed, kind, epsilon, index):
+        rng = np.random.default_rng(seed)
+        X = rng.integers(6, size=(60, 2)) if kind == 2 else rng.integers(30, size=(60, 1))
+        tables = np.where(rng.random((30, 30)) < 0.15, rng.integers(3, size=(30, 30)), 0)
+        finite = FiniteClassifier([lambda X, table=table: table[X[:, 0]] for table in tables])
+        base = [ThresholdClassifier(), IntervalClassifier(), BoxClassifier(), finite][kind]
+        every = all_labelings(base, X)
+        y = rng.choice(every)
+        model = SplittingIndexLearner(base, epsilon=epsilon, random_state=0, **index).fit(X, y)
+        assert model.termination_condition_ == "converged"
+        assert (model.predict(X) != y).mean() <= epsilon
+        inferred, asked = model.label_source_ == "inferred", model.queried_indices_
+        assert_array_equal(model.transduction_[inferred], y[inferred])
+        left = every[(every[:, asked] == y[asked]).all(axis=1)]
+        assert distances(left, left).max() <= model.diameter_ <= epsilon
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,9 @@ def spread_over_refits(base, X, y, X_new, kind=None):
 
 
 @pytest.mark.parametrize("is_dense", [False, True])
-@pytest.mark.parametrize(("n_labels", "n_classes"), [(100, 2), (500, 2), (300, 10)])
+@pytest.mark.parametrize(
+    ("n_labels", "n_classes"), [(100, 2), pytest.param(500, 2, marks=pytest.mark.slow), (300, 10)]
+)
 def test_the_wide_linear_spread_is_that_of_refits(n_labels, n_classes, is_dense):
     X, y = topics(n_labels + 200, n_classes)
     X = X.toarray() if is_dense else X
@@ -140,7 +142,9 @@ def test_a_loss_without_a_smooth_minimum_is_bootstrapped(name, options):
     assert spread_for(name, model) is BootstrapSpread
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "seed", [0, pytest.param(1, marks=pytest.mark.slow), pytest.param(2, marks=pytest.mark.slow)]
+)
 def test_agreement_on_the_majority_does_not_end_the_asking(seed):
     rng = np.random.default_rng(seed)
     y = (rng.random(2_500) < 0.04).astype(int)
