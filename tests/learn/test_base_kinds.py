@@ -223,9 +223,9 @@ def test_plausible_models_are_resampled_as_the_base_is():
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:Features .* are constant")
 def test_rare_categories_behind_other_steps(learner, steps):
     rng = np.random.default_rng(0)
-    y = np.arange(300) % 2
-    X = rng.integers(3, size=(300, 4)) + 10 * np.arange(4)
-    X[:, 2] = y + 2 * rng.integers(2, size=300)
+    y = np.arange(600) % 2
+    X = rng.integers(3, size=(600, 4)) + 10 * np.arange(4)
+    X[:, 2] = y + 2 * rng.integers(2, size=600)
     X[1:5] += 50 * np.eye(4, dtype=int)
     model, _ = label_with_expert(learner, X, y, make_pipeline(*steps), max_queries=30)
     assert model.score(X, y) > 0.95
