@@ -78,7 +78,8 @@ def read(
                 "the labels that are there, set max_queries=0."
             )
         is_simulation = False
-    if not is_simulation and learner.missing_label is None and declared is None:
+    has_known_labels = not is_simulation and len(labels.values) > 0
+    if has_known_labels and learner.missing_label is None and declared is None:
         _warn_if_gaps_are_unmarked(labels)
     oracle = None if method == "start" else learner.oracle
     return X, labels, check_sample_id(sample_id, X, oracle, method), is_simulation

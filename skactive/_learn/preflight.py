@@ -18,6 +18,7 @@ from skactive._utils.chunks import map_chunks
 from skactive._utils.labels import union
 from skactive._utils.pool import Examples
 from skactive._utils.rows import Rows, n_rows, take
+from skactive._utils.threads import one_blas_thread
 
 PROBE_ROWS = 200
 _MANY_CLASSES = 10
@@ -86,6 +87,7 @@ def _check_rows(model: Model, X: Rows) -> np.ndarray:
     return predicted
 
 
+@one_blas_thread()
 def trial_fit(
     estimator: Model, X: Rows, classes: np.ndarray, known: Examples | None = None
 ) -> Model:

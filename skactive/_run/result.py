@@ -10,6 +10,7 @@ from skactive._learn.predict import predict_all
 from skactive._run.strategy import Strategy
 from skactive._utils.labels import are_coded
 from skactive._utils.pool import Pool, Source
+from skactive._utils.threads import one_blas_thread
 from skactive._version_spaces.confidence import needs_calibration
 from skactive._version_spaces.final_fit import Conclusion
 from skactive._version_spaces.random_sample import RandomCheck
@@ -36,6 +37,7 @@ class Result(NamedTuple):
     random_check: RandomCheck | None
     guided: tuple[Model, Calibration] | None  # the final model, where a prior has shaped it
 
+    @one_blas_thread()
     def calibrated(self, model: Model) -> CalibratedClassifier:
         calibration = Calibration()
         if self.guided is not None:

@@ -10,6 +10,7 @@ from skactive._sampler import constants
 from skactive._sampler.spot_checks import SpotChecks
 from skactive._utils.pool import Earlier, Pool
 from skactive._utils.rows import NO_ROWS, Rows, n_rows
+from skactive._utils.threads import one_blas_thread
 from skactive._version_spaces import FittedSpace, Spread
 from skactive._version_spaces import constants as shared
 from skactive._version_spaces.final_fit import Conclusion, Inference
@@ -146,7 +147,8 @@ class BlockSelectiveSampling(Strategy):
             code, lead = spread.lone_margin(X)
             is_asked = self._spot_checks.select_one(lead) or lead <= threshold
             return spread.classes[code : code + 1], np.arange(int(is_asked))
-        best, _, certainty = spread.margins_at(X, None, self.settings.n_jobs)
+        with one_blas_thread():
+            best, _, certainty = spread.margins_at(X, None, self.settings.n_jobs)
         is_checked = self._spot_checks.select(certainty, self._shuffler if self.shuffle else None)
         rows = np.flatnonzero(is_checked | (certainty <= threshold))
         return (spread.classes.take(best), rows) if len(rows) < n_left else None

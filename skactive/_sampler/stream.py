@@ -25,6 +25,7 @@ from skactive._sampler.blocks import BlockSelectiveSampling
 from skactive._utils.labels import union
 from skactive._utils.pool import Earlier, Examples, Pool
 from skactive._utils.rows import NO_ROWS, Rows, concat, library, n_rows, take, take_copy
+from skactive._utils.threads import one_blas_thread
 from skactive._version_spaces.confidence import calibrate_plain
 from skactive._version_spaces.settings import Settings
 
@@ -44,12 +45,14 @@ class LazyFit:
             self.model = model
 
     @cached_property
+    @one_blas_thread()
     def model(self) -> Model:
         model = learn(self._settings.estimator, Examples(self.labelled.X, self.labelled.y))
         warn_of_unmet_classes(self._settings.estimator, model)
         return model
 
     @cached_property
+    @one_blas_thread()
     def calibration(self) -> Calibration:
         return calibrate_plain(self._settings, Pool.from_answers(self.labelled.X, self.labelled.y))
 
@@ -127,6 +130,7 @@ class Stream:
         """Return whether X is one row that needs no `try_chunk`."""
         return n_rows(X) == 1 and self.trial is not None and surely_accepts(self.trial, X)
 
+    @one_blas_thread()
     def try_chunk(self, X: Rows, template: Model) -> np.ndarray | None:
         """Predict a chunk, which finds a row that the base refuses before any query.
 

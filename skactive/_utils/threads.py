@@ -14,7 +14,11 @@ def _libraries() -> list:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """NumPy and SciPy each bring a BLAS whose threads spin after a call, and a run wakes both."""
+    """Keep to one thread, which is faster for many small products.
+
+    NumPy and SciPy each bring a BLAS whose threads spin after a call, and a run wakes both. On a
+    busy machine, each product would also wait for a second core.
+    """
     # Not threadpoolctl's `limit`, which describes every library each time: a stream would feel it.
     counts = [(library, library.get_num_threads()) for library in _libraries()]
     threaded = [(library, n_threads) for library, n_threads in counts if n_threads not in (1, None)]

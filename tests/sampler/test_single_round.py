@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from support import Expert, blobs
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from skactive import AgnosticSelectiveSampler, StopLabeling
 from skactive._run.run import Run
@@ -282,3 +283,21 @@ def test_classes_that_are_listed_late_must_include_those_met(midway):
     with pytest.raises(ValueError, match=r"earlier chunk holds 1.*outside classes=\[0, 5\]"):
         model.partial_fit(X[y == 0], y[y == 0], classes=[0, 5])
     assert model.partial_fit(X, y, classes=[0, 1, 5]).classes_.tolist() == [0, 1, 5]
+
+
+def test_a_stream_uses_one_blas_thread_and_gives_the_others_back():
+    def n_threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    class Watched(LogisticRegression):
+        def fit(self, X, y):
+            seen.update(n_threads())
+            return super().fit(X, y)
+
+    X, y = blobs(300, gap=3)
+    model, seen = AgnosticSelectiveSampler(Watched(), random_state=0), set()
+    with threadpool_limits(2, user_api="blas"):
+        before = n_threads()
+        feed(model, X, 100, y)
+        model.predict_proba(X)
+        assert (seen, n_threads()) == ({1}, before)
