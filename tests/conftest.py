@@ -27,7 +27,6 @@ def pytest_configure():
 
 def pytest_collection_finish():
     """Spare the garbage collector from walking all imported libraries again and again."""
-    gc.freeze()
     gc.set_threshold(20_000)
 
 
