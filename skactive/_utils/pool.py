@@ -114,13 +114,17 @@ class Pool:
             return self.labelled
         return self.labelled[~np.isin(self.labelled, self._outliers)]
 
+    def learnt_except(self, positions: np.ndarray) -> np.ndarray:
+        """Return the other learnt rows, sorted."""
+        return np.sort(self.learnt[~np.isin(self.learnt, positions)])
+
     @property
     def n_learnt(self) -> int:
         return self.n_labels - len(self.labelled) + len(self.learnt)
 
     def set_aside(self, positions: np.ndarray) -> None:
         """Keep these answers out of the fits, unless that would lose a class. They still stand."""
-        kept = np.setdiff1d(self.learnt, positions)
+        kept = self.learnt_except(positions)
         positions = positions[np.isin(self.codes[positions], self.codes[kept])]
         if len(positions):
             self._outliers = np.union1d(self._outliers, positions)

@@ -19,8 +19,9 @@ def first_rows(n_rows: int, ids: np.ndarray | None, seed: int, size: int) -> np.
     for start in range(0, n_rows, _CHUNK_ROWS):
         chunk = np.arange(start, min(start + _CHUNK_ROWS, n_rows))
         new_ranks = _scramble(chunk.astype(np.uint64) if keys is None else keys[chunk], salt)
-        if len(rows) == size:
-            is_lower = new_ranks < ranks[-1]
+        if len(chunk) > size:  # sorting them all would take most of the time
+            bar = ranks[-1] if len(rows) == size else np.partition(new_ranks, size)[size]
+            is_lower = new_ranks <= bar
             chunk, new_ranks = chunk[is_lower], new_ranks[is_lower]
         rows, ranks = np.append(rows, chunk), np.append(ranks, new_ranks)
         lowest = np.argsort(ranks, kind="stable")[:size]

@@ -106,7 +106,7 @@ class FittedSpace(VersionSpace):
 
     def spread_without(self, pool: Pool, rows: np.ndarray) -> Spread | None:
         """Return the plausible models if `rows` had no labels."""
-        kept = np.setdiff1d(pool.learnt, rows)
+        kept = pool.learnt_except(rows)
         if len(kept) == len(pool.learnt):
             return self.spread(pool)
         reduced = Pool(pool.X, pool.declared)

@@ -37,7 +37,7 @@ def divide(rows: np.ndarray) -> list[np.ndarray]:
 
 def fit_folds(settings: Settings, pool: Pool, parts: list[np.ndarray]) -> list[Fold]:
     models = Parallel(n_jobs=settings.n_jobs, prefer="threads")(
-        delayed(learn)(settings.estimator, pool.examples(np.setdiff1d(pool.learnt, part)))
+        delayed(learn)(settings.estimator, pool.examples(pool.learnt_except(part)))
         for part in parts
     )
     return list(map(Fold, parts, models))

@@ -218,7 +218,7 @@ class Guide:
 
     def _try_to_learn(self, pool: Pool, left_out: np.ndarray) -> Model | None:
         """Fit the base to all labels but some; None if the rest are too few for it."""
-        rows = np.setdiff1d(pool.learnt, left_out)
+        rows = pool.learnt_except(left_out)
         try:
             return learn(self._settings.estimator, pool.examples(rows)) if len(rows) else None
         except Exception:  # LightGBM, for one, has an error class of its own

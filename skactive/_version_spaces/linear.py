@@ -44,8 +44,8 @@ class LinearSpread(Spread):
         # With few labels per coefficient a fit absorbs its residuals, and G understates the doubt.
         # The jackknife restores them.
         leverage = _leverage(gradients, influence, residual, probability, weight)
-        left_out = _SPREAD_FACTOR * influence / (1 - leverage)[:, None]
-        self.covariance = left_out.T @ left_out
+        influence *= (_SPREAD_FACTOR / (1 - leverage))[:, None]
+        self.covariance = influence.T @ influence
         self._widest = np.inf
         if len(self.classes) == 2 and len(design) >= _MANY_LABELS:
             some = design[:: len(design) // _MANY_LABELS, :-1]

@@ -195,7 +195,8 @@ class StopCheck:
             return True
         # A convex loss is pulled hard by a row that lies far on the wrong side, so the rows that
         # the base cannot get right would only cost it others.
-        asked = np.union1d(np.setdiff1d(pool.labelled, trial.labelled_before), pool.drawn)
+        since = pool.labelled[~np.isin(pool.labelled, trial.labelled_before)]
+        asked = np.union1d(since, pool.drawn)
         outliers = self._contradicting(pool, belief, asked[pool.source[asked] != Source.KNOWN])
         if len(outliers):
             pool.set_aside(outliers[is_wrong(self._space.model(pool), pool.examples(outliers))])
