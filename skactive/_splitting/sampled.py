@@ -84,7 +84,7 @@ class SampledSplitting(Strategy):
             return self._check.questions(pool)[:most]
         rng, size = self._rng(1, pool.n_closed), min(self._round_size(pool), most)
         if spread is None:
-            return self._typical.take(pool, size, rng)
+            return self._start(pool, size, rng)
         if self._would_stop(pool, diameter):
             rows = self._check.questions(pool)
             if len(rows) or self._check.is_under_way:
@@ -101,6 +101,18 @@ class SampledSplitting(Strategy):
         if spread is None or pool.n_closed == len(pool):
             return self._typical.take(pool, min(self._round_size(pool), most), rng)
         return self._split(spread, pool, rng)[:most]
+
+    def _start(self, pool: Pool, size: int, rng: np.random.Generator) -> np.ndarray:
+        """Return rows to ask for while there is no model.
+
+        Typical rows lie where the pool is dense, so they can all miss a large class that is spread
+        thinly. While they have shown a single class, every other row is random.
+        """
+        is_one_sided = len(pool.classes) == 1 and pool.n_labels >= _SMALLEST_ROUND
+        n_random = (size + pool.n_closed % 2) // 2 if is_one_sided else 0
+        typical = self._typical.take(pool, size - n_random, rng)
+        others = pool.sample_open(size, rng)
+        return np.append(typical, others[~np.isin(others, typical)][:n_random])
 
     def _round_size(self, pool: Pool) -> int:
         size = min(max(_SMALLEST_ROUND, int(constants.GROWTH * pool.n_labels)), self.largest_round)

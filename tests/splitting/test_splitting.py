@@ -186,3 +186,16 @@ def test_rho_and_tau_set_the_candidates_by_lemma_1(monkeypatch, tau):
     assert calls
     for n_drawn, n_edges in calls:
         assert n_drawn == n_candidates(0.25, tau, n_edges, 0.05)
+
+
+@pytest.mark.parametrize("batch_size", ["auto", 1])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_start_meets_a_large_class_that_has_no_typical_rows(seed, batch_size):
+    y = np.arange(1000) % 2
+    X = np.random.default_rng(seed).standard_normal((1000, 20)) * (1 + y[:, None])
+    model = SplittingIndexLearner(batch_size=batch_size, use_shape=False, random_state=seed)
+    run = model.start(X)
+    while len(run.labels) < 30:
+        rows = run.ask()
+        run.tell(rows, y[rows])
+    assert 1 in run.labels.values()
