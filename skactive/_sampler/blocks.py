@@ -263,7 +263,8 @@ class BlockSelectiveSampling(Strategy):
         return None if self._is_stream else self._check.report(pool)
 
     def conclude(self, pool: Pool) -> Conclusion:
-        return self._inference.conclude(pool, _inferred)
+        # A run that is cut short has not tested again what its first, poor models inferred.
+        return self._inference.conclude(pool, _inferred, is_stale=len(self._order) > 0)
 
 
 def _inferred(pool: Pool, spread: Spread) -> np.ndarray:

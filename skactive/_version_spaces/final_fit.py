@@ -97,10 +97,12 @@ class Inference:
         self._rounds_left -= bool(len(rows))
         return self._rng(pool).permutation(rows)[:most]
 
-    def conclude(self, pool: Pool, settled: Settled) -> Conclusion:
-        state = pool.revision, pool.n_closed, np.count_nonzero(pool.source == Source.INFERRED)
+    def conclude(self, pool: Pool, settled: Settled, *, is_stale: bool = False) -> Conclusion:
+        """Return the final model. An S that `is_stale` rests on fewer labels, and is not forced."""
+        n_inferred = np.count_nonzero(pool.source == Source.INFERRED)
+        state = pool.revision, pool.n_closed, n_inferred, is_stale
         if self._last is None or self._last[0] != state:
-            self._last = state, self._conclude(pool, settled)
+            self._last = state, self._conclude(pool, settled, is_stale)
         return self._last[1]
 
     def calibration(self, pool: Pool, model: Model) -> Calibration:
@@ -121,7 +123,7 @@ class Inference:
     def _rng(self, pool: Pool) -> np.random.Generator:
         return np.random.default_rng([self._settings.seed, 3, pool.n_labels])
 
-    def _conclude(self, pool: Pool, settled: Settled) -> Conclusion:
+    def _conclude(self, pool: Pool, settled: Settled, is_stale: bool) -> Conclusion:
         self._folds, self._smoothed = [], None
         spread = self._space.spread(pool) if pool.n_closed < len(pool) else None
         if spread is None:
@@ -141,7 +143,7 @@ class Inference:
             agrees = are_coded(predicted, codes, pool.classes)
             agrees[fit.rows] = fit.codes == codes[fit.rows]
             codes[~agrees] = -1
-        if _is_outweighed(pool):
+        if is_stale or _is_outweighed(pool):
             return Conclusion(fit.model, codes >= 0, codes, predicted)
         wrong = np.flatnonzero((codes >= 0) & ~are_coded(predicted, codes, pool.classes))
         wrong = self._rng(pool).permutation(wrong)[:ROWS_PER_CLASS]

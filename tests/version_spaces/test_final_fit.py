@@ -160,3 +160,13 @@ def test_a_strong_penalty_does_not_hand_the_pool_to_the_commonest_label(learner)
     assert base.fit(X[rows], y[rows]).score(X, y) < 0.7
     some = np.where(np.isin(np.arange(len(y)), rows), y, np.nan)
     assert learner(base, max_queries=0, random_state=0).fit(X, some).score(X, y) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_budget_does_not_force_the_first_models_guesses_on_a_wide_base(seed):
+    y = np.arange(3000) % 2
+    X = np.random.default_rng(seed).standard_normal((3000, 1000), dtype=np.float32)
+    X[:, :16] += y[:, None]
+    model = AgnosticSelectiveSampler(max_queries=100, use_shape=False, random_state=seed).fit(X, y)
+    asked = model.queried_indices_
+    assert model.score(X, y) >= LogisticRegression().fit(X[asked], y[asked]).score(X, y) - 0.01
