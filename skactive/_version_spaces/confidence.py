@@ -20,7 +20,7 @@ _ENOUGH_ROWS = 300
 
 
 class Beliefs(NamedTuple):
-    """Positions, and the smoothed belief in each class there, formed without their own labels."""
+    """Positions, and the belief in each class there, formed without their own labels."""
 
     rows: np.ndarray
     values: np.ndarray
@@ -36,15 +36,20 @@ def can_be_calibrated(model: Model) -> bool:
     return hasattr(model, "predict_proba") and len(getattr(model, "classes_", ())) > 1
 
 
-def calibrate_plain(settings: Settings, pool: Pool, folds: list[Fold] | None = None) -> Calibration:
-    """Return the calibration for the base fitted to the labels. Any `folds` at hand spare fits."""
+def calibrate_plain(settings: Settings, pool: Pool, tested: Beliefs | None = None) -> Calibration:
+    """Return the calibration for the base fitted to the labels. `tested` spares the fits."""
     if pool.earlier is not None:
         pool = Pool.from_answers(*pool.labelled_examples())
-    folds = folds or _few_folds(settings, pool)
-    if not folds:
-        return Calibration()
-    held_out = [probabilities(model, take(pool.X, rows), pool.classes) for rows, model in folds]
-    return _fit_to_answers(pool, np.concatenate([fold.rows for fold in folds]), np.vstack(held_out))
+    tested = tested or held_out_beliefs(pool, _few_folds(settings, pool))
+    return _fit_to_answers(pool, *tested) if tested else Calibration()
+
+
+def held_out_beliefs(pool: Pool, folds: list[Fold]) -> Beliefs | None:
+    """Return each fold's probabilities at its own rows, or None if the base gives none."""
+    if not folds or not hasattr(folds[0].model, "predict_proba"):
+        return None
+    values = [probabilities(model, take(pool.X, rows), pool.classes) for rows, model in folds]
+    return Beliefs(np.concatenate([fold.rows for fold in folds]), np.vstack(values))
 
 
 def calibrate_smoothed(model: Model, pool: Pool, labelled: Beliefs, spare: Beliefs) -> Calibration:

@@ -15,9 +15,14 @@ from skactive._utils.rows import NO_ROWS, concat, take
 from skactive._version_spaces import constants
 from skactive._version_spaces.base import Spread
 from skactive._version_spaces.choice import is_wide
-from skactive._version_spaces.confidence import Beliefs, calibrate_plain, calibrate_smoothed
+from skactive._version_spaces.confidence import (
+    Beliefs,
+    calibrate_plain,
+    calibrate_smoothed,
+    held_out_beliefs,
+)
 from skactive._version_spaces.fitted import FittedSpace
-from skactive._version_spaces.folds import Fold, divide, fit_folds, testable
+from skactive._version_spaces.folds import divide, fit_folds, testable
 from skactive._version_spaces.settings import Settings
 from skactive._version_spaces.shape import PoolShape
 from skactive._version_spaces.smoothing import best_smoothing
@@ -81,7 +86,8 @@ class Inference:
         self._rounds_left = _ASKING_ROUNDS
         self._last: tuple[tuple, Conclusion] | None = None
         # The last conclusion's cross-validation, kept until it has served to calibrate the model.
-        self._folds: list[Fold] = []
+        # Its models are let go, since five forests can take more memory than the pool.
+        self._tested: Beliefs | None = None
         self._smoothed: _Smoothed | None = None
         self._calibration = Calibration()
         self._calibrated_model: Model = None
@@ -109,22 +115,22 @@ class Inference:
         """Return the calibration for `model`, which is the last conclusion's."""
         if model is self._calibrated_model:
             return self._calibration
-        smoothed, folds = self._smoothed, self._folds
+        smoothed = self._smoothed
         # Where T outweighs S, the model is most like one fitted to T, and the open rows are easy.
         if smoothed and len(smoothed.rows) > constants.LABEL_WEIGHT * pool.n_labels:
             beliefs = smoothed.at_labelled_rows, smoothed.at_spare_rows
             self._calibration = calibrate_smoothed(model, pool, *beliefs)
         else:
-            self._calibration = calibrate_plain(self._settings, pool, folds)
+            self._calibration = calibrate_plain(self._settings, pool, self._tested)
         self._calibrated_model = model
-        self._folds, self._smoothed = [], None
+        self._tested = self._smoothed = None
         return self._calibration
 
     def _rng(self, pool: Pool) -> np.random.Generator:
         return np.random.default_rng([self._settings.seed, 3, pool.n_labels])
 
     def _conclude(self, pool: Pool, settled: Settled, is_stale: bool) -> Conclusion:
-        self._folds, self._smoothed = [], None
+        self._tested = self._smoothed = None
         spread = self._space.spread(pool) if pool.n_closed < len(pool) else None
         if spread is None:
             return Conclusion(self._space.model(pool), np.zeros(len(pool), dtype=bool), pool.codes)
@@ -163,7 +169,8 @@ class Inference:
         if shape is None:
             return None
         tested = testable(pool, np.intersect1d(shape.rows, pool.labelled), rng)
-        folds = self._folds = fit_folds(settings, pool, divide(tested))
+        folds = fit_folds(settings, pool, divide(tested))
+        self._tested = held_out_beliefs(pool, folds)
         best = best_smoothing(shape, folds, pool, settings.n_jobs) if folds else None
         is_open = ~pool.is_answered(shape.rows)
         if best is None or is_open.sum() < 2:
