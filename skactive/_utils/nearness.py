@@ -26,6 +26,8 @@ FURTHEST = 3
 _SEARCHED_COLUMNS = 128
 # Beyond this, a k-d tree is several times slower than comparing all pairs.
 _MOST_TREE_COLUMNS = 6
+# The rows that are compared with all others at a time. More would take memory and save no time.
+_BLOCK_ROWS = 64
 
 
 def as_points(rows: Rows | None, *, mark_gaps: bool = False) -> Points | None:
@@ -151,8 +153,8 @@ def _most_alike(
     n_points = points.shape[0]
     starts = np.linspace(0, n_points, min(4 * n_neighbours, n_points), endpoint=False).astype(int)
     pairs = []
-    for first in range(0, n_points, 128):
-        alike = likeness(points[first : first + 128])
+    for first in range(0, n_points, _BLOCK_ROWS):
+        alike = likeness(points[first : first + _BLOCK_ROWS])
         np.fill_diagonal(alike[:, first:], -np.inf)
         # The best of each of k stretches of a row are k values, so its k best are no lower.
         floor = np.sort(np.maximum.reduceat(alike, starts, axis=1))[:, -n_neighbours]

@@ -28,6 +28,8 @@ class Spread(ABC):
     """
 
     varied_part = staticmethod(last_step)
+    # Whether `updated_model` can give a model, so that this spread is worth keeping for it.
+    may_update = False
 
     def __init__(
         self, model: Model, labelled: Examples, rng: np.random.Generator, n_jobs: int | None

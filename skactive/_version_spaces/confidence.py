@@ -40,15 +40,15 @@ def calibrate_plain(settings: Settings, pool: Pool, tested: Beliefs | None = Non
     """Return the calibration for the base fitted to the labels. `tested` spares the fits."""
     if pool.earlier is not None:
         pool = Pool.from_answers(*pool.labelled_examples())
-    tested = tested or held_out_beliefs(pool, _few_folds(settings, pool))
+    tested = tested or held_out_beliefs(_few_folds(settings, pool))
     return _fit_to_answers(pool, *tested) if tested else Calibration()
 
 
-def held_out_beliefs(pool: Pool, folds: list[Fold]) -> Beliefs | None:
+def held_out_beliefs(folds: list[Fold]) -> Beliefs | None:
     """Return each fold's probabilities at its own rows, or None if the base gives none."""
-    if not folds or not hasattr(folds[0].model, "predict_proba"):
+    values = [fold.chances for fold in folds if fold.chances is not None]
+    if not values or len(values) < len(folds):
         return None
-    values = [probabilities(model, take(pool.X, rows), pool.classes) for rows, model in folds]
     return Beliefs(np.concatenate([fold.rows for fold in folds]), np.vstack(values))
 
 

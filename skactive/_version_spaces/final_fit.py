@@ -86,7 +86,6 @@ class Inference:
         self._rounds_left = _ASKING_ROUNDS
         self._last: tuple[tuple, Conclusion] | None = None
         # The last conclusion's cross-validation, kept until it has served to calibrate the model.
-        # Its models are let go, since five forests can take more memory than the pool.
         self._tested: Beliefs | None = None
         self._smoothed: _Smoothed | None = None
         self._calibration = Calibration()
@@ -169,9 +168,9 @@ class Inference:
         if shape is None:
             return None
         tested = testable(pool, np.intersect1d(shape.rows, pool.labelled), rng)
-        folds = fit_folds(settings, pool, divide(tested))
-        self._tested = held_out_beliefs(pool, folds)
-        best = best_smoothing(shape, folds, pool, settings.n_jobs) if folds else None
+        folds = fit_folds(settings, pool, divide(tested), shape)
+        self._tested = held_out_beliefs(folds)
+        best = best_smoothing(shape, folds, pool) if folds else None
         is_open = ~pool.is_answered(shape.rows)
         if best is None or is_open.sum() < 2:
             return None

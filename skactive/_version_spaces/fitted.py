@@ -37,6 +37,13 @@ class FittedSpace(VersionSpace):
     def forget_fits(self) -> None:
         self._fitted = self._built = self._last_round = None
 
+    def _forget_outdated(self, pool: Pool) -> None:
+        """Let go of old models before new ones are fitted, since one forest can fill the memory."""
+        if self._fitted is not None and self._fitted[0] != pool.revision:
+            self._fitted = None
+        if self._built is not None and self._built[0] != pool.revision:
+            self._built = None
+
     def is_ready(self, pool: Pool) -> bool:
         return len(np.unique(pool.labelled_examples().y)) > 1
 
@@ -63,7 +70,8 @@ class FittedSpace(VersionSpace):
 
     def _fit_labels(self, pool: Pool) -> Model:
         """Return the base fitted to all labels so far."""
-        if self._fitted is None or self._fitted[0] != pool.revision:
+        self._forget_outdated(pool)
+        if self._fitted is None:
             self._fitted = pool.revision, learn(self.estimator, pool.labelled_examples())
         return self._fitted[1]
 
@@ -92,7 +100,8 @@ class FittedSpace(VersionSpace):
 
     def spread(self, pool: Pool) -> Spread | None:
         """Return the plausible models for all labels so far; None while they can say nothing."""
-        if self._built is None or self._built[0] != pool.revision:
+        self._forget_outdated(pool)
+        if self._built is None:
             self._built = pool.revision, self._try_to_build(pool)
         return self._built[1]
 
@@ -101,8 +110,9 @@ class FittedSpace(VersionSpace):
 
         Only rounds call this, so that looking at a run in between does not change its course.
         """
-        self._last_round = self.spread(pool)
-        return self._last_round
+        spread = self.spread(pool)
+        self._last_round = spread if spread is not None and spread.may_update else None
+        return spread
 
     def spread_without(self, pool: Pool, rows: np.ndarray) -> Spread | None:
         """Return the plausible models if `rows` had no labels."""

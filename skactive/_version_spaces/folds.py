@@ -1,13 +1,18 @@
 """Cross-validation on the labels, which chooses the smoothing and calibrates the confidence."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
-from skactive._learn.fit import Model, learn
+from skactive._learn.columns import probabilities
+from skactive._learn.fit import learn
 from skactive._utils.pool import Pool
+from skactive._utils.rows import take
+from skactive._version_spaces.scores import class_scores
 from skactive._version_spaces.settings import Settings
+from skactive._version_spaces.shape import PoolShape
 
 _N_FOLDS = 5
 # This many held-out rows give a model's accuracy to within two points.
@@ -15,10 +20,15 @@ _ENOUGH_ROWS = 800
 
 
 class Fold(NamedTuple):
-    """Positions of labelled rows, and the base fitted to the other labels."""
+    """Positions of labelled rows, and what the base says when it is fitted to the other labels.
+
+    `chances` are its probabilities at `rows`, if it gives any, and `scores` its scores at the rows
+    of a graph. The model is not kept, since five forests can take more memory than the pool.
+    """
 
     rows: np.ndarray
-    model: Model
+    chances: np.ndarray | None
+    scores: np.ndarray | None
 
 
 def testable(pool: Pool, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -35,9 +45,16 @@ def divide(rows: np.ndarray) -> list[np.ndarray]:
     return [rows[first::_N_FOLDS] for first in range(n_folds)]
 
 
-def fit_folds(settings: Settings, pool: Pool, parts: list[np.ndarray]) -> list[Fold]:
-    models = Parallel(n_jobs=settings.n_jobs, prefer="threads")(
-        delayed(learn)(settings.estimator, pool.examples(pool.learnt_except(part)))
-        for part in parts
-    )
-    return list(map(Fold, parts, models))
+def fit_folds(
+    settings: Settings, pool: Pool, parts: list[np.ndarray], shape: PoolShape | None = None
+) -> list[Fold]:
+    def fit(rows: np.ndarray) -> Fold:
+        model = learn(settings.estimator, pool.examples(pool.learnt_except(rows)))
+        chances = scores = None
+        if hasattr(model, "predict_proba"):
+            chances = probabilities(model, take(pool.X, rows), pool.classes)
+        if shape is not None:
+            scores = shape.scores(partial(class_scores, model, classes=pool.classes), pool)
+        return Fold(rows, chances, scores)
+
+    return Parallel(n_jobs=settings.n_jobs, prefer="threads")(map(delayed(fit), parts))

@@ -29,6 +29,8 @@ class LinearSpread(Spread):
     alone it holds when the model is wrong, and shrinks on separable data.
     """
 
+    may_update = True
+
     def _build(self, labelled: Examples, rng: np.random.Generator, n_jobs: int | None) -> None:
         # One row of coefficients for two classes, otherwise one per class; the intercept is last.
         coefficients = self.classifier.coef_

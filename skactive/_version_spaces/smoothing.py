@@ -1,15 +1,12 @@
 """Whether the shape of the pool helps, and how much: cross-validation on the labels decides."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.utils.parallel import Parallel, delayed
 
 from skactive._utils.pool import Pool
 from skactive._version_spaces import constants
 from skactive._version_spaces.folds import Fold
-from skactive._version_spaces.scores import class_scores
 from skactive._version_spaces.shape import PoolShape
 
 _MANY_CLASSES = 10
@@ -34,7 +31,7 @@ class Smoothing(NamedTuple):
 
 
 def best_smoothing(
-    shape: PoolShape, folds: list[Fold], pool: Pool, n_jobs: int | None
+    shape: PoolShape, folds: list[Fold], pool: Pool
 ) -> tuple[Smoothing, np.ndarray] | None:
     """Return the smoothing that best predicts held-out labels, and its beliefs at the folds' rows.
 
@@ -42,18 +39,15 @@ def best_smoothing(
     """
     given = shape.given(pool)
     truth = np.concatenate([pool.codes[fold.rows] for fold in folds])
-    scores = Parallel(n_jobs=n_jobs, prefer="threads")(
-        delayed(shape.scores)(partial(class_scores, fold.model, classes=pool.classes), pool)
-        for fold in folds
-    )
     beliefs: dict[Smoothing, np.ndarray] = {}
 
     def is_right(smoothing: Smoothing) -> np.ndarray:
         parts = []
-        for fold, own in zip(folds, scores, strict=True):
+        for fold in folds:
+            assert fold.scores is not None
             hidden, rest = np.searchsorted(shape.rows, fold.rows), given.copy()
             rest[hidden] = -1
-            parts.append(smoothing.beliefs(shape, own, rest)[hidden])
+            parts.append(smoothing.beliefs(shape, fold.scores, rest)[hidden])
         beliefs[smoothing] = np.vstack(parts)
         return beliefs[smoothing].argmax(axis=1) == truth
 

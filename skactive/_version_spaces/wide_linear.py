@@ -24,6 +24,8 @@ class WideLinearSpread(Spread):
     grows with the square of neither the features nor the classes, and sparse rows stay sparse.
     """
 
+    may_update = True
+
     def _build(self, labelled: Examples, rng: np.random.Generator, n_jobs: int | None) -> None:
         loss = Loss(self.classifier, labelled)
         n_labels, n_columns = loss.residual.shape
