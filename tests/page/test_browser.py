@@ -131,6 +131,7 @@ def label_to_the_end(page, url, truth):
     """Answer the rest as the page's person, but faster than the page lets anyone."""
     Visitor(url, browser=page.evaluate("localStorage['skactive-browser']")).label(truth)
     expect(page.locator("#rest-actions")).to_be_visible()
+    page.wait_for_timeout(400)  # Sooner, a click where the last one was counts as a double tap.
 
 
 def click(page, name):

@@ -158,9 +158,11 @@ def test_a_check_that_is_left_goes_on_and_the_best_bound_is_kept(path, truth):
         ana.label(truth, 5)
         waiting = text_of(ana.row())
         assert ana.act("leave")["stage"] != "checking"
-        ana.label(truth, 3)
+        meanwhile = ana.label(truth, 3)  # The learner may want the waiting row too.
         ana.act("check", 0.05)
-        assert waiting in ana.label(truth)
+        assert (meanwhile + ana.label(truth)).count(waiting) == 1
+        attempts = [it for it in store_of(path)._record.entries if it.event == "attempt"]
+        assert len(attempts) == 1, "The check drew a new sample."
         ana.act("check", 0.2)
         ana.label(truth)
         assert "at most 5%" in ana.ending()
