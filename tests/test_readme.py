@@ -9,7 +9,27 @@ import pytest
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 PAGES = {*ROOT.glob("doc/*.rst"), *ROOT.glob("doc/jobs/*.rst")}
-SESSIONS = sorted(page for page in PAGES if ">>>" in page.read_text(encoding="utf-8"))
+SESSIONS = sorted(
+    page
+    for page in {*PAGES, *ROOT.glob("doc/appendix/*.rst")}
+    if ">>>" in page.read_text(encoding="utf-8")
+)
+VARIES = doctest.register_optionflag("VARIES")
+NUMBER = re.compile(r"\d+(?:\.\d+)?")
+
+
+class Checker(doctest.OutputChecker):
+    """Allows for other platforms and versions in the lines that are marked `# varies`."""
+
+    def check_output(self, want, got, optionflags):
+        if not optionflags & VARIES:
+            return super().check_output(want, got, optionflags)
+        return NUMBER.split(want) == NUMBER.split(got) and all(
+            float(found) == pytest.approx(float(shown), abs=0.02)
+            if "." in shown
+            else int(found) == pytest.approx(int(shown), rel=0.3)
+            for shown, found in zip(NUMBER.findall(want), NUMBER.findall(got), strict=True)
+        )
 
 
 def test_the_example_labels_the_pool_from_few_answers(capsys, tmp_path, monkeypatch):
@@ -38,6 +58,8 @@ def test_the_readme_links_to_every_page_and_to_nothing_missing():
 @pytest.mark.parametrize("path", SESSIONS, ids=lambda path: path.stem)
 def test_the_sessions_in_the_manual(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    result = doctest.testfile(str(path), module_relative=False, encoding="utf-8")
+    text = path.read_text(encoding="utf-8").replace("# varies", "# doctest: +VARIES")
+    session = doctest.DocTestParser().get_doctest(text, {}, path.name, str(path), 0)
+    result = doctest.DocTestRunner(Checker(), verbose=False).run(session)
     assert result.attempted
     assert not result.failed

@@ -7,8 +7,7 @@ scorer share their answers, so each row is paid for at most once.
 """
 
 # %%
-# Three synthetic classes stand in for your data, and a look-up for your expert. The oracle finds
-# rows by id, because the rows that it gets have been scaled and split into folds.
+# Three synthetic classes stand in for your data, and a look-up for your expert.
 import matplotlib.pyplot as plt
 from sklearn.datasets import make_classification
 from sklearn.model_selection import GridSearchCV, KFold
