@@ -87,14 +87,7 @@ class BrowserOracle(BuiltInOracle):
 
     def _answer(self, request: Request) -> None:
         check_sample_id(request.ids, request.rows, self.display, "fit")
-        if not request.is_vote:
-            return self._started().ask(request, self.display)
-        # A panel's member must not see, or change, what the record holds.
-        try:
-            request.keep(BrowserOracle.__call__(self, request.rows, request.ids))
-        except StopLabeling as stop:
-            request.only(range(len(stop.labels))).keep(stop.labels)
-            raise
+        self._started().ask(request, self.display)
 
     def _ended(self, error: BaseException | None) -> None:
         # In a search on threads, one fit may end while another is asking.

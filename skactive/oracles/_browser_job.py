@@ -1,7 +1,8 @@
 """The job behind `BrowserOracle`: a program's requests, as the page shows them."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,7 @@ from skactive._page.job import Field, Job, Refusal, message_card
 from skactive._record.identity import read_ids
 from skactive._record.record import Record
 from skactive._record.request import Request
-from skactive._utils.rows import take
-from skactive.oracles._display import as_lines, call_display, each_row
+from skactive.oracles._display import as_lines, call_display, rows_with_ids
 
 _WAITING = message_card(
     "busy", "Waiting for the program", "If it has more questions, they appear here."
@@ -27,24 +27,20 @@ _FINISHED = message_card(
 )
 
 
-class _Row(NamedTuple):
-    fields: list[Field]
-    fingerprint: str | None
-
-
 class ProgramJob(Job):
     """The requests that go to one record. `ids` holds the rows that they have brought so far."""
 
     can_rename_classes = False
-    ids: dict[Any, _Row]
+    ids: dict[Any, list[Field]]
 
     def __init__(self, record: Record | None, classes: list) -> None:
         self.record, self.ids, self.given_classes = record or Record(), {}, classes
         self.can_add_classes = isinstance(classes[0], str)
         self._allowed: list | None = None
+        self._fingerprints: dict[Any, str | None] = {}
         self.desk = Desk(self)
         self._request: Request | None = None
-        self._run: int | None = None
+        self._run: int | None = None  # the run whose earlier rows have been taken
         self._rest, self._is_closed = _WAITING, False
 
     def offered_classes(self) -> list:
@@ -58,13 +54,7 @@ class ProgramJob(Job):
         ]
 
     def ask(self, request: Request, display: Callable | None) -> None:
-        self._take_rows(request, request.positions, request.keys, display)
-        if (
-            self.record.is_store
-            and request.pool_ids is not None
-            and request.author.run != self._run
-        ):
-            self._take_earlier_rows(request, display)
+        self._take_rows(self._with_earlier_rows(request), display)
         with self.desk.changed:
             self._request, self._run, self._rest = request, request.author.run, _WAITING
             self._allowed = None if request.classes is None else request.classes.tolist()
@@ -82,25 +72,22 @@ class ProgramJob(Job):
     def _is_asking(self) -> bool:
         return self._rest is _WAITING and not self._is_closed
 
-    def _take_earlier_rows(self, request: Request, display: Callable | None) -> None:
-        """Make the store's earlier answers for this pool part of the history."""
+    def _with_earlier_rows(self, request: Request) -> Request:
+        """Add the rows of this pool that the store has answers for, so the history shows them."""
+        if not self.record.is_store or request.pool_ids is None or request.author.run == self._run:
+            return request
         with self.record.lock:
             wanted = self.record.answers.keys() - self.ids.keys()
         places = {key: at for at, key in enumerate(read_ids(request.pool_ids)) if key in wanted}
-        if places:
-            self._take_rows(request, np.array(list(places.values())), list(places), display)
+        places |= zip(request.keys, request.positions.tolist(), strict=True)
+        return replace(request, positions=np.array(list(places.values())), keys=list(places))
 
-    def _take_rows(
-        self, request: Request, positions: np.ndarray, keys: list, display: Callable | None
-    ) -> None:
-        rows = take(request.pool, positions)
-        nothing = [None] * len(keys)
-        ids = nothing if request.pool_ids is None else request.pool_ids[positions].tolist()
-        marks = self.record.fingerprints(rows, keys) if self.record.is_store else nothing
-        self.ids |= {
-            key: _Row(_fields(row, row_id, display), mark)
-            for key, row, row_id, mark in zip(keys, each_row(rows), ids, marks, strict=True)
-        }
+    def _take_rows(self, request: Request, display: Callable | None) -> None:
+        fields = [_fields(row, row_id, display) for row, row_id in rows_with_ids(request, display)]
+        if self.record.is_store:
+            marks = self.record.fingerprints(request.rows, request.keys)
+            self._fingerprints |= zip(request.keys, marks, strict=True)
+        self.ids |= zip(request.keys, fields, strict=True)
 
     def end(self, error: BaseException | None) -> None:
         """Say that the fit or audit that was asking has ended, and how."""
@@ -131,10 +118,10 @@ class ProgramJob(Job):
         return "It had no label store, so your answers are kept only if the program saved them."
 
     def show(self, row_id: Any) -> list[Field]:
-        return self.ids[row_id].fields
+        return self.ids[row_id]
 
     def fingerprint(self, row_id: Any) -> str | None:
-        return self.ids[row_id].fingerprint
+        return self._fingerprints.get(row_id)
 
     def is_final(self, row_id: Any) -> bool:
         is_asked = self._request is not None and row_id in self._request.keys

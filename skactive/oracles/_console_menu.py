@@ -6,13 +6,21 @@ from difflib import get_close_matches
 from enum import Enum
 from typing import Any
 
+from skactive._input.oracle import StopLabeling
 from skactive._input.vetting import label_key
 from skactive._utils.terminal import encodable, printable
-from skactive.oracles._display import show
 
 # Three lines of a narrow terminal. A longer menu is searched instead.
 _LONGEST_MENU = 240
 _MOST_MATCHES = 12
+
+
+class _Quit(StopLabeling, SystemExit):
+    """The person has quit. If nothing catches it, the script ends without a traceback."""
+
+    @property
+    def code(self) -> str:  # type: ignore[override]
+        return "\n".join([str(self), *getattr(self, "__notes__", [])])
 
 
 class Command(Enum):
@@ -53,14 +61,11 @@ class Menu:
     def name_of(self, label: Any) -> str:
         return self.words["skip"] if label is None else _name(label)
 
-    def ask(self, *, can_undo: bool, can_keep: bool) -> Any:
-        """Return a class, None for a skip, or a command that the caller has to carry out."""
+    def ask(self, *, can_undo: bool, can_keep: bool = False) -> Any:
+        """Return a class, None for a skip, or one of the two commands where it is allowed."""
         offer = ""
         while True:
-            typed = _read_line(self._prompt(can_undo, offer))
-            if typed is None:
-                return Command.QUIT
-            typed, offer = typed or offer, ""
+            typed, offer = self._read_line(self._prompt(can_undo, offer)) or offer, ""
             if not typed and can_keep:
                 return Command.KEEP
             alike = [each for each in self.meanings if label_key(each) == label_key(typed)]
@@ -68,12 +73,29 @@ class Menu:
                 offer = self._search(typed)
                 continue
             meaning = self.meanings[typed if typed in alike else alike[0]]
+            if meaning is Command.QUIT:
+                raise _Quit("Labeling was ended at the console.")
             if meaning is Command.LIST:
                 show(*_columns(list(self.entries.values())))
-                continue
-            if self.is_long and not isinstance(meaning, Command):
-                show(f"= {self.name_of(meaning)}")  # a mistyped number would go unnoticed
-            return meaning
+            elif meaning is Command.UNDO and not can_undo:
+                show("Undo reaches no further back.")
+            else:
+                if self.is_long and meaning is not Command.UNDO:
+                    show(f"= {self.name_of(meaning)}")  # a mistyped number would go unnoticed
+                return meaning
+
+    def _read_line(self, prompt: str) -> str:
+        try:
+            return input(encodable(prompt)).strip()
+        except EOFError as error:
+            # Taken as "quit", this would give every candidate of a search too few labels.
+            if multiprocessing.parent_process() is not None:
+                raise RuntimeError(
+                    "ConsoleOracle cannot read the keyboard from a worker process. Run the search "
+                    "or cross-validation with n_jobs=None."
+                ) from error
+            show("")  # Ctrl-D leaves the cursor behind the prompt
+            return self.words["quit"]
 
     def _prompt(self, can_undo: bool, offer: str) -> str:
         choices = list(self.entries.values())
@@ -131,19 +153,8 @@ def _columns(entries: list[str]) -> list[str]:
     return ["".join(entry.ljust(width) for entry in line).rstrip() for line in lines]
 
 
-def _read_line(prompt: str) -> str | None:
-    """Return the typed line, or None at the end of the input."""
-    try:
-        return input(encodable(prompt)).strip()
-    except EOFError as error:
-        # Taken as "quit", this would give every candidate of a search too few labels.
-        if multiprocessing.parent_process() is not None:
-            raise RuntimeError(
-                "ConsoleOracle cannot read the keyboard from a worker process. Run the search "
-                "or cross-validation with n_jobs=None."
-            ) from error
-        show("")  # Ctrl-D leaves the cursor behind the prompt
-        return None
+def show(*lines: str) -> None:
+    print(encodable("\n".join(lines)))
 
 
 def _name(label: Any) -> str:

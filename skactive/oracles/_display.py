@@ -10,11 +10,7 @@ from skactive._input.inputs import read_classes
 from skactive._input.oracle import check_sample_id, sample_id_parameter
 from skactive._record.request import Request
 from skactive._utils.rows import Rows, library, n_rows
-from skactive._utils.terminal import encodable, printable
-
-
-def show(*lines: str) -> None:
-    print(encodable("\n".join(lines)))
+from skactive._utils.terminal import printable
 
 
 def each_row(X: Rows) -> Iterator[Any]:

@@ -5,12 +5,16 @@ asks and concludes what an unbroken one does.
 """
 
 from collections.abc import Iterable
-from math import inf, isqrt
+from dataclasses import dataclass
+from math import inf, isnan, isqrt, nan
 from typing import Any
 
 import numpy as np
 
 from skactive._utils.dawid_skene import Reliabilities, infer_classes
+from skactive._utils.terminal import printable
+
+_DISPUTES_SHOWN = 5
 
 Ballot = dict[str, Any]
 """The answers about one row, by member. None is a skip. Ballots are replaced, never edited."""
@@ -43,6 +47,35 @@ def _is_picked(rank: int, rate: int) -> bool:
     return isqrt(rate * (rank + 1)) > isqrt(rate * rank)
 
 
+@dataclass(frozen=True, repr=False)
+class PanelReport:
+    """See :meth:`PanelOracle.report`."""
+
+    reliability: dict[str, float]
+    n_answers: dict[str, int]
+    labels: dict[Any, Any]
+    confidence: dict[Any, float]
+    disputed: dict[Any, Ballot]
+
+    def __repr__(self) -> str:
+        n_rows, n_answers = len(self.labels), sum(self.n_answers.values())
+        lines = [f"{n_rows:,} rows from {n_answers:,} answers ({n_answers / n_rows:.1f} a row)."]
+        for name, share in self.reliability.items():
+            judged = f"about {share:.0%} right, {self.n_answers[name]:,} answers"
+            lines.append(f"  {name}: {'no label yet' if isnan(share) else judged}")
+        shown = list(self.disputed)[:_DISPUTES_SHOWN]
+        lines.append(f"Disputed rows: {len(self.disputed):,}.{' The least sure:' if shown else ''}")
+        for key in shown:
+            said = ", ".join(
+                f"{name} {'skipped' if label is None else repr(label)}"
+                for name, label in self.disputed[key].items()
+            )
+            lines.append(
+                f"  id {key!r}: {self.labels[key]!r} at {self.confidence[key]:.0%} ({said})"
+            )
+        return "\n".join(map(printable, lines))
+
+
 class Aggregator:
     """What some rows' ballots say about the members, applied to other rows.
 
@@ -60,8 +93,9 @@ class Aggregator:
         self._models: dict[int, Reliabilities] = {}
         self._gains: dict[frozenset, float] = {}
         self.model = self._model(len(self._codes))
-        n_asked = np.array([sum(name in ballot for ballot in ballots) for name in self.names])
-        willingness = ((self._votes >= 0).sum(axis=0) + 1) / (n_asked + 1)
+        self._n_asked = np.array([sum(name in ballot for ballot in ballots) for name in self.names])
+        self._n_labels = (self._votes >= 0).sum(axis=0)
+        willingness = (self._n_labels + 1) / (self._n_asked + 1)
         worth = (self.model.information() * willingness)[: len(members)]
         self.order = [members[each] for each in np.argsort(-worth.round(9), kind="stable")]
 
@@ -85,10 +119,21 @@ class Aggregator:
         codes, _, posterior = self._weigh(ballot)
         return self._likeliest(ballot, codes, posterior)[0]
 
-    def hindsight(self) -> list[tuple[Any, float]]:
-        """Return the likeliest class and its chance, for each row that was learnt from."""
-        rows = zip(self.ballots, self._fitted, strict=True)
-        return [self._likeliest(ballot, self._codes, posterior) for ballot, posterior in rows]
+    def report(self, ids: list) -> PanelReport:
+        """Judge the members, and the rows that were learnt from, which have these ids."""
+        labels, confidence, disputed = {}, {}, {}
+        for key, ballot, posterior in zip(ids, self.ballots, self._fitted, strict=True):
+            labels[key], confidence[key] = self._likeliest(ballot, self._codes, posterior)
+            if len(set(ballot.values()) - {None}) > 1:
+                disputed[key] = dict(ballot)
+        reliability = np.where(self._n_labels, self.model.accuracy(), nan)
+        return PanelReport(
+            dict(zip(self.names, reliability.tolist(), strict=True)),
+            dict(zip(self.names, self._n_asked.tolist(), strict=True)),
+            labels,
+            confidence,
+            {key: disputed[key] for key in sorted(disputed, key=confidence.__getitem__)},
+        )
 
     def _weigh(self, ballot: Ballot) -> tuple[dict, Reliabilities, np.ndarray]:
         codes = _numbered(self._codes, map(ballot.get, self.names))

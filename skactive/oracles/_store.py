@@ -123,16 +123,8 @@ class LabelStore(Store):
     def __call__(self, X: Any, sample_id: Any = None) -> list:
         """Return a label for each row, asking the inner oracle for those not yet answered.
 
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame or list, with n_samples rows
-        sample_id : array-like of shape (n_samples,), default=None
-            Integers or strings. Rows with the same id are asked for once.
-
-        Returns
-        -------
-        labels : list of length n_samples
-            None for a skipped row.
+        The ids in ``sample_id`` are integers or strings, and rows with the same id are asked for
+        once. A skipped row has the label None.
         """
         X, ids = as_rows(X), None
         if sample_id is not None:
@@ -185,13 +177,9 @@ class LabelStore(Store):
         return needs_ids(self.oracle)
 
     def to_dict(self) -> dict:
-        """Return all answers, those of models included.
+        """Return the label of each id, in the order first given, those of models included.
 
-        Returns
-        -------
-        labels : dict
-            The label of each id, in the order first given. None is a skip. Tags come as a
-            sorted tuple, which is empty if none applies.
+        None is a skip. Tags come as a sorted tuple, which is empty if none applies.
         """
         with self._record.lock:
             self._record.refresh()
@@ -200,11 +188,8 @@ class LabelStore(Store):
     def history(self) -> list[dict]:
         """Return every entry that is about an answer, oldest first, ready for a data frame.
 
-        Returns
-        -------
-        entries : list of dict
-            The keys are "sample_id", "label", "event", "labeler", "by_model", "time" (a
-            ``datetime`` in UTC), "fingerprint" and "purpose". :ref:`store_format` describes them.
+        Each is a dict of "sample_id", "label", "event", "labeler", "by_model", "time" (a
+        ``datetime`` in UTC), "fingerprint" and "purpose". :ref:`store_format` describes them.
         """
         self._record.refresh()
         return [
@@ -217,15 +202,8 @@ class LabelStore(Store):
     def get_y(self, sample_id: Any) -> np.ndarray:
         """Return the stored labels of some ids as a ``y`` for ``fit``. Nobody is asked.
 
-        Parameters
-        ----------
-        sample_id : array-like of shape (n_samples,)
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,), dtype object
-            None where an id has no answer or was skipped. A model's answers are left out, unless
-            this store's oracle is a model.
+        The array holds objects, with None where an id has no answer or was skipped. A model's
+        answers are left out, unless this store's oracle is a model.
         """
         self._record.refresh()
         answers = (self._record.answer_for(key, author_of(self)) for key in read_ids(sample_id))
@@ -287,14 +265,7 @@ class LabelStore(Store):
         self._record.rename_class(old, new, self._editor(labeler).labeler)
 
     def __repr__(self) -> str:
-        defaults = {
-            "labeler": None,
-            "by_model": False,
-            "on_changed_row": "raise",
-            "max_queries": None,
-        }
-        changed = {
-            name: vars(self)[name] for name in defaults if vars(self)[name] != defaults[name]
-        }
-        options = "".join(f", {name}={value!r}" for name, value in changed.items())
+        defaults = LabelStore.__init__.__kwdefaults__ or {}
+        changed = (name for name in defaults if getattr(self, name) != defaults[name])
+        options = "".join(f", {name}={getattr(self, name)!r}" for name in changed)
         return f"LabelStore({str(self.path)!r}, {self.oracle!r}{options})"
