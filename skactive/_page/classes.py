@@ -1,6 +1,7 @@
 """Changing a job's classes on the page. The page knows a class by its label as text."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from skactive._input.vetting import label_key
@@ -43,49 +44,52 @@ def as_label(name: str, classes: list) -> Any:
         raise Refusal(f"The classes of this job are whole numbers, and “{name}” is not.") from None
 
 
-def add(job: Job, name: str, labeler: str) -> dict[str, str]:
+def _add(job: Job, labeler: str, label: str) -> dict[str, str]:
     if not job.can_add_classes:
         raise Refusal("The program has fixed the classes.")
     classes = job.classes()
-    label = as_label(read_name(name), classes)
-    if label in classes:
-        return {"added": str(label), "said": f"There is already a class “{label}”"}
-    job.record.add_class(label, labeler)
-    return {"added": str(label), "said": f"Added the class “{label}”"}
+    new = as_label(read_name(label), classes)
+    if new in classes:
+        return {"added": str(new), "said": f"There is already a class “{new}”"}
+    job.record.add_class(new, labeler)
+    return {"added": str(new), "said": f"Added the class “{new}”"}
 
 
-def edit(job: Job, name: str, new_name: str, description: str, words: str, labeler: str) -> str:
-    """Rename and describe a class, and list its words to highlight, which commas separate.
-
-    Like the functions below, it returns what it has done.
-    """
-    record, description = job.record, " ".join(description.split())
-    label = new = label_named(job, name)
-    keywords = [" ".join(each.split()) for each in re.split("[,\n\u3001\uff0c]", words)]
+def _edit(job: Job, labeler: str, label: str, to: str, text: str, words: str | None) -> dict:
+    """Rename and describe a class, and list its words to highlight, which commas separate."""
+    record, description = job.record, " ".join(text.split())
+    old = new = label_named(job, label)
+    keywords = [" ".join(each.split()) for each in re.split("[,\n\u3001\uff0c]", words or "")]
     keywords = [each for each in dict.fromkeys(keywords) if folded(each).strip()]
-    before = name, record.classes.get(label, ""), record.keywords.get(label, [])
-    if (new_name, description, keywords) == before:
-        return "Nothing was changed"
+    before = label, record.classes.get(old, ""), record.keywords.get(old, [])
+    if (to, description, keywords) == before:
+        return {"said": "Nothing was changed"}
     if description != before[1]:
-        record.describe_classes({label: description}, labeler)
-    record.set_keywords(label, keywords, labeler)
-    if new_name != name:
-        others = [each for each in job.classes() if each != label]
-        new = as_label(read_name(new_name), others)
+        record.describe_classes({old: description}, labeler)
+    record.set_keywords(old, keywords, labeler)
+    if to != label:
+        others = [each for each in job.classes() if each != old]
+        new = as_label(read_name(to), others)
         if new in others:
             raise Refusal(f"There is already a class “{new}”. To join the two, merge them.")
-        _rename(job, label, new, labeler)
-    return f"Saved “{new}”" if new == label else f"Renamed “{label}” to “{new}”"
+        _rename(job, old, new, labeler)
+    return {"said": f"Saved “{new}”" if new == old else f"Renamed “{old}” to “{new}”"}
 
 
-def merge(job: Job, name: str, into: str, labeler: str) -> str:
-    _rename(job, label_named(job, name), label_named(job, into), labeler)
-    return f"Merged “{name}” into “{into}”"
+def _merge(job: Job, labeler: str, label: str, to: str) -> dict[str, str]:
+    _rename(job, label_named(job, label), label_named(job, to), labeler)
+    return {"said": f"Merged “{label}” into “{to}”"}
 
 
-def remove(job: Job, name: str, labeler: str) -> str:
-    _rename(job, label_named(job, name), None, labeler)
-    return f"Removed “{name}”" + ("" if job.has_tags else ". Its rows are open again")
+def _remove(job: Job, labeler: str, label: str) -> dict[str, str]:
+    _rename(job, label_named(job, label), None, labeler)
+    return {"said": f"Removed “{label}”" + ("" if job.has_tags else ". Its rows are open again")}
+
+
+def _set_guidelines(job: Job, labeler: str, text: str) -> dict[str, str]:
+    is_new = text.strip() != job.record.guidelines
+    job.record.set_guidelines(text.strip(), labeler)
+    return {"said": "Guidelines saved" if is_new else "Nothing was changed"}
 
 
 def _rename(job: Job, old: Any, new: Any, labeler: str) -> None:
@@ -95,7 +99,7 @@ def _rename(job: Job, old: Any, new: Any, labeler: str) -> None:
 
 
 def last_change(job: Job) -> dict[str, Any] | None:
-    """Describe the change that `undo` would take back."""
+    """Describe the change that Undo in the list of classes would take back."""
     if not (job.can_rename_classes and job.record.class_changes):
         return None
     entry = job.record.class_changes[-1].entry
@@ -116,7 +120,7 @@ def described(entry: Entry) -> str:
     return f"merging “{old}” into “{new}”"
 
 
-def undo(job: Job, step: int, labeler: str) -> str:
+def _undo(job: Job, labeler: str, step: int) -> dict[str, str]:
     change = last_change(job)
     if change is None or change["step"] != step:
         raise Refusal("The classes have changed since. Nothing was undone.")
@@ -126,4 +130,15 @@ def undo(job: Job, step: int, labeler: str) -> str:
     except ValueError as error:
         raise Refusal(str(error)) from error
     taken = "" if name == old else f". That name is taken now, so the class is called “{name}”"
-    return f"Undone: {change['text']}{taken}"
+    return {"said": f"Undone: {change['text']}{taken}"}
+
+
+# After `labeler`, each takes what the page has sent. It returns what the page is to say.
+CHANGES: dict[str, Callable] = {
+    "add": _add,
+    "edit": _edit,
+    "merge": _merge,
+    "remove": _remove,
+    "guidelines": _set_guidelines,
+    "undo": _undo,
+}

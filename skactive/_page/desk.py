@@ -1,9 +1,12 @@
 """Who has which row. Answers go straight to the job's record. Any thread may call a desk."""
 
+import json
 import math
+import secrets
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -32,20 +35,6 @@ class Hold(NamedTuple):
     until: float = 0
 
 
-class Answer(NamedTuple):
-    """An answer as the page sends it, perhaps long after it was given, and perhaps twice.
-
-    `replacing` is the time of the answer that the person means to change. `since` is the record's
-    length when they saw the classes, and `given_at` the time by their own clock.
-    """
-
-    row_id: Any
-    name: str | list | None
-    replacing: str | None
-    since: int | None
-    given_at: int
-
-
 class Desk:
     """Shares a job's questions among people.
 
@@ -63,6 +52,8 @@ class Desk:
         self._holds: dict[Person, Hold] = {}
         self._overlapping: dict[Any, None] = {}
         self._n_changes_seen = 0
+        # A server may go on to another desk, where the same id names another row.
+        self._key_prefix = f"{secrets.token_hex(4)}:"
         labelers = (entry.labeler for entry in reversed(self.record.entries) if entry.labeler)
         self._spellings = {name.casefold(): name for name in labelers}
 
@@ -125,6 +116,17 @@ class Desk:
 
     # The people's side. The caller holds `changed`.
 
+    def key(self, row_id: Any) -> str:
+        """Return the text by which the page knows a row. It keeps 5 and "5" apart."""
+        return self._key_prefix + json.dumps(row_id)
+
+    def row_id(self, key: str) -> Any:
+        with suppress(ValueError, RecursionError):
+            row_id = json.loads(key.removeprefix(self._key_prefix))
+            if type(row_id) in (int, str) and row_id in self.job.ids and key == self.key(row_id):
+                return row_id
+        raise Refusal("That row is no longer being asked for.")
+
     def person(self, name: str, browser: str) -> Person:
         """Return who this is. "ann" and "Ann" are one person, who keeps the first spelling."""
         return Person(self._spellings.setdefault(name.casefold(), name), browser)
@@ -142,38 +144,56 @@ class Desk:
                 self.wake()
         return hold
 
-    def open(self, person: Person, row_id: Any) -> None:
+    def open(self, person: Person, key: str | None) -> None:
         """Put a row from a list on this person's screen or, with None, take it off again."""
-        if row_id is None:
+        if key is None:
             self._holds.pop(person, None)
             return
+        row_id = self.row_id(key)
         self._check_open(row_id)
         for other, hold in self._live_holds().items():
             if hold.row_id == row_id and other != person:
                 raise Refusal(f"{other.name} has that row open.")
         self._hold(person, Hold(row_id, "opened", self._queue.get(row_id, PICKED)))
 
-    def answer(self, person: Person, sent: Answer) -> None:
-        record, row_id, hold = self.record, sent.row_id, self._holds.get(person)
+    def answer(
+        self,
+        person: Person,
+        key: str,
+        label: str | list | None,
+        replacing: str | None,
+        since: int | None,
+        given_at: int | None,
+    ) -> None:
+        """Save an answer, which the page may send long after it was given, and perhaps twice.
+
+        `replacing` is the time of the answer that the person means to change. `since` is the
+        record's length when they saw the classes, and `given_at` the time by their own clock.
+        """
+        record, row_id, hold = self.record, self.row_id(key), self._holds.get(person)
         if hold is None or hold.row_id != row_id:
             hold = Hold(row_id, "asked", self._queue.get(row_id, PICKED))
         settles = {"settles": True} if len(opinions.opinions(record, row_id)) > 1 else {}
-        with record.step(person.browser, given_at=sent.given_at, **settles):
-            label = answer_named(self.job, sent.name, sent.since)
-            before, votes = record.answer_for(row_id), record.votes.get(row_id, {})
-            has_voted = before and before.labeler != person.name and person.name in votes
-            if before and (hold.kind == "second" or (has_voted and sent.replacing is None)):
-                if not has_voted or votes[person.name] != label:
-                    record.second(row_id, label, person.name)
-            elif (
-                not before or before.time == sent.replacing or _amends(before, person, sent, label)
-            ):
+        with record.step(person.browser, given_at=given_at or 0, **settles):
+            new = answer_named(self.job, label, since)
+            old, votes = record.answer_for(row_id), record.votes.get(row_id, {})
+            has_voted = old and old.labeler != person.name and person.name in votes
+            if old and (hold.kind == "second" or (has_voted and replacing is None)):
+                if not has_voted or votes[person.name] != new:
+                    record.second(row_id, new, person.name)
+            elif not old or old.time == replacing or _amends(old, person, new, given_at or 0):
                 self._check_open(row_id)
                 author = hold.author._replace(labeler=person.name, by_model=False)
-                record.save({row_id: label}, author, {row_id: self.job.fingerprint(row_id)})
+                record.save({row_id: new}, author, {row_id: self.job.fingerprint(row_id)})
         self._release(person, row_id)
 
-    def put_off(self, person: Person, row_id: Any) -> None:
+    def note(self, person: Person, key: str, text: str) -> None:
+        text = text.strip().encode(errors="replace").decode()
+        with self.record.step(person.browser):
+            self.record.set_note(self.row_id(key), text, person.name)
+
+    def put_off(self, person: Person, key: str) -> None:
+        row_id = self.row_id(key)
         self._check_open(row_id)
         with self.record.step(person.browser):
             if not self.record.answer_for(row_id):
@@ -276,14 +296,14 @@ class Desk:
         return {hold.row_id for hold in self._live_holds().values()}
 
 
-def _amends(standing: Entry, person: Person, sent: Answer, label: Any) -> bool:
+def _amends(standing: Entry, person: Person, label: Any, given_at: int) -> bool:
     """Return whether an answer replaces one that its sender has not seen. Another's stands.
 
     Their own may have been saved though the reply never came, and then the later one counts.
     """
     details = standing.details or {}
     if (standing.labeler, details.get("browser")) == person:
-        return label != standing.label and sent.given_at >= details.get("given_at", 0)
+        return label != standing.label and given_at >= details.get("given_at", 0)
     raise Refusal(
         f"{standing.labeler or 'Someone'} answered that row in the meantime, and their answer "
         "stands. You can change it in the history."

@@ -1,20 +1,20 @@
 """The requests that the page makes, and who may make them."""
 
+import inspect
 import ipaddress
 import mimetypes
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from types import NoneType
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import quote, urlsplit
 
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
 from skactive._page import classes
-from skactive._page.desk import Answer
-from skactive._page.job import Job, Person, Refusal, read_name
+from skactive._page.job import Person, Refusal, read_name
 from skactive._page.site import Site
 from skactive._page.views import Views
 
@@ -67,8 +67,7 @@ def make_app(site: Site, token: str, names: set[str], *, is_shared: bool) -> Fla
         return Response(message, 409 if isinstance(error, Refusal) else 500, mimetype="text/plain")
 
     _add_pages(app, site)
-    _add_lists(app, site)
-    _add_changes(app, site)
+    _add_calls(app, site)
     return app
 
 
@@ -95,6 +94,15 @@ def _add_pages(app: Flask, site: Site) -> None:
         found = site.thumbnail(*(request.args.get(name, -1, int) for name in ("row", "column")))
         return Response(found or abort(404, "No such picture."), mimetype="image/jpeg")
 
+    @app.get("/picture")
+    def picture() -> Response:
+        desk = site.views.desk
+        row_id, field = desk.row_id(request.args["key"]), request.args.get("field", -1, int)
+        found = desk.job.picture(row_id, field)
+        return Response(found or abort(404, "No such picture."), mimetype="image/jpeg")
+
+
+def _add_calls(app: Flask, site: Site) -> None:
     @app.post("/api/preview")
     def preview() -> dict:
         return site.preview(_sent("reading", dict, NoneType))
@@ -104,133 +112,71 @@ def _add_pages(app: Flask, site: Site) -> None:
         site.start(_sent("choices", dict))
         return {}
 
-    @app.get("/picture")
-    def picture() -> Response:
-        row_id, field = site.views.row_id(request.args["key"]), request.args.get("field", -1, int)
-        found = site.views.desk.job.picture(row_id, field)
-        return Response(found or abort(404, "No such picture."), mimetype="image/jpeg")
-
     @app.post("/api/download")
     def download() -> Response:
         name, content = site.views.desk.job.download(_sent("what", str))
         headers = {"File-Name": quote(name, errors="replace"), "Content-Disposition": "attachment"}
         return Response(content, mimetype="application/octet-stream", headers=headers)
 
-
-def _add_lists(app: Flask, site: Site) -> None:
-    def start() -> int:
-        return max(_sent("start", int), 0)
-
-    @app.post("/api/history")
-    def history() -> dict:
-        label, labeler, only = (_sent(name, str, NoneType) for name in ("label", "labeler", "only"))
-        return site.views.history(_sent("search", str), label, labeler, only, start())
-
-    @app.post("/api/find")
-    def find() -> dict:
-        return site.views.find(_sent("search", str), start())
-
-    @app.post("/api/disputes")
-    def disputes() -> dict:
-        return site.views.disputes(start())
-
     @app.post("/api/quality")
     def quality() -> dict:
         return site.views.desk.job.quality()
 
+    @app.post("/api/<any(history, find, disputes):name>")
+    def listing(name: str) -> dict:
+        return _call_with_sent(getattr(site.views, name))
 
-def _add_changes(app: Flask, site: Site) -> None:
     @app.post("/api/<name>")
     def change(name: str) -> dict:
         """Make one change, and reply with the new state and with whatever the change has to say."""
-        if name not in _CHANGES:
-            abort(404, "No such call.")
         views = site.views
+        desk, make = views.desk, _changes(views).get(name) or abort(404, "No such call.")
         who = read_name(_sent("name", str)), _sent("browser", str)[:_LONGEST_BROWSER]
-        with views.desk.changed:
-            person = views.desk.person(*who)
-            reply = _CHANGES[name](views, person)
-            _open_next(views, person)
+        with desk.changed:
+            person = desk.person(*who)
+            reply = _call_with_sent(make, person)
+            # In a review, open the first of the rows to come that nobody else has open.
+            for key in _sent("next", list, NoneType) or ():
+                with suppress(Refusal):
+                    desk.open(person, str(key))
+                    break
             return views.state(person, has_written=name == "answer") | (reply or {})
 
 
-def _answer(views: Views, person: Person) -> None:
-    label, replacing = _sent("label", str, list, NoneType), _sent("replacing", str, NoneType)
-    since, given_at = _sent("since", int, NoneType), _sent("givenAt", int, NoneType) or 0
-    views.desk.answer(person, Answer(_sent_id(views), label, replacing, since, given_at))
+def _changes(views: Views) -> dict[str, Callable]:
+    """Return by name what a person can do."""
+    desk = views.desk
+
+    def change_classes(person: Person, action: str) -> dict:
+        change = classes.CHANGES.get(action) or abort(400, "The request has no valid action.")
+        with desk.record.step(person.browser):
+            reply = _call_with_sent(change, desk.job, person.name)
+        desk.wake()
+        return reply
+
+    def act(person: Person, action: str, value: float | int | dict | None) -> None:
+        desk.job.act(action, value)
+
+    return {
+        "state": lambda person: None,
+        "answer": desk.answer,
+        "later": desk.put_off,
+        "open": desk.open,
+        "note": desk.note,
+        "undo": views.undo,
+        "class": change_classes,
+        "act": act,
+    }
 
 
-def _open_next(views: Views, person: Person) -> None:
-    """In a review, open the first of the rows to come that nobody else has open."""
-    for key in _sent("next", list, NoneType) or ():
-        with suppress(Refusal):
-            return views.desk.open(person, views.row_id(str(key)))
+def _call_with_sent(function: Callable, *given: Any) -> Any:
+    """Call a function, taking its further arguments from the request, by their names.
 
-
-def _undo(views: Views, person: Person) -> dict:
-    step = views.desk.undo(person, _sent("step", int))
-    return {"said": views.undone(step) if step else "That was undone already"}
-
-
-def _open(views: Views, person: Person) -> None:
-    views.desk.open(person, None if _sent("key", str, NoneType) is None else _sent_id(views))
-
-
-def _note(views: Views, person: Person) -> None:
-    text = _sent("text", str).strip().encode(errors="replace").decode()
-    with views.desk.record.step(person.browser):
-        views.desk.record.set_note(_sent_id(views), text, person.name)
-
-
-def _change_class(views: Views, person: Person) -> dict:
-    with views.desk.record.step(person.browser):
-        reply = _apply_to_classes(views.desk.job, person.name)
-    views.desk.wake()
-    return reply
-
-
-def _apply_to_classes(job: Job, name: str) -> dict:
-    match _sent("action", str):
-        case "add":
-            reply = classes.add(job, _sent("label", str), name)
-        case "edit":
-            label, new, description = (_sent(each, str) for each in ("label", "to", "text"))
-            words = _sent("words", str, NoneType) or ""
-            reply = {"said": classes.edit(job, label, new, description, words, name)}
-        case "merge":
-            reply = {"said": classes.merge(job, _sent("label", str), _sent("to", str), name)}
-        case "remove":
-            reply = {"said": classes.remove(job, _sent("label", str), name)}
-        case "undo":
-            reply = {"said": classes.undo(job, _sent("step", int), name)}
-        case "guidelines":
-            text = _sent("text", str).strip()
-            is_new = text != job.record.guidelines
-            job.record.set_guidelines(text, name)
-            reply = {"said": "Guidelines saved" if is_new else "Nothing was changed"}
-        case _:
-            abort(400, "The request has no valid action.")
-    return reply
-
-
-def _act(views: Views, person: Person) -> None:
-    views.desk.job.act(_sent("action", str), _sent("value", float, int, dict, NoneType))
-
-
-_CHANGES: dict[str, Callable[[Views, Person], dict | None]] = {
-    "state": lambda views, person: None,
-    "answer": _answer,
-    "later": lambda views, person: views.desk.put_off(person, _sent_id(views)),
-    "undo": _undo,
-    "open": _open,
-    "note": _note,
-    "class": _change_class,
-    "act": _act,
-}
-
-
-def _sent_id(views: Views) -> Any:
-    return views.row_id(_sent("key", str))
+    Each must have exactly one of the types in its annotation.
+    """
+    further = list(inspect.signature(function).parameters.values())[len(given) :]
+    sent = (_sent(it.name, *get_args(it.annotation) or [it.annotation]) for it in further)
+    return function(*given, *sent)
 
 
 def _sent(name: str, *kinds: type) -> Any:

@@ -1,17 +1,13 @@
 """What the page is sent: its state, and lists of rows."""
 
-import json
-import secrets
 from collections import Counter
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 from skactive._page import classes, opinions
 from skactive._page.desk import Desk, Hold
-from skactive._page.job import Person, Refusal, message_card
+from skactive._page.job import Person, message_card
 from skactive._page.search import Query, folded, highlighted
 from skactive._record.state import classes_of, id_kind
 from skactive._record.steps import same_person
@@ -20,9 +16,10 @@ from skactive._record.store_file import Entry
 _PAGE_LENGTH = 50
 _LONGEST_REVIEW = 1000
 _NAMING_LENGTH = 40
-# What a job's status need not mention.
-_NO_STATUS: dict[str, Any] = {
+# What the state holds unless the job or the desk says otherwise.
+_DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(["problem", "check", "verdict", "chart", "headline", "sought", "rest"]),
+    **dict.fromkeys(["row", "undo", "lastStep"]),
     "offers": [],
     "rows": 0,
     "known": 0,
@@ -38,20 +35,7 @@ _WAITING_FOR_OTHERS = message_card(
 class Views:
     def __init__(self, desk: Desk) -> None:
         self.desk, self._job, self._record = desk, desk.job, desk.record
-        # A server may go on to another desk, where the same id names another row.
-        self._prefix = f"{secrets.token_hex(4)}:"
         self._file_counts: tuple[dict, Counter] = {}, Counter()
-
-    def key(self, row_id: Any) -> str:
-        """Return the text by which the page knows a row. It keeps 5 and "5" apart."""
-        return self._prefix + json.dumps(row_id)
-
-    def row_id(self, key: str) -> Any:
-        with suppress(ValueError, RecursionError):
-            row_id = json.loads(key.removeprefix(self._prefix))
-            if type(row_id) in (int, str) and row_id in self._job.ids and key == self.key(row_id):
-                return row_id
-        raise Refusal("That row is no longer being asked for.")
 
     def state(self, person: Person, *, has_written: bool = False) -> dict[str, Any]:
         """Return all that this person's page shows. It gives them a row, or renews their hold."""
@@ -64,32 +48,28 @@ class Views:
                 return self._without_store(error)
             hold, step = desk.take(person), desk.last_step(person)
             state = self._progress(person) | job.status()
-            state["downloads"] = job.downloads()
-            state |= {
-                "row": hold and self._row(hold, person),
-                "undo": step[0].number if step else None,
-            }
-            state["lastStep"] = self._named(step[-1]) if step else None
+            state["row"] = hold and self._row(hold, person)
+            if step:
+                state |= {"undo": step[0].number, "lastStep": self._named(step[-1])}
             if state["people"] and not hold and state["rest"]["mark"] == "busy":
                 state["rest"] = _WAITING_FOR_OTHERS
             return state
 
     def _without_store(self, error: Exception) -> dict[str, Any]:
         card = message_card("warning", "The file of answers cannot be used", str(error))
-        stuck = {"title": "Stopped", "stage": "failed", "rest": card, "row": None, "undo": None}
+        state = self._progress(Person("", ""))
         # The answers in memory may be the only ones left.
-        downloads = self._job.downloads()
-        rescue = {"downloads": downloads, "offers": ["download"] if downloads else []}
-        return self._progress(Person("", "")) | stuck | rescue
+        offers = ["download"] if state["downloads"] else []
+        return state | {"title": "Stopped", "stage": "failed", "rest": card, "offers": offers}
 
     def _progress(self, person: Person) -> dict[str, Any]:
         job, record = self._job, self._record
         answers = list(self._answers().values())
-        counts = Counter(each for answer in answers for each in classes_of(answer.label))
+        counts = _count_classes(answer.label for answer in answers)
         n_skipped = sum(answer.label is None for answer in answers)
         labelers = Counter(answer.labeler for answer in answers)
         in_file, keywords = self._count_file_labels(answers), record.keywords
-        return _NO_STATUS | {
+        return _DEFAULTS | {
             "classes": [
                 {
                     "name": str(label),
@@ -100,6 +80,7 @@ class Views:
                 }
                 for label in job.classes()
             ],
+            "downloads": job.downloads(),
             "since": record.length,
             "me": person.name,
             "hasTags": job.has_tags,
@@ -126,12 +107,9 @@ class Views:
         """Count by class the file's labels that no answer has replaced."""
         labels = self._job.file_labels()
         if labels is not self._file_counts[0]:
-            self._file_counts = (
-                labels,
-                Counter(chain.from_iterable(map(classes_of, labels.values()))),
-            )
+            self._file_counts = labels, _count_classes(labels.values())
         replaced = (labels.get(answer.sample_id) for answer in answers if answer.label is not None)
-        return self._file_counts[1] - Counter(chain.from_iterable(map(classes_of, replaced)))
+        return self._file_counts[1] - _count_classes(replaced)
 
     def _unconfirmed(self) -> set:
         """Return the rows that were answered before one of the tags was added."""
@@ -162,7 +140,7 @@ class Views:
         said = opinions.opinions(record, row_id) if opinions.is_disputed(record, row_id) else {}
         notes = record.notes.get(row_id, {})
         return {
-            "key": self.key(row_id),
+            "key": self.desk.key(row_id),
             "id": self._job.name_of(row_id),
             "answer": answer,
             "later": row_id in record.postponed,
@@ -172,10 +150,12 @@ class Views:
 
     def _standing(self, row_id: Any) -> dict[str, Any] | None:
         """Describe a row's answer or, where it has none or was skipped, the file's label."""
-        answer, label = self._record.answer_for(row_id), self._label(row_id)
+        answer = self._record.answer_for(row_id)
+        is_given = answer is not None and answer.label is not None
+        label = answer.label if answer and is_given else self._job.file_labels().get(row_id)
         if answer is None and label is None:
             return None
-        is_in_file = answer is None or answer.label != label
+        is_in_file = not is_given and label is not None
         late = [] if is_in_file else self._record.unconfirmed(row_id)
         return {
             "label": _name(label),
@@ -185,12 +165,6 @@ class Views:
             "labeler": answer and answer.labeler,
             "time": answer and answer.time,
         }
-
-    def _label(self, row_id: Any) -> Any:
-        answer = self._record.answer_for(row_id)
-        if answer is None or answer.label is None:
-            return self._job.file_labels().get(row_id)
-        return answer.label
 
     def _named(self, entry: Entry) -> str:
         """Name a step, as in "Undo: skipping “Where is my card?”"."""
@@ -210,17 +184,20 @@ class Views:
         text = self._summary(row_id)
         return f"“{text[:_NAMING_LENGTH]}{'…' if text[_NAMING_LENGTH:] else ''}”"
 
-    def undone(self, step: list[Entry]) -> str:
-        """Say what an undo has changed."""
-        entry = step[-1]
+    def undo(self, person: Person, step: int) -> dict[str, str]:
+        """Take back this person's last step, and say what that has changed."""
+        undone = self.desk.undo(person, step)
+        if not undone:
+            return {"said": "That was undone already"}
+        entry = undone[-1]
         if entry.sample_id is None or entry.event == "note":
-            return f"Undone: {self._named(entry)}"
+            return {"said": f"Undone: {self._named(entry)}"}
         now = self._standing(entry.sample_id) if entry.event in ("answer", "correction") else None
         what = "open" if now is None else now["label"] or "skipped"
-        return f"Undone: {self._quoted(entry.sample_id)} is {what} again"
+        return {"said": f"Undone: {self._quoted(entry.sample_id)} is {what} again"}
 
     def history(
-        self, search: str, name: str | None, labeler: str | None, only: str | None, start: int
+        self, search: str, label: str | None, labeler: str | None, only: str | None, start: int
     ) -> dict[str, Any]:
         """Return a page of the rows that were answered, put off or noted, the newest first.
 
@@ -249,7 +226,7 @@ class Views:
             for each in doubts or dict.fromkeys([*newest_first, *labels])
             if each in job.ids
             and each in kinds.get(only, ())
-            and name in (None, *map(str, classes_of(labels.get(each))))
+            and label in (None, *map(str, classes_of(labels.get(each))))
             and (labeler is None or (each in last and same_person(labeler, last[each].labeler)))
         ]
 
@@ -261,7 +238,7 @@ class Views:
         if query.words:
             texts = zip(job.texts(kept), map(about, kept), strict=True)
             kept = [kept[at] for at in query.find([folded(" ".join(each)) for each in texts])]
-        review = [[self.key(each), _name(doubts.get(each))] for each in kept[:_LONGEST_REVIEW]]
+        review = [[self.desk.key(each), _name(doubts.get(each))] for each in kept[:_LONGEST_REVIEW]]
         return self._page(kept, start, query, doubts) | {"review": review}
 
     def find(self, search: str, start: int) -> dict[str, Any]:
@@ -298,7 +275,7 @@ class Views:
 
     def _page(self, ids: Sequence, start: int, query: Query, model_labels: dict) -> dict[str, Any]:
         entries = []
-        for row_id in ids[start : start + _PAGE_LENGTH]:
+        for row_id in ids[max(start, 0) :][:_PAGE_LENGTH]:
             pictures = [at for at, field in enumerate(self._job.show(row_id)) if field.is_picture]
             entry = {
                 "parts": query.excerpt(self._summary(row_id)),
@@ -314,6 +291,10 @@ class Views:
         """Return a row as one line, with its longest text first."""
         texts = sorted((field.text for field in self._job.show(row_id)), key=len, reverse=True)
         return " · ".join(filter(None, texts))
+
+
+def _count_classes(labels: Iterable) -> Counter:
+    return Counter(each for label in labels for each in classes_of(label))
 
 
 def _name(label: Any) -> str | None:

@@ -233,5 +233,5 @@ def test_an_answer_whose_reply_was_lost_gives_way_to_the_same_persons_later_one(
         ana = Visitor(url)
         key = ana.row()["key"]
         for label, given_at in [("ham", 1), ("spam", 3), ("ham", 2), ("spam", 3)]:
-            ana.call("answer", key=key, label=label, givenAt=given_at)
+            ana.call("answer", key=key, label=label, given_at=given_at)
     assert [entry["label"] for entry in store_of(path).history()] == ["ham", "spam"]

@@ -34,7 +34,7 @@ export const give = (label) =>
       label,
       replacing: shownRow()?.answer?.time ?? null,
       since: page.state.since,
-      givenAt: Date.now(),
+      given_at: Date.now(),
     },
     label === null
       ? { done: "Skipped", what: "Your skip" }
