@@ -1,11 +1,10 @@
 """An audit's answers as masks over the rows, its random numbers and its share of the risk."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from hashlib import sha256
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -16,14 +15,8 @@ from skactive._input.vetting import Vocabulary
 from skactive._record.pool_record import PoolRecord
 from skactive._record.request import announcing_the_end
 from skactive._record.state import model_name
-from skactive._utils.labels import (
-    Labels,
-    check_same_kind,
-    gap_markers,
-    read_labels,
-    union,
-    without_gaps,
-)
+from skactive._record.statements import Statement, statements
+from skactive._utils.labels import Labels, check_same_kind, gap_markers, union, without_gaps
 from skactive._utils.rows import Rows, n_rows
 
 # With batch_size="auto": the most answers that one failed call of the oracle can take with it.
@@ -34,9 +27,10 @@ _LEFT_FOR_LATER = 0.1
 
 
 class _KnownLabels(np.ndarray):
-    """An audit's labels. `origin` has them unedited, its first y's rows, and its skips.
+    """An audit's labels as a y, which also carries what a later call needs to go on from there.
 
-    For tags, `unconfirmed` has the rows whose label says nothing of each, as `Target.gaps` does.
+    `origin` holds a copy to notice edits by, the rows labelled in the first call's y, and the mask
+    of skipped rows. `unconfirmed` holds, for each tag, the rows whose label says nothing of it.
     """
 
     origin: tuple[np.ndarray, list[int], np.ndarray] | None = None
@@ -74,7 +68,6 @@ class Answers:
     `y` means what it does in `fit`: the labels known already or, if the learner has no oracle, all
     labels, revealed only when asked for. `labels` holds None where a row is open or skipped.
     These arrays follow the record, `view`, whose answers are there from the start and overrule `y`.
-    `withdrawn` are the rows whose answers a store has taken back, and `seed` is its seed.
     `model` is the oracle's name if it is a model, and else None.
     Where rows have tags, `known_tags` are those that the learner has read from `y`.
     """
@@ -92,7 +85,7 @@ class Answers:
         known_tags: Labels | None = None,
         open_view: Callable[..., PoolRecord] = PoolRecord.open,
     ) -> None:
-        classes, declared, missing_label = self._vocabulary = vocabulary
+        classes, declared, missing_label = vocabulary
         ids = check_sample_id(sample_id, X, oracle, caller)
         self.batch_size = _AUTO_BATCH if batch_size == "auto" else batch_size
         self.labels = np.full(n_rows(X), None, dtype=object)
@@ -118,45 +111,20 @@ class Answers:
         self._first_y = [] if oracle is None else np.flatnonzero(present).tolist()
         if isinstance(y, _KnownLabels) and y.origin and np.array_equal(y, y.origin[0]):
             self._first_y, self.is_skipped[:] = y.origin[1:]
-        self._meet(values)
+        self._vocabulary = vocabulary.having_met(values)
         self.view = view = open_view(X, ids, known, oracle, "check")
-        self.seed, self.model = view.record.seed, model_name(view.author)
-        self.withdrawn = np.array(view.rows_of(view.record.withdrawn), dtype=np.intp)
-        view.warn_if_y_differs(self._take_in(view.answered()))
-
-    @classmethod
-    def of(
-        cls,
-        learner: Any,
-        X: Rows,
-        y: Any,
-        sample_id: Any,
-        caller: str,
-        *,
-        is_pool: bool = True,
-        **more: Any,
-    ) -> Self:
-        """Build them with a fitted learner's oracle, classes and settings."""
-        # The steps of a Pipeline may have rounded the pool's rows otherwise during the fit.
-        rounded = learner._signature.rounded_rows if is_pool else ()
-        more["open_view"] = partial(PoolRecord.open, trusted_rows=rounded)
-        same = {"oracle": learner.oracle, "batch_size": learner.batch_size}
-        return cls(X, y, sample_id, caller, vocabulary=learner._fitted_vocabulary(), **same, **more)
+        self.model = model_name(view.author)
+        self._enter(stored := view.read(view.answered(), self._vocabulary))
+        view.warn_if_y_differs(stored)
 
     @property
     def is_open(self) -> np.ndarray:
         return ~(self.is_labelled | self.is_skipped)
 
-    def possibly_relabelled_skips(self) -> list[int]:
-        """Return the rows that an earlier sample may have skipped, and that have labels now.
-
-        A store knows which they are. Without one, any row of y may be such a row, unless y is the
-        `known_labels` of an audit, unedited.
-        """
-        if not self.view.record.is_store:
-            return self._first_y
-        rows = self.view.rows_of(self.view.record.once_skipped)
-        return [row for row in sorted(rows) if not self.is_skipped[row]]
+    def labelled(self, among: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows that have a label, of those in the mask `among`, and their labels."""
+        rows = np.flatnonzero(self.is_labelled & among)
+        return rows, np.array(self.labels[rows].tolist())
 
     def known_labels(self) -> np.ndarray:
         """Return the labels so far as a y, with which the same audit goes on where it was."""
@@ -182,10 +150,10 @@ class Answers:
 
     def overlaid(self, labels: np.ndarray) -> np.ndarray:
         """Return every answer there is, and `labels` elsewhere."""
-        values, present = read_labels(self.labels)
+        rows, values = self.labelled()
         # An answer may be a class that nobody suggested, with a longer name than any other.
-        labels = labels.astype(union(labels, values).dtype)
-        labels[present] = values
+        labels = labels.astype(union(labels[:1], values).dtype)
+        labels[rows] = values
         return labels
 
     def know(self, positions: np.ndarray, values: np.ndarray) -> None:
@@ -220,7 +188,7 @@ class Answers:
         """Follow the changes to earlier answers, such as those of an undo."""
         view = self.view
         changed = [row for row in view.refresh() if self.is_labelled[row] or self.is_skipped[row]]
-        self._take_in(changed)
+        self._enter(view.read(changed, self._vocabulary))
         # Undoing a person's answer may bring back a model's, which is no answer here.
         by_model = [row for row in changed if view.keys[row] in view.record.model_answers]
         gone = [row for row in by_model if not (view.has_answer(row) or view.known.present[row])]
@@ -228,20 +196,12 @@ class Answers:
         self.labels[gone], self.is_labelled[gone], self.is_skipped[gone] = None, False, False
         view.news.clear()
 
-    def _take_in(self, rows: Iterable[int]) -> dict[int, Any]:
-        stored = self.view.read(rows, self._vocabulary)
-        self._enter(stored)
-        return stored
-
     def _enter(self, labels: dict[int, Any]) -> None:
         rows = np.fromiter(labels, dtype=np.intp)
         values, present = without_gaps(labels.values())
         self.labels[rows] = None
-        self.know(rows[present], values)
+        self.labels[rows[present]] = values
         self.is_labelled[rows], self.is_skipped[rows] = present, ~present
-        self._meet(values)
-
-    def _meet(self, values: np.ndarray) -> None:
         self._vocabulary = self._vocabulary.having_met(values)
 
     @contextmanager
@@ -258,6 +218,52 @@ class Answers:
             )
             raise
 
+    def generator(self, random_state: Any, *start: Any) -> np.random.Generator:
+        """Return an audit's random numbers: the same from the same seed and `start`, and else new.
+
+        A model that has learnt from an earlier sample must not be tested on that sample again. Nor
+        may a sample be drawn again once its skips, and no others, have been given labels. A store
+        knows those rows. Without one, any row of the first y may be such a row.
+        """
+        view, record = self.view, self.view.record
+        if record.is_store:
+            once_skipped = sorted(view.rows_of(record.once_skipped))
+            # In another order, the same positions are other rows, so this is a new attempt.
+            start += (view.order, *(row for row in once_skipped if not self.is_skipped[row]))
+        else:
+            start += tuple(self._first_y)
+        seed = record.seed if random_state is None else random_state
+        digest = sha256(check_random_state(seed).bytes(16))
+        for part in start:
+            digest.update(repr(np.asarray(part).tolist()).encode())
+        return np.random.default_rng(int.from_bytes(digest.digest()))
+
+    def share_of_risk(self, claim: str, delta: float, rng: np.random.Generator) -> float:
+        """Return the risk that this attempt at a claim may take, and note the attempt in the store.
+
+        All attempts on the same rows share `delta`, so trying until one passes gains nothing. One
+        with the same random numbers as an earlier one is that attempt, going on.
+        """
+        record = self.view.record
+        if not record.is_store:
+            return delta
+        claim += f" by {self.model}" if self.model else ""
+        job, name = f"{claim} {self.view.content}", str(rng.bit_generator.state["state"]["state"])
+
+        def attempts() -> list[str]:
+            return list(dict.fromkeys(it.details["name"] for it in record.logged("attempt", job)))
+
+        if name not in attempts():
+            record.note_attempt(job, name)
+        k = [*attempts(), name].index(name)
+        # The shares 1 / (k (k + 1)) add up to 1.
+        return delta * (_LEFT_FOR_LATER / (k * (k + 1)) if k else 1 - _LEFT_FOR_LATER)
+
+    def standing_statements(self, kind: str, delta: float) -> list[Statement]:
+        """Return the store's statements of one kind that still hold at this risk."""
+        stored = statements(self.view, kind, self.labels)
+        return [each for each in stored if not each.withdrawn and each.values["delta"] <= delta]
+
 
 def _check_gaps(known: np.ndarray, classes: np.ndarray) -> None:
     """Taken as known labels, gaps marked -1 or "" would pass any audit unasked."""
@@ -267,41 +273,3 @@ def _check_gaps(known: np.ndarray, classes: np.ndarray) -> None:
             f"y holds {strays[0]!r}, which is not among the learner's classes {classes.tolist()}. "
             "If it marks unlabelled rows, use None or NaN, or set missing_label."
         )
-
-
-def generator(random_state: Any, answers: Answers, *start: Any) -> np.random.Generator:
-    """Return an audit's random numbers: the same from the same seed and `start`, and else new.
-
-    A model that has learnt from an earlier sample must not be tested on that sample again. Nor
-    may a sample be drawn again once its skips, and no others, have been given labels.
-    """
-    seed = answers.seed if random_state is None else random_state
-    digest = sha256(check_random_state(seed).bytes(16))
-    # In another order, the same positions are other rows, so a store must see a new attempt.
-    order = [answers.view.order] if answers.view.record.is_store else []
-    for part in (*start, *order, *answers.possibly_relabelled_skips()):
-        digest.update(repr(np.asarray(part).tolist()).encode())
-    return np.random.default_rng(int.from_bytes(digest.digest()))
-
-
-def share_of_risk(answers: Answers, claim: str, delta: float, rng: np.random.Generator) -> float:
-    """Return the risk that this attempt at a claim may take, and note the attempt in the store.
-
-    All attempts on the same rows share `delta`, so trying until one passes gains nothing. One with
-    the same random numbers as an earlier one is that attempt, going on.
-    """
-    view = answers.view
-    if not view.record.is_store:
-        return delta
-    claim += f" by {answers.model}" if answers.model else ""
-    job, name = f"{claim} {view.content}", str(rng.bit_generator.state["state"]["state"])
-    if name not in _attempts(answers, job):
-        view.record.note_attempt(job, name)
-    earlier = [*_attempts(answers, job), name].index(name)
-    # The shares 1 / (k (k + 1)) add up to 1.
-    return delta * (_LEFT_FOR_LATER / (earlier * (earlier + 1)) if earlier else 1 - _LEFT_FOR_LATER)
-
-
-def _attempts(answers: Answers, job: str) -> list[str]:
-    entries = answers.view.record.logged("attempt", job)
-    return list(dict.fromkeys(entry.details["name"] for entry in entries))

@@ -1,16 +1,18 @@
 """What an audit examines: a fitted learner's labels, and which of them nobody has checked."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skactive._input.inputs import read_y
 from skactive._learn.adapt import adapted
 from skactive._learn.fit import Model, seeded
-from skactive._unwrap import Unwrapped, fitted_learner
-from skactive._utils.rows import Rows, n_rows
+from skactive._record.pool_record import PoolRecord
+from skactive._unwrap import Unwrapped
+from skactive._utils.rows import NO_ROWS, Rows, n_rows
 from skactive.audit._answers import Answers
-from skactive.audit._true_class import leads
+from skactive.audit._scores import leads
 
 
 class AuditedPool(NamedTuple):
@@ -38,50 +40,63 @@ class AuditedPool(NamedTuple):
         return adapted(seeded(self.learner._base(), int(rng.integers(2**31 - 1))), self.X)
 
 
-def read_audited(estimator: Any, X: Any, y: Any, sample_id: Any, caller: str) -> AuditedPool:
-    """Find the learner in `estimator`, check that X is its pool, and read that."""
-    fitted = fitted_learner(estimator, X)
-    n_now, n_then = n_rows(fitted.rows), len(fitted.learner.transduction_)
-    if not fitted.learner._is_pool(fitted.rows):
-        found = "other rows than the learner" if n_now == n_then else f"{n_now} rows, the learner"
-        raise ValueError(
-            f"X has {found}{'' if n_now == n_then else f' {n_then}'}. Pass the rows that it was "
-            "fitted on, in the same order. If they were edited since, fit it again."
-        )
-    return read_pool(fitted, y, sample_id, caller)
-
-
 def read_pool(fitted: Unwrapped, y: Any, sample_id: Any, caller: str) -> AuditedPool:
+    """Check that the rows are those that the learner was fitted on, and gather their answers."""
     learner, X, rows = fitted
+    n_now, n_then = n_rows(rows), len(learner.transduction_)
+    if not learner._is_pool(rows):
+        found = "other rows than" if n_now == n_then else f"{n_now} rows, not the {n_then} that"
+        raise ValueError(
+            f"X has {found} the learner was fitted on. Pass those, in the same order. If they "
+            "were edited since, fit it again."
+        )
     labels, source = learner._unaudited()
     if not learner._has_same_labeler():
         labels = learner.transduction_.copy()
-    answers = Answers.of(learner, rows, y, sample_id, caller)
-    has_label = np.isin(learner.label_source_, ("known", "queried"))
-    is_given, is_standing = given_rows(learner, answers, source, has_label)
-    held = learner.transduction_
-    if learner.oracle is None:  # y has every label, but `answers` hides them until asked
-        held, has_label = read_y(y, rows, learner.missing_label, None).values, is_standing
-    answers.know(np.flatnonzero(is_standing & has_label), held[is_standing & has_label])
-    answers.is_skipped[is_standing & ~has_label] = True
+    answers = open_answers(fitted, y, sample_id, caller, is_pool=True)
+    is_given, _ = enter_given_rows(learner, answers, source, learner.transduction_.take)
     return AuditedPool(learner, X, answers, is_given, labels)
 
 
-def given_rows(
-    learner: Any, answers: Answers, source: np.ndarray, has_label: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows that the learner was given, and those whose answers only it still holds.
+def open_answers(
+    fitted: Unwrapped, y: Any, sample_id: Any, caller: str, *, is_pool: bool, **options: Any
+) -> Answers:
+    """Return the answers for these rows, with the learner's oracle, classes and batch size."""
+    learner, _, rows = fitted
+    # The steps of a Pipeline may have rounded the pool's rows otherwise during the fit.
+    rounded = learner._signature.rounded_rows if is_pool else ()
+    options |= {
+        "oracle": learner.oracle,
+        "vocabulary": learner._fitted_vocabulary(),
+        "batch_size": learner.batch_size,
+        "open_view": partial(PoolRecord.open, trusted_rows=rounded),
+    }
+    return Answers(rows, y, sample_id, caller, **options)
 
+
+def enter_given_rows(
+    learner: Any, answers: Answers, source: np.ndarray, labels_of: Callable[[np.ndarray], Any]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add the answers that only the learner still holds, which are `labels_of(rows)`.
+
+    Return a mask of the rows that it was given, and the rows whose labels were taken from it.
     What another labeler than the audit's oracle told it is no answer, but a mere suggestion.
     """
+    view, has_label = answers.view, np.isin(learner.label_source_, ("known", "queried"))
     is_given = source == "known"
     is_held = is_given.copy()
     if learner._has_same_labeler():
         is_given[learner.queried_indices_] = True
         is_given |= source == "queried"
         is_held = is_given | has_label
-        view = answers.view
         is_held[view.rows_of(view.record.model_answers)] = False  # the store says whose they are
     # The store and y are a later word than what the learner holds.
-    is_held[answers.withdrawn] = False
-    return is_given, is_held & answers.is_open
+    is_held[view.rows_of(view.record.withdrawn)] = False
+    is_held &= answers.is_open
+    if learner.oracle is None:  # y has every label, but `answers` hides them until asked
+        answers.know(np.flatnonzero(is_held), view.known.values[is_held])
+        return is_given, NO_ROWS
+    rows = np.flatnonzero(is_held & has_label)
+    answers.know(rows, labels_of(rows))
+    answers.is_skipped[is_held & ~has_label] = True
+    return is_given, rows

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import gammaln, ndtri
 
-from skactive.audit._answers import Answers, generator
+from skactive.audit._answers import Answers
 
 # A function of two counts that never falls when either rises. It must take arrays.
 Figure = Callable[[Any, Any], Any]
@@ -217,7 +217,7 @@ def ask_for_sample(
     `model_outputs` are all that the figures take from the model. If they change, it may have
     learnt from the earlier sample, so the same seed then gives a new one.
     """
-    rng = generator(random_state, answers, "evaluate", is_given, *model_outputs)
+    rng = answers.generator(random_state, "evaluate", is_given, *model_outputs)
     drawn = rng.permutation(np.flatnonzero(~is_given))[:n_samples]
     rows = np.append(np.flatnonzero(is_given), drawn)
     with answers.kept_on_error():

@@ -13,12 +13,13 @@ from skactive._learn.fit import seeded
 from skactive._learn.preflight import check_base, check_every_row, trial_fit
 from skactive._record.pool_record import PoolRecord
 from skactive._record.request import Store
+from skactive._unwrap import fitted_learner
 from skactive._utils.labels import gap_markers, is_text, read_labels
 from skactive._utils.parameters import check_fraction, check_integer, check_seed
 from skactive._utils.rows import Rows, as_rows, n_rows
-from skactive.audit._answers import Answers, generator
-from skactive.audit._audited import read_audited
-from skactive.audit._few_errors import Certificate, FewErrors, standing_statement
+from skactive.audit._answers import Answers
+from skactive.audit._audited import read_pool
+from skactive.audit._few_errors import Certificate, LabelCheck, standing_statement
 from skactive.audit._true_class import Suggested, TrueClassModel, rank_scores
 
 
@@ -37,7 +38,7 @@ def certify_labels(
     With probability at least ``1 - delta``, at most ``max_error`` of the returned labels differ
     from what the oracle would say. This holds for any data and any base estimator: a bad one
     costs more questions, up to nearly the whole pool. Rows that the oracle skips count as wrong.
-    Labels known beforehand count as its answers, and are not checked.
+    Labels known beforehand count as its answers, and are not checked. See :ref:`audit`.
 
     The learner is not changed. Any exception that interrupts the questions, ``StopLabeling``
     included, reaches the caller with the labels so far in its attribute ``known_labels``.
@@ -68,35 +69,20 @@ def certify_labels(
     ------
     ValueError
         As soon as the skipped rows alone are more than ``max_error`` of all rows.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import make_blobs
-    >>> from skactive import AgnosticSelectiveSampler
-    >>> from skactive.audit import certify_labels
-    >>> X, y = make_blobs(5000, centers=[(-2, 0), (2, 0)], random_state=0)
-    >>> model = AgnosticSelectiveSampler(random_state=0).fit(X, y)
-    >>> certificate = certify_labels(model, X, y, max_error=0.02, random_state=0)
-    >>> certificate.error_bound
-    0.02
-    >>> model.n_queries_ + certificate.n_queries < 2000
-    True
     """
     check_fraction(max_error, "max_error")
     check_fraction(delta, "delta")
     check_seed(random_state)
-    audited = read_audited(learner, X, y, sample_id, "certify_labels")
+    audited = read_pool(fitted_learner(learner, X), y, sample_id, "certify_labels")
     labels, is_given = audited.labels, audited.is_given
     confidence = rank_scores(np.where(is_given, np.nan, audited.leads(labels)))
     start = ("certify_labels", max_error, delta, is_given, labels, confidence)
-    rng = generator(random_state, audited.answers, *start)
+    rng = audited.answers.generator(random_state, *start)
     suggested = Suggested(labels, np.ones_like(is_given), confidence)
     model = TrueClassModel(
         suggested, audited.base(rng), audited.X, is_given, audited.learner.n_jobs
     )
-    claim = FewErrors(audited.answers, model, max_error)
-    claim.may_stop_early = False
-    return claim.certify(delta, rng)
+    return LabelCheck(audited.answers, model, delta).to_bound(max_error, rng, may_stop=False)
 
 
 def verify_labels(
@@ -115,10 +101,8 @@ def verify_labels(
 ) -> Certificate:
     """Have an expert check labels that came from somewhere cheaper, and return them corrected.
 
-    With probability at least ``1 - delta``, at most ``error_bound`` of the returned labels differ
-    from what the oracle would say. This holds however bad the suggestions and their confidences
-    are: bad ones cost more questions, up to nearly all rows. Rows that the oracle skips count as
-    wrong.
+    The guarantee and the handling of skipped rows are those of :func:`certify_labels`, however bad
+    the suggestions and their confidences are. See :ref:`model_labels` for an example.
 
     If the oracle raises ``StopLabeling``, the result has the labels and the bound so far. Any other
     exception reaches the caller with the labels so far in its attribute ``known_labels``.
@@ -128,8 +112,7 @@ def verify_labels(
     suggested : array-like of shape (n_samples,)
         The labels to check. None, NaN, ``pd.NA`` or ``""`` mark rows without one.
     y : array-like of shape (n_samples,), default=None
-        With an oracle, the expert's labels known already, which are not asked for again. Without
-        one, all of them: they are revealed only when asked for.
+        The expert's labels, as in :func:`certify_labels`.
     X : array, sparse matrix, data frame or list, with n_samples rows, default=None
         The rows, for the oracle and the estimator. Without them the oracle gets the rows' ids or,
         if there are none, their positions.
@@ -152,22 +135,6 @@ def verify_labels(
     Returns
     -------
     certificate : Certificate
-
-    Raises
-    ------
-    ValueError
-        As soon as the skipped rows alone are more than ``max_error`` of all rows.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from skactive.audit import verify_labels
-    >>> rng = np.random.default_rng(0)
-    >>> truth, confidence = rng.integers(2, size=5000), rng.beta(5, 0.5, size=5000)
-    >>> suggested = np.where(rng.random(5000) < confidence, truth, 1 - truth)
-    >>> certificate = verify_labels(suggested, truth, confidence=confidence, random_state=0)
-    >>> certificate.error_bound, certificate.n_queries < 2500
-    (0.02, True)
     """
     check_integer(max_queries, "max_queries", least=0, also=(None,))
     if max_error is None and max_queries is None:
@@ -189,13 +156,15 @@ def verify_labels(
         X, y, sample_id, "verify_labels", oracle=oracle, vocabulary=vocabulary, open_view=open_view
     )
     answers.max_queries = max_queries
-    rng = generator(random_state, answers, "verify_labels", max_error, delta, *suggestions)
+    rng = answers.generator(random_state, "verify_labels", max_error, delta, *suggestions)
     base = None
     if estimator is not None:
         base = adapted(seeded(estimator, int(rng.integers(2**31 - 1))), X)
         check_every_row(trial_fit(base, X, classes), X, None)
-    claim = FewErrors(answers, TrueClassModel(suggestions, base, X), max_error or 1)
-    return claim.certify(delta, rng) if max_error else claim.spend_budget(delta, random_state)
+    check = LabelCheck(answers, TrueClassModel(suggestions, base, X), delta)
+    if max_error is None:
+        return check.within_budget(random_state)
+    return check.to_bound(max_error, rng, may_stop=True)
 
 
 def _read_suggestions(suggested: Any, confidence: Any) -> Suggested:

@@ -14,13 +14,13 @@ from skactive._utils.chunks import map_chunks
 from skactive._utils.labels import union
 from skactive._utils.parameters import check_fraction, check_integer, check_seed
 from skactive._utils.rows import NO_ROWS, take
-from skactive.audit._answers import Answers, AuditResult
-from skactive.audit._audited import AuditedPool, read_audited, read_pool
+from skactive.audit._answers import AuditResult
+from skactive.audit._audited import AuditedPool, open_answers, read_pool
 from skactive.audit._bounds import Sample, ask_for_sample
 from skactive.audit._evaluation import Evaluation
 from skactive.audit._figures import ClassFigures, on_new_rows, share_of_hits
+from skactive.audit._scores import Evidence
 from skactive.audit._tag_evaluation import TagEvaluation, evaluate_tags
-from skactive.audit._true_class import Evidence
 
 # How far cross-validation on rows that a learner chose is off, as a share of the errors it finds.
 _CROSS_VALIDATION_STD = 0.2
@@ -42,10 +42,9 @@ def evaluate(
 
     The rows that the model was given are counted exactly, and the sample is drawn from the others.
     The figures on the rows of X are proven, but include the rows that the model has learnt. For
-    the figures on new rows, those are cross-validated. See :class:`Evaluation`.
+    the figures on new rows, those are cross-validated. See :ref:`evaluate` for an example.
 
-    The model is not changed. Any exception that interrupts the questions, ``StopLabeling``
-    included, reaches the caller with the labels so far in its attribute ``known_labels``.
+    The model is not changed, and an interruption is handled as in :func:`certify_labels`.
 
     Parameters
     ----------
@@ -54,8 +53,7 @@ def evaluate(
     X : array, sparse matrix, data frame or list, with n_rows rows
         The rows that ``model`` was fitted on, in the same order, or new rows.
     y : array-like of shape (n_rows,), default=None
-        With an oracle, labels known already, which are not asked for again. Without one, all
-        labels: they are revealed only when asked for.
+        As in :func:`certify_labels`.
     n_samples : int, default=200
         The size of the sample. With the same seed, a larger sample extends a smaller one. If no
         more rows than that are unasked, the figures are exact.
@@ -68,17 +66,6 @@ def evaluate(
     -------
     evaluation : Evaluation or TagEvaluation
         The second for a :class:`~skactive.MultiLabelLearner`, whose ``y`` is as in its ``fit``.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import make_classification
-    >>> from skactive import AgnosticSelectiveSampler
-    >>> from skactive.audit import evaluate
-    >>> X, y = make_classification(2000, weights=[0.8], random_state=0)
-    >>> model = AgnosticSelectiveSampler(max_queries=100, random_state=0).fit(X, y)
-    >>> result = evaluate(model, X, y, random_state=0)
-    >>> result.n_queries, result.accuracy_on_new_rows.low > 0.7, result.shares[1].high < 0.35
-    (200, True, True)
     """
     _check_settings(n_samples, delta, random_state)
     learner, X, rows = fitted = fitted_learner(model, X, allows_tags=True)
@@ -89,7 +76,7 @@ def evaluate(
         audited = read_pool(fitted, y, sample_id, "evaluate")
         unseen, learnt = _as_if_new(audited)
     else:
-        answers = Answers.of(learner, rows, y, sample_id, "evaluate", is_pool=False)
+        answers = open_answers(fitted, y, sample_id, "evaluate", is_pool=False)
         audited = AuditedPool(learner, X, answers, np.zeros(len(predicted), dtype=bool), predicted)
         unseen, learnt = predicted, NO_ROWS
     confidence, sample = _score_and_sample(audited, predicted, n_samples, random_state)
@@ -182,7 +169,7 @@ def estimate_error(
     estimate : ErrorEstimate
     """
     _check_settings(n_samples, delta, random_state)
-    audited = read_audited(learner, X, y, sample_id, "estimate_error")
+    audited = read_pool(fitted_learner(learner, X), y, sample_id, "estimate_error")
     predicted = predict_all(audited.learner, audited.X, audited.learner.n_jobs)
     _, sample = _score_and_sample(audited, predicted, n_samples, random_state)
     answers = audited.answers
@@ -216,13 +203,11 @@ def _as_if_new(audited: AuditedPool) -> tuple[np.ndarray, np.ndarray]:
     cross_fit = partial(Evidence.cross_fitted, audited.base(rng), n_jobs=learner.n_jobs)
     if len(labelled) < len(labels) > 1:
         rows = rng.permutation(len(labels))[:_MANY_ROWS]
-        unseen = (
-            cross_fit(audited.X, rows, labels[rows], n_folds=5).best(1).ravel().astype(labels.dtype)
-        )
+        unseen[:] = cross_fit(audited.X, rows, labels[rows], n_folds=5).best()
     if len(labelled) > 1:  # by the other labels alone, since a row's own has shaped all the rest
         X, n_folds = take(audited.X, labelled), 10 if len(labelled) <= _MANY_ROWS else 4
         held_out = cross_fit(X, np.arange(len(labelled)), labels[labelled], n_folds=n_folds)
-        unseen[labelled] = held_out.best(1).ravel()
+        unseen[labelled] = held_out.best()
     return unseen, labelled
 
 

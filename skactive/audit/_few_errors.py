@@ -1,27 +1,25 @@
 """The claim of `certify_labels` and `verify_labels`. Theorem 2 of the proofs."""
 
 from bisect import bisect_right
-from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skactive._input.oracle import StopLabeling
-from skactive._record.statements import Statement, make_statement, statements
-from skactive.audit._answers import Answers, AuditResult, generator, share_of_risk
+from skactive._record.statements import Statement, make_statement
+from skactive.audit._answers import Answers, AuditResult
 from skactive.audit._bounds import ask_for_sample, count_limits
 from skactive.audit._procedure import (
     FEWEST_ROWS_PER_STEP,
     OPTIMISTIC_SCALE,
-    Claim,
     Procedure,
-    establish,
     first_plan,
     is_search_first,
-    stages_for,
 )
-from skactive.audit._reader import Reader, TooManySkips
+from skactive.audit._reader import TooManySkips
+from skactive.audit._scores import ascending
+from skactive.audit._tally import stages
 from skactive.audit._true_class import Beliefs, TrueClassModel
 
 KIND = "few errors"  # of its statements in a store
@@ -71,158 +69,143 @@ class Certificate(AuditResult):
 
 def standing_statement(answers: Answers, max_error: float, delta: float) -> Statement | None:
     """Return the store's best bound that still holds and is at least this strong."""
-    standing = [
-        each
-        for each in statements(answers.view, KIND, answers.labels)
-        if not each.withdrawn
-        if each.values["error_bound"] <= max_error and each.values["delta"] <= delta
-    ]
-    return min(standing, key=lambda each: each.values["error_bound"], default=None)
+    standing = answers.standing_statements(KIND, delta)
+    best = min(standing, key=lambda each: each.values["error_bound"], default=None)
+    return best if best and best.values["error_bound"] <= max_error else None
 
 
-class FewErrors(Claim):
-    """At most `max_error` of the labels differ from the oracle's, or are for rows that it skips.
+class LabelCheck(NamedTuple):
+    """The two ways to have the `model`'s suggestions checked: to a bound, or within a budget."""
 
-    `labels` are the working labels, which start as the suggestions and follow the `model`.
-    """
+    answers: Answers
+    model: TrueClassModel
+    delta: float
 
-    def __init__(self, answers: Answers, model: TrueClassModel, max_error: float) -> None:
-        self.answers, self.model, self.labels = answers, model, model.suggested.labels
-        n, self._max_error = len(self.labels), max_error
-        # Not int(max_error * n), which is 28 for 0.29 of 100.
-        self._budget = bisect_right(range(n + 1), max_error, key=lambda wrong: wrong / n) - 1
-
-    def certify(self, delta: float, rng: np.random.Generator) -> Certificate:
-        """Ask until the claim holds, or until the oracle stops."""
-        answers = self.answers
-        if standing := standing_statement(answers, self._max_error, delta):
+    def to_bound(self, max_error: float, rng: np.random.Generator, may_stop: bool) -> Certificate:
+        """Ask until `max_error` is proven. If it `may_stop`, `StopLabeling` gives a result too."""
+        answers, n = self.answers, len(self.answers.labels)
+        if standing := standing_statement(answers, max_error, self.delta):
             return self._restored(standing)
-        risk = share_of_risk(answers, KIND, delta, rng)
-
-        def run(rng: np.random.Generator) -> int:
-            self._procedure = _LabelProcedure(self, rng)
-            return self._procedure.run(self.model.is_given, risk)
-
+        # Not int(max_error * n), which is 28 for 0.29 of 100.
+        n_allowed = bisect_right(range(n + 1), max_error, key=lambda wrong: wrong / n) - 1
+        risk = answers.share_of_risk(KIND, self.delta, rng)
         with answers.kept_on_error():
-            n_wrong = establish(run, rng) + int(answers.is_skipped.sum())
-            if n_wrong <= self._budget:
-                return self._concluded(self._budget, delta)
-            beliefs = self._beliefs_now()
-            self.relabel(beliefs, self._procedure.covered)
-            return self._certificate(n_wrong, False, beliefs)
+            procedure = _FewErrors.run(answers, self.model, n_allowed, delta=risk, rng=rng)
+            stop = procedure.stopped_by
+            if stop and not (may_stop and isinstance(stop, StopLabeling)):
+                raise stop
+            n_wrong = procedure.most_open() + int(answers.is_skipped.sum())
+            if n_wrong <= n_allowed:
+                return self._stored(self._certificate(procedure.labels, n_allowed), had_target=True)
+            procedure.relabel(self._beliefs(procedure.labels))
+            return self._certificate(procedure.labels, n_wrong, is_complete=False)
 
-    def spend_budget(self, delta: float, random_state: Any) -> Certificate:
-        """Ask for the likeliest mistakes, and then for a sample that bounds those left."""
-        answers, n_left = self.answers, self.answers.n_affordable()
-        if not n_left and (standing := standing_statement(answers, 1, delta)):
+    def within_budget(self, random_state: Any) -> Certificate:
+        """Ask for the likeliest mistakes in rounds, and then for a sample that bounds the rest."""
+        answers, labels = self.answers, self.model.suggested.labels
+        if not answers.n_affordable() and (standing := standing_statement(answers, 1, self.delta)):
             return self._restored(standing)
         round_size = (answers.max_queries or 0) // _N_ROUNDS
-        n_sampled = min(round_size, n_left // 2)
+        n_sampled = min(round_size, answers.n_affordable() // 2)
         with answers.kept_on_error():
-            with suppress(StopLabeling):
-                self._search(max(round_size, FEWEST_ROWS_PER_STEP), n_sampled)
-                return self._concluded(self._bound_by_sample(delta, random_state), delta)
-            beliefs = self._beliefs_now()
-            self.labels = beliefs.labels
-            return self._certificate(len(self.labels), False, beliefs)
+            try:
+                while True:
+                    beliefs = self._beliefs(labels)
+                    labels, n_left = beliefs.labels, answers.n_affordable() - n_sampled
+                    if n_left <= 0 or not answers.is_open.any():
+                        break
+                    self._search(beliefs, min(max(round_size, FEWEST_ROWS_PER_STEP), n_left))
+                n_wrong = self._bound_by_sample(labels, random_state)
+            except StopLabeling:
+                labels = self._beliefs(labels).labels
+                return self._certificate(labels, len(labels), is_complete=False)
+            return self._stored(self._certificate(labels, n_wrong), had_target=False)
 
-    def _search(self, round_size: int, n_kept: int) -> None:
-        """Ask for suspects in rounds, until `n_kept` questions are left."""
-        answers, suggested = self.answers, self.model.suggested.labels
-        while True:
-            beliefs = self._beliefs_now()
-            self.labels, n_left = beliefs.labels, answers.n_affordable() - n_kept
-            if n_left <= 0 or not answers.is_open.any():
-                return
-            doubt = (1 - _SUGGESTION_SHARE) * beliefs.chances_of_error(self.labels)
-            doubt += _SUGGESTION_SHARE * beliefs.chances_of_error(suggested)
-            rows = _highest_first(doubt, answers.is_open)
-            progress = {"questions_left": min(n_left + n_kept, len(rows)), "suspects": rows}
-            answers.ask(rows[: min(round_size, n_left)], progress)
+    def _search(self, beliefs: Beliefs, size: int) -> None:
+        doubt = (1 - _SUGGESTION_SHARE) * beliefs.chances_of_error(beliefs.labels)
+        doubt += _SUGGESTION_SHARE * beliefs.chances_of_error(self.model.suggested.labels)
+        rows = _highest_first(doubt, self.answers.is_open)
+        n_left = min(self.answers.n_affordable(), len(rows))
+        self.answers.ask(rows[:size], {"questions_left": n_left, "suspects": rows})
 
-    def _bound_by_sample(self, delta: float, random_state: Any) -> int:
+    def _bound_by_sample(self, labels: np.ndarray, random_state: Any) -> int:
         """Return a limit on the wrong labels, from a uniform sample of the open rows."""
         answers, is_given, size = self.answers, ~self.answers.is_open, self.answers.n_affordable()
         if not size or is_given.all():
-            return len(self.labels)
-        attempt = generator(random_state, answers, is_given, self.labels)
-        risk = share_of_risk(answers, KIND, delta, attempt)
-        sample = ask_for_sample(answers, is_given, size, random_state, self.labels)
-        errors = sample.count(answers.labels != self.labels)
+            return len(labels)
+        attempt = answers.generator(random_state, is_given, labels)
+        risk = answers.share_of_risk(KIND, self.delta, attempt)
+        sample = ask_for_sample(answers, is_given, size, random_state, labels)
+        errors = sample.count(answers.labels != labels)
         # Only the upper limit is used, so it takes the whole risk. The errors met are corrected.
         return count_limits(errors, 2 * risk)[1] - errors.least
 
-    def _beliefs_now(self) -> Beliefs:
-        rows = np.flatnonzero(self.answers.is_labelled)
-        return self.model.beliefs(rows, np.array(self.answers.labels[rows].tolist()), self.labels)
+    def _beliefs(self, labels: np.ndarray) -> Beliefs:
+        return self.model.beliefs(*self.answers.labelled(), labels)
 
-    def _concluded(self, n_wrong: int, delta: float) -> Certificate:
-        answers, result = self.answers, self._certificate(n_wrong, True, self._beliefs_now())
-        values = {
-            "error_bound": result.error_bound,
-            "delta": delta,
-            "had_target": self._max_error < 1,
-        }
-        make_statement(
-            answers.view, KIND, values, result.labels, answers.labels, survives_merges=True
-        )
+    def _certificate(
+        self, labels: np.ndarray, n_wrong: int, is_complete: bool = True
+    ) -> Certificate:
+        answers, doubt = self.answers, self._beliefs(labels).chances_of_error(labels)
+        suspects = _highest_first(doubt, ~answers.is_labelled)
+        labels, bound = answers.overlaid(labels), min(n_wrong, len(suspects)) / len(labels)
+        return Certificate(labels, bound, is_complete, suspects, **answers.account())
+
+    def _stored(self, result: Certificate, had_target: bool) -> Certificate:
+        values = {"error_bound": result.error_bound, "delta": self.delta, "had_target": had_target}
+        view, known = self.answers.view, self.answers.labels
+        make_statement(view, KIND, values, result.labels, known, survives_merges=True)
         return result
 
     def _restored(self, statement: Statement) -> Certificate:
-        self.labels = np.array(statement.labels.tolist())
-        n_wrong = round(statement.values["error_bound"] * len(self.labels))
-        return self._certificate(n_wrong, True, self._beliefs_now())
-
-    def _certificate(self, n_wrong: int, is_complete: bool, beliefs: Beliefs) -> Certificate:
-        answers = self.answers
-        suspects = _highest_first(beliefs.chances_of_error(self.labels), ~answers.is_labelled)
-        bound = min(n_wrong, len(suspects)) / len(self.labels)
-        labels = answers.overlaid(self.labels)
-        return Certificate(labels, bound, is_complete, suspects, **answers.account())
-
-    def relabel(self, beliefs: Beliefs, covered: np.ndarray) -> None:
-        """Give each row its likeliest label, unless it is covered."""
-        is_fixed = np.isin(np.arange(len(self.labels)), covered)
-        self.labels = np.where(is_fixed, self.labels, beliefs.labels)
-
-    def is_wrong(self, rows: np.ndarray) -> np.ndarray:
-        return self.answers.labels[rows] != self.labels[rows]
-
-    def budget(self, reader: Reader, n_expected: float) -> int:
-        return self._budget
-
-    def n_needed(self, most_open: int) -> int:
-        n_skipped = np.count_nonzero(self.answers.is_skipped)
-        if n_skipped > self._budget:
-            raise TooManySkips(
-                f"No certificate is possible: the oracle skipped {n_skipped} of "
-                f"{len(self.labels)} rows, each of which may be wrong, and max_error allows "
-                f"{self._budget}. Raise max_error, or label the skipped rows."
-            )
-        return int(n_skipped + most_open - self._budget)
+        labels = np.array(statement.labels.tolist())
+        return self._certificate(labels, round(statement.values["error_bound"] * len(labels)))
 
 
 def _highest_first(scores: np.ndarray, among: np.ndarray) -> np.ndarray:
     # Ties are broken at random, since a file may be sorted by class.
     rows = np.random.default_rng(0).permutation(np.flatnonzero(among))
-    return rows[np.argsort(-scores[rows], kind="stable")]
+    return rows[ascending(-scores[rows])]
 
 
-class _LabelProcedure(Procedure):
-    """The search and the sample for a certificate of labels. Its choices affect the cost only."""
+class _FewErrors(Procedure):
+    """At most `n_allowed` of the labels differ from the oracle's, or are for rows that it skips.
 
-    _claim: FewErrors
+    `labels` are the working labels, which start as the suggestions and follow the `model`.
+    """
 
-    @property
-    def covered(self) -> np.ndarray:
-        return self._tally.covered
+    def __init__(
+        self, answers: Answers, model: TrueClassModel, n_allowed: int, rng: np.random.Generator
+    ) -> None:
+        super().__init__(answers, model.is_given, rng)
+        self._model, self._n_allowed, self.labels = model, n_allowed, model.suggested.labels
+
+    def relabel(self, beliefs: Beliefs) -> None:
+        """Give each row its likeliest label, unless it is covered: rule 2 of the proofs."""
+        is_fixed = np.isin(np.arange(len(self.labels)), self._tally.covered)
+        self.labels = np.where(is_fixed, self.labels, beliefs.labels)
+
+    def _is_wrong(self, rows: np.ndarray) -> np.ndarray:
+        return self._answers.labels[rows] != self.labels[rows]
+
+    def _budget(self, n_expected: float) -> int:
+        return self._n_allowed
+
+    def _judge(self, most_open: int) -> tuple[int, dict[str, Any]]:
+        n_skipped = np.count_nonzero(self._answers.is_skipped)
+        if n_skipped > self._n_allowed:
+            raise TooManySkips(
+                f"No certificate is possible: the oracle skipped {n_skipped} of "
+                f"{len(self.labels)} rows, each of which may be wrong, and max_error allows "
+                f"{self._n_allowed}. Raise max_error, or label the skipped rows."
+            )
+        return int(n_skipped + most_open - self._n_allowed), {}
 
     def _learn(self) -> np.ndarray:
-        claim = self._claim
-        beliefs = claim.model.beliefs(*self._reader.labelled(), claim.labels)
-        claim.relabel(beliefs, self.covered)
+        beliefs = self._model.beliefs(*self._answers.labelled(self._reader.is_read), self.labels)
+        self.relabel(beliefs)
         self._chances_if_relabelled = beliefs.chances_of_error(beliefs.labels)
-        return beliefs.chances_of_error(claim.labels)
+        return beliefs.chances_of_error(self.labels)
 
     def _chances_in_new_tally(self) -> np.ndarray:
         return self._chances_if_relabelled
@@ -244,7 +227,12 @@ class _LabelProcedure(Procedure):
             self._drawn = self._drawn[:0]
         optimistic = first_plan(self._forecast(OPTIMISTIC_SCALE), risk).n_allowed
         planned = optimistic if patience else plan.n_allowed
-        self._tally.stages = stages_for(planned, optimistic, likely.allowance, risk)
+        # Where errors thin out gradually, the best count grows as allowance ** (2 / 3). The
+        # suspects alone make them seem to end abruptly, and too low a count is the costlier error.
+        raised = max(planned, min(2 * planned, int(0.4 * likely.allowance ** (2 / 3))))
+        self._tally.stages = stages(
+            raised, optimistic if 2 * optimistic < planned else raised, risk
+        )
 
     def _patience(self, allowance: int, risk: float) -> int:
         """Return how many rows in a row to search in vain: the sample's rows per allowed error.

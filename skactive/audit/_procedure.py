@@ -5,17 +5,16 @@ here affect the cost only, as long as they go by the rows read and by nothing el
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import suppress
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
 from skactive._input.oracle import StopLabeling
 from skactive.audit._answers import Answers
-from skactive.audit._reader import Corrected, Proven, Reader
-from skactive.audit._tally import Stages, Tally, lone_limit, stages
+from skactive.audit._reader import Corrected, Proven, Reader, TooManySkips
+from skactive.audit._scores import ascending
+from skactive.audit._tally import Stages, Tally, lone_limit
 
 FEWEST_ROWS_PER_STEP = 10
 # A thin sample can be thickened, but a thick one is paid for. So plans assume only this share of
@@ -55,22 +54,10 @@ def first_plan(forecast: Forecast, risk: float) -> Plan:
     return _cheapest(forecast, Stages(counts, lone_limit(counts, risk)), 0, 0, 0)
 
 
-def stages_for(planned: int, optimistic: int, allowance: int, risk: float) -> Stages:
-    """Return stages around the planned count, and around the optimistic one if it is far lower."""
-    # Where errors thin out gradually, the best count grows as allowance ** (2 / 3). The suspects
-    # alone make them seem to end abruptly, and too low a count costs more than too high.
-    raised = max(planned, min(2 * planned, int(0.4 * allowance ** (2 / 3))))
-    return stages(raised, optimistic if 2 * optimistic < planned else raised, risk)
-
-
-def next_plan(forecast: Forecast, tally: Tally) -> Plan:
-    """Return the cheapest way to pass one of the tally's stages."""
-    return _cheapest(forecast, tally.stages, tally.n_drawn, tally.exposure, tally.time)
-
-
 def _cheapest(
     forecast: Forecast, options: Stages, n_drawn: int, exposure: float, now: float
 ) -> Plan:
+    """Return the cheapest way to pass one of the stages, for a tally in this state."""
     covered, uncovered, allowance = forecast
     allowed, needed = options.counts - n_drawn, options.limits - exposure
     errors = np.cumsum(uncovered)
@@ -97,59 +84,69 @@ def cost_of_searching(forecast: Forecast, tally: Tally) -> int:
     return max(len(forecast.covered) + len(forecast.uncovered) - int(kept.max()), 0)
 
 
-class Claim(ABC):
-    """What is to be certified: that few rows are bad and have no answer."""
+def is_search_first(forecast: Forecast, plan: Plan) -> bool:
+    """Return whether to search before sampling.
 
-    answers: Answers
-    may_stop_early = True  # whether `StopLabeling` ends the audit with the bound so far
-
-    @abstractmethod
-    def is_wrong(self, rows: np.ndarray) -> np.ndarray:
-        """Return which of these labelled rows are bad. Skipped rows always are."""
-
-    @abstractmethod
-    def budget(self, reader: Reader, n_expected: float) -> int:
-        """Return about how many rows may stay bad, if `n_expected` unread ones are bad now."""
-
-    @abstractmethod
-    def n_needed(self, most_open: int) -> int:
-        """Return 0 or less if this bound on the open bad rows proves it, else a batch size."""
-
-    def progress(self, most_open: int) -> dict[str, Any]:
-        """Return what an oracle may show of the claim so far."""
-        return {}
+    With no allowance, a sample would take nearly every row, and find fewer bad ones.
+    """
+    within, beyond = np.split(forecast.uncovered, [plan.depth])
+    is_far = beyond.sum() > _SEARCH_FIRST_RATIO * (within.sum() + forecast.covered.sum())
+    return bool(is_far or (len(forecast.uncovered) and not forecast.allowance))
 
 
 class Procedure(ABC):
-    """Drives a tally by a forecast of each row's chance of being bad, until the claim holds."""
+    """Drives a tally by a forecast of each row's chance of being bad, until a claim holds.
+
+    A subclass makes the claim, which is always that few rows are bad and have no answer. It says
+    which rows are bad, how many may stay so, and where it expects them.
+    """
 
     # A sample may show that the ranking or the labels were far off. Each tally leaves this share of
     # the risk for a new one.
     _RISK_HELD_BACK = 0.05
 
-    def __init__(self, claim: Claim, rng: np.random.Generator) -> None:
-        self._claim, self._rng = claim, rng
-        self._reader = Reader(claim.answers, rng, self._status)
+    def __init__(self, answers: Answers, is_given: np.ndarray, rng: np.random.Generator) -> None:
+        self._answers, self._is_given, self._rng = answers, is_given, rng
+        self._reader = Reader(answers, rng, self._status)
+        self.stopped_by: StopLabeling | TooManySkips | None = None
         self._start_tally()
 
-    def run(self, is_given: np.ndarray, delta: float) -> int:
-        """Return the bound on the open bad rows, once the claim holds or the oracle has stopped."""
-        try:
-            self._reader.read(np.flatnonzero(is_given))
-            while True:
-                risk, delta = delta * (1 - self._RISK_HELD_BACK), delta * self._RISK_HELD_BACK
-                self._search_and_set_stages(risk)
-                while self._step(delta):
-                    pass
-                self._start_tally()
-        except Proven:
-            pass
-        except StopLabeling:
-            if not self._claim.may_stop_early:
-                raise
-            if self._reader.is_corrected():  # retracing could put another question
-                return int(np.count_nonzero(self._claim.answers.is_open))
-        return self._most_open()
+    @classmethod
+    def run(cls, *arguments: Any, delta: float, rng: np.random.Generator) -> Self:
+        """Ask until the claim holds or `stopped_by` is set, and return the finished procedure.
+
+        A corrected answer spoils the tally's counts, so a new procedure then starts with the same
+        random numbers. Retracing the steps costs no question.
+        """
+        while True:
+            procedure = cls(*arguments, rng=deepcopy(rng))  # type: ignore[misc]
+            try:
+                procedure._ask(delta)
+            except Corrected:
+                continue
+            except Proven:
+                pass
+            except (StopLabeling, TooManySkips) as stop:
+                procedure.stopped_by = stop
+            return procedure
+
+    def most_open(self) -> int:
+        """Return the bound on the bad rows that have no answer."""
+        if self._reader.is_corrected():  # just before a stop, so the steps were not retraced
+            return int(np.count_nonzero(self._answers.is_open))
+        return self._bound()
+
+    @abstractmethod
+    def _is_wrong(self, rows: np.ndarray) -> np.ndarray:
+        """Return which of these labelled rows are bad. Skipped rows always are."""
+
+    @abstractmethod
+    def _budget(self, n_expected: float) -> int:
+        """Return about how many rows may stay bad, if `n_expected` unread ones are bad now."""
+
+    @abstractmethod
+    def _judge(self, most_open: int) -> tuple[int, dict[str, Any]]:
+        """Return the `Reader`'s status for this bound, or raise `TooManySkips`."""
 
     @abstractmethod
     def _search_and_set_stages(self, risk: float) -> None:
@@ -159,14 +156,22 @@ class Procedure(ABC):
     def _learn(self) -> np.ndarray:
         """Learn from the rows read, and return each row's chance of being bad."""
 
-    def _most_open(self) -> int:
+    def _ask(self, delta: float) -> NoReturn:
+        self._reader.read(np.flatnonzero(self._is_given))
+        while True:
+            risk, delta = delta * (1 - self._RISK_HELD_BACK), delta * self._RISK_HELD_BACK
+            self._search_and_set_stages(risk)
+            while self._step(delta):
+                pass
+            self._start_tally()
+
+    def _bound(self) -> int:
         return self._tally.most_open()
 
     def _status(self) -> tuple[int, dict[str, Any]]:
-        most_open = self._most_open()
+        n_needed, progress = self._judge(self._bound())
         # The page keeps people busy with the likeliest bad rows while the next batch is chosen.
-        progress = self._claim.progress(most_open) | {"suspects": self._queue[::-1]}
-        return self._claim.n_needed(most_open), progress
+        return n_needed, progress | {"suspects": self._queue[::-1]}
 
     def _start_tally(self) -> None:
         self._tally = Tally(self._reader, self._is_bad, self._rng)
@@ -182,8 +187,8 @@ class Procedure(ABC):
         if n_read >= self._next_refit:
             self._next_refit = n_read + reader.round_size * 3 // 4
             self._chances = self._learn()
-            rows = reader.shuffled(np.flatnonzero(~reader.is_read))
-            self._queue = rows[np.argsort(self._chances[rows], kind="stable")]
+            rows = reader.unread()
+            self._queue = rows[ascending(self._chances[rows])]
         self._queue = self._queue[~reader.is_read[self._queue] & ~np.isin(self._queue, covered)]
 
     def _step(self, risk_left: float) -> bool:
@@ -192,7 +197,7 @@ class Procedure(ABC):
         if self._tally.is_refuted():
             return False
         likely, optimistic = self._forecast(1), self._forecast(OPTIMISTIC_SCALE)
-        cautious_plan, plan = next_plan(likely, self._tally), next_plan(optimistic, self._tally)
+        cautious_plan, plan = self._plan(likely), self._plan(optimistic)
         search_cost = cost_of_searching(optimistic, self._tally)
         cost = min(plan.cost, search_cost)
         if self._tally.n_drawn:
@@ -208,6 +213,10 @@ class Procedure(ABC):
         else:
             self._note_drawn(self._sample(plan, len(optimistic.covered)))
         return True
+
+    def _plan(self, forecast: Forecast) -> Plan:
+        tally = self._tally
+        return _cheapest(forecast, tally.stages, tally.n_drawn, tally.exposure, tally.time)
 
     def _expect(self, likely_cost: float, optimistic_cost: float) -> None:
         """Tell the oracle the geometric mean. The first is mostly too high, the second too low."""
@@ -241,7 +250,7 @@ class Procedure(ABC):
     def _forecast(self, scale: float) -> Forecast:
         reader, covered = self._reader, self._tally.covered
         chances = self._calibrated(self._chances, scale)
-        budget = self._claim.budget(reader, chances[~reader.is_read].sum())
+        budget = self._budget(chances[~reader.is_read].sum())
         allowance = max(budget - reader.n_skipped, 0)
         return Forecast(chances[covered[~reader.is_read[covered]]], chances[self._queue], allowance)
 
@@ -261,26 +270,6 @@ class Procedure(ABC):
             self._next_refit = 0  # a surprise is learnt from at once
 
     def _is_bad(self, rows: np.ndarray) -> np.ndarray:
-        is_bad = self._claim.answers.is_skipped[rows]
-        is_bad[~is_bad] = self._claim.is_wrong(rows[~is_bad])
+        is_bad = self._answers.is_skipped[rows]
+        is_bad[~is_bad] = self._is_wrong(rows[~is_bad])
         return is_bad
-
-
-def establish(run: Callable[[np.random.Generator], int], rng: np.random.Generator) -> int:
-    """Run a procedure, and run it again with the same random numbers if an answer is corrected.
-
-    A correction spoils the tally's counts. Retracing the steps costs no question.
-    """
-    while True:
-        with suppress(Corrected):
-            return run(deepcopy(rng))
-
-
-def is_search_first(forecast: Forecast, plan: Plan) -> bool:
-    """Return whether to search before sampling.
-
-    With no allowance, a sample would take nearly every row, and find fewer bad ones.
-    """
-    within, beyond = np.split(forecast.uncovered, [plan.depth])
-    is_far = beyond.sum() > _SEARCH_FIRST_RATIO * (within.sum() + forecast.covered.sum())
-    return bool(is_far or (len(forecast.uncovered) and not forecast.allowance))

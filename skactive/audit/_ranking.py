@@ -4,17 +4,17 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.svm import LinearSVC
+from sklearn.utils.extmath import row_norms
 
 from skactive._learn.fit import Model, last_step, learn, unlabelled_features
+from skactive._utils.chunks import map_chunks
 from skactive._utils.nearness import as_points
 from skactive._utils.pool import Examples
 from skactive._utils.rows import Rows, take
-from skactive.audit._true_class import leads
+from skactive.audit._scores import ascending, leads
 
 # The rows that were read all look like positives, so some unread ones stand for the plain rest.
 _PRESUMED_NEGATIVES = 100
@@ -32,6 +32,7 @@ _RECORD_KEPT = 0.7
 # up after this many multiplications.
 _MOST_COLUMNS = 100
 _MOST_MULTIPLICATIONS = 1e12
+_CELLS_IN_CACHE = 200_000
 
 
 class Ranking:
@@ -67,7 +68,7 @@ class Ranking:
             )
             if self._neighbours is not None:
                 ranks = self._neighbours.interleave(ranks, rows, is_positive, unread)
-        return unread[np.argsort(ranks, kind="stable")]
+        return unread[ascending(ranks)]
 
     def _ranks_without_positives(self, n_read: int, unread: np.ndarray) -> np.ndarray:
         """Pick more and more rows by chance, since the learner's scores may be misleading."""
@@ -134,7 +135,7 @@ class _Neighbours:
         is_new = ~self._is_seen[rows]
         self._take_in(rows[is_new], is_positive[is_new])
         to_negative, to_positive = self._distances[:, unread]
-        ranks = self._stretch() * _ranks(to_negative.clip(max=1e30) / (to_positive + 1e-9))
+        ranks = self._stretch() * _ranks(to_negative.clip(max=1e20) / (to_positive + 1e-9))
         self._is_proposed[unread] = ranks < base_ranks
         return np.minimum(base_ranks, ranks)
 
@@ -142,7 +143,7 @@ class _Neighbours:
         self._is_seen[rows] = True
         for distances, new in zip(self._distances, (~is_positive, is_positive), strict=True):
             if new.any():
-                nearest = pairwise_distances_argmin_min(self._points, self._points[rows[new]])[1]
+                nearest = _distances_to_nearest(self._points, self._points[rows[new]])
                 np.minimum(distances, nearest, out=distances)
         proposer = self._is_proposed[rows].astype(int)
         self._n_found = _RECORD_KEPT * self._n_found + np.bincount(proposer, is_positive, 2)
@@ -153,6 +154,17 @@ class _Neighbours:
         rows_per_find = (self._n_read.sum() + 1) / (self._n_found.sum() + 0.5)
         of_base, own = (self._n_found + 1) / (self._n_read + rows_per_find)
         return float(np.clip((of_base / own) ** 2, *_STRETCH_LIMITS))
+
+
+def _distances_to_nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return each point's distance to the nearest other. scikit-learn takes five times as long."""
+    halves = row_norms(others, squared=True)[:, None] / 2
+
+    def squared(some: np.ndarray) -> np.ndarray:
+        return row_norms(some, squared=True) + 2 * (halves - others @ some.T).min(axis=0)
+
+    chunks = map_chunks(squared, points, chunk_rows=max(_CELLS_IN_CACHE // len(others), 64))
+    return np.sqrt(np.concatenate(list(chunks)).clip(min=0))
 
 
 def _regularised(base: Model) -> Model:
@@ -169,7 +181,10 @@ def _regularised(base: Model) -> Model:
 
 
 def _ranks(scores: np.ndarray) -> np.ndarray:
-    return rankdata(-np.nan_to_num(scores), method="ordinal")
+    """Return 1 for the highest score, 2 for the next, and so on."""
+    ranks = np.empty(len(scores))
+    ranks[ascending(-np.nan_to_num(scores))] = np.arange(1, len(scores) + 1)
+    return ranks
 
 
 def _standardised(scores: np.ndarray) -> np.ndarray:

@@ -15,10 +15,6 @@ _FEWEST_ROWS_PER_ROUND = 20
 _ROWS_PER_BATCH_AHEAD = 20
 
 
-class TooManySkips(ValueError):
-    """The rows that the oracle skipped leave no room for the claim."""
-
-
 def questions_left() -> int | None:
     """Tell an oracle about how many more questions the certificate that calls it will need.
 
@@ -30,19 +26,12 @@ def questions_left() -> int | None:
     n_questions : int or None
         None unless :func:`certify_labels`, :func:`verify_labels` or :func:`certify_recall` is
         running in this thread.
-
-    Examples
-    --------
-    >>> from skactive.audit import questions_left, verify_labels
-    >>> guesses = []
-    >>> def expert(rows):
-    ...     guesses.append(questions_left())
-    ...     return ["ham"] * len(rows)
-    >>> certificate = verify_labels(["ham"] * 1000, oracle=expert, random_state=0)
-    >>> guesses[0] > guesses[-1] > 0
-    True
     """
     return getattr(user_call, "progress", {}).get("questions_left")
+
+
+class TooManySkips(ValueError):
+    """The rows that the oracle skipped leave no room for the claim."""
 
 
 class Proven(Exception):
@@ -72,8 +61,9 @@ class Reader:
         self.is_read = np.zeros(len(answers.labels), dtype=bool)
         self._as_read = np.empty_like(answers.labels)
         self._places = rng.permutation(len(self.is_read))
+        self._in_order = np.argsort(self._places)
         self._is_asked_ahead = np.zeros_like(self.is_read)
-        self.n_left = 0
+        self._n_left = 0
 
     @property
     def n_skipped(self) -> int:
@@ -83,18 +73,17 @@ class Reader:
     def round_size(self) -> int:
         return max(_FEWEST_ROWS_PER_ROUND, int(self.is_read.sum() * _GROWTH_PER_ROUND))
 
-    def labelled(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the read rows that have a label, and those labels."""
-        rows = np.flatnonzero(self.is_read & self.answers.is_labelled)
-        return rows, np.array(self.answers.labels[rows].tolist())
-
     def shuffled(self, rows: np.ndarray) -> np.ndarray:
         """Return the rows in a random order, which is the same for every call."""
         return rows[np.argsort(self._places[rows])]
 
+    def unread(self) -> np.ndarray:
+        """Return the unread rows, in the order of `shuffled`."""
+        return self._in_order[~self.is_read[self._in_order]]
+
     def expect(self, n_rows: float) -> None:
         """Note about how many more rows will be read. Some may have their answers already."""
-        self.n_left = round(n_rows) - int(np.count_nonzero(self._is_asked_ahead & ~self.is_read))
+        self._n_left = round(n_rows) - int(np.count_nonzero(self._is_asked_ahead & ~self.is_read))
 
     def read(self, rows: np.ndarray) -> None:
         # Shuffled, so that whoever answers cannot tell how suspect a row is.
@@ -109,13 +98,13 @@ class Reader:
         self._is_asked_ahead[rows] = True
 
     def _ask(self, rows: np.ndarray, most_at_once: int) -> None:
-        self.n_left = max(self.n_left, int(np.count_nonzero(self.answers.is_open[rows])))
+        self._n_left = max(self._n_left, int(np.count_nonzero(self.answers.is_open[rows])))
         for batch in self.answers.batches(rows):
             while len(batch):
                 n_needed, progress = self.stop_if_proven()
                 now, batch = np.split(batch, [min(n_needed, most_at_once)])
-                self.answers.ask(now, {"questions_left": self.n_left, **progress})
-                self.n_left -= len(now)
+                self.answers.ask(now, {"questions_left": self._n_left, **progress})
+                self._n_left -= len(now)
 
     def stop_if_proven(self) -> tuple[int, dict[str, Any]]:
         """Raise `Proven` if the claim holds, and otherwise return the status."""

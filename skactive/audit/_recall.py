@@ -1,6 +1,5 @@
 """Finding most rows of one class, with a guarantee. Theorem 3 of the proofs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,14 +7,15 @@ import numpy as np
 from scipy.stats import rankdata
 
 from skactive._input.inputs import read_classes
-from skactive._record.statements import make_statement, statements
+from skactive._record.statements import make_statement
+from skactive._unwrap import fitted_learner
 from skactive._utils.labels import check_declared, check_same_kind, read_labels
 from skactive._utils.parameters import check_fraction, check_seed
-from skactive.audit._answers import AuditResult, generator, share_of_risk
-from skactive.audit._audited import AuditedPool, read_audited
-from skactive.audit._procedure import FEWEST_ROWS_PER_STEP, Claim, Procedure, establish, first_plan
+from skactive.audit._answers import Answers, AuditResult
+from skactive.audit._audited import AuditedPool, read_pool
+from skactive.audit._procedure import FEWEST_ROWS_PER_STEP, Procedure, first_plan
 from skactive.audit._ranking import Ranking
-from skactive.audit._reader import Reader, TooManySkips
+from skactive.audit._reader import TooManySkips
 from skactive.audit._tally import InterimBound, stages
 
 KIND = "recall"  # of its statements in a store
@@ -94,7 +94,7 @@ def certify_recall(
     oracle skips count as positives that were missed.
 
     The search starts from the learner's scores, so a few examples or a prior will do. The learner
-    is not changed: copies of its base are fitted as the answers come.
+    is not changed: copies of its base are fitted as the answers come. See :ref:`rare_class`.
 
     If the oracle raises ``StopLabeling``, the result has what was found, and the recall that is
     certain so far. Any other exception reaches the caller with the labels so far in its attribute
@@ -121,32 +121,28 @@ def certify_recall(
     ValueError
         Once the skipped rows alone are too many for the positives that there seem to be. A label
         store keeps the bound that was reached.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_digits
-    >>> from sklearn.svm import SVC
-    >>> from skactive import AgnosticSelectiveSampler
-    >>> from skactive.audit import certify_recall
-    >>> X, y = load_digits(return_X_y=True)
-    >>> model = AgnosticSelectiveSampler(SVC(), max_queries=50, random_state=0).fit(X, y == 6)
-    >>> found = certify_recall(model, X, y == 6, pos_label=True, min_recall=0.9, random_state=0)
-    >>> found.recall_bound >= 0.9, found.n_queries < len(X) / 2
-    (True, True)
     """
     check_fraction(min_recall, "min_recall", one_allowed=True)
     check_fraction(delta, "delta")
     check_seed(random_state)
-    audited = read_audited(model, X, y, sample_id, "certify_recall")
-    positive = _read_positive(pos_label, audited.learner)
-    claim = _FewMissed(audited, positive, min_recall)
-    bound = claim.stored_bound(delta)
+    audited = read_pool(fitted_learner(model, X), y, sample_id, "certify_recall")
+    answers, positive = audited.answers, _read_positive(pos_label, audited.learner)
+    bound = _stored_bound(answers, positive, delta)
     if bound < min_recall:
-        bound = max(bound, claim.establish(delta, random_state))
-    return claim.certificate(bound)
+        bound = max(bound, _search(audited, positive, min_recall, delta, random_state))
+    by_counting = _progress(answers, positive, most_open=int(answers.is_open.sum()))
+    bound = max(bound, by_counting["recall_bound"])
+    return RecallCertificate(
+        labels=_labels(audited, positive),
+        recall_bound=bound,
+        is_complete=bound >= min_recall,
+        n_positives=by_counting["n_found"],
+        n_read=by_counting["n_read"],
+        **answers.account(),
+    )
 
 
-def _read_positive(pos_label: Any, learner: Any) -> np.ndarray:
+def _read_positive(pos_label: Any, learner: Any) -> Any:
     """Check the class, since a misspelt one would be looked for in the whole pool."""
     positive = read_labels([None if np.ndim(pos_label) else pos_label], origin="pos_label").values
     if not len(positive):
@@ -159,88 +155,98 @@ def _read_positive(pos_label: Any, learner: Any) -> np.ndarray:
             f"pos_label={pos_label!r} is not among the learner's classes {classes.tolist()}. If it "
             "is one that the learner has yet to meet, list them all with set_params(classes=[...])."
         )
-    return positive
+    return positive.item()
 
 
-class _FewMissed(Claim):
-    """The oracle has confirmed `min_recall` of the rows that are positive or that it skips."""
+def _stored_bound(answers: Answers, positive: Any, delta: float) -> float:
+    values = [each.values for each in answers.standing_statements(KIND, delta)]
+    return max((it["recall_bound"] for it in values if it["pos_label"] == positive), default=0.0)
 
-    def __init__(self, audited: AuditedPool, positive: np.ndarray, min_recall: float) -> None:
-        self._audited, self.answers = audited, audited.answers
-        self._positive, self._min_recall = positive.item(), min_recall
+
+def _search(
+    audited: AuditedPool, positive: Any, min_recall: float, delta: float, random_state: Any
+) -> float:
+    """Ask until the claim holds or the oracle stops. Store the bound, and return it."""
+    answers, scores, ranks = audited.answers, None, None
+    if positive in audited.learner.classes_.tolist() and np.ptp(leads := audited.leads(positive)):
+        scores, ranks = leads, rankdata(leads, method="dense")
+    start = ("certify_recall", positive, min_recall, delta, audited.is_given, ranks)
+    rng = answers.generator(random_state, *start)
+    name = positive if isinstance(positive, str) else float(positive)  # 1 and True are one class
+    risk = answers.share_of_risk(f"recall of {name!r}", delta, rng)
+    with answers.kept_on_error():
+        procedure = _FewMissed.run(audited, positive, min_recall, scores, delta=risk, rng=rng)
+        bound = _progress(answers, positive, procedure.most_open())["recall_bound"]
+        if bound > _stored_bound(answers, positive, delta):
+            values = {"pos_label": positive, "recall_bound": bound, "delta": delta}
+            make_statement(answers.view, KIND, values, _labels(audited, positive), answers.labels)
+        if isinstance(procedure.stopped_by, TooManySkips):
+            raise procedure.stopped_by
+    return bound
+
+
+def _progress(answers: Answers, positive: Any, most_open: int) -> dict[str, Any]:
+    """Return where the search stands, if at most `most_open` positives have no answer."""
+    n_found = int(np.count_nonzero(answers.labels[answers.is_labelled] == positive))
+    return {
+        "n_found": n_found,
+        "n_read": int(np.count_nonzero(~answers.is_open)),
+        "recall_bound": _recall(n_found, int(np.count_nonzero(answers.is_skipped)) + most_open),
+    }
+
+
+def _recall(n_found: int, n_missed: int) -> float:
+    return n_found / (n_found + n_missed) if n_missed else 1.0
+
+
+def _labels(audited: AuditedPool, positive: Any) -> np.ndarray:
+    """Return all labels. An unconfirmed positive gets the commonest other class."""
+    labels = audited.answers.overlaid(audited.labels)
+    is_positive = labels == positive
+    others, counts = np.unique(labels[~is_positive], return_counts=True)
+    if len(others):
+        labels[is_positive & ~audited.answers.is_labelled] = others[counts.argmax()]
+    return labels
+
+
+class _FewMissed(Procedure):
+    """The oracle has confirmed `min_recall` of the rows that are positive or that it skips.
+
+    It searches until the positives run dry, and then samples. The forecast goes by how many the
+    search has found of late, since a model's probabilities say little of those that it has missed.
+    """
+
+    _RISK_HELD_BACK = 0.02
+
+    def __init__(
+        self,
+        audited: AuditedPool,
+        positive: Any,
+        min_recall: float,
+        scores: np.ndarray | None,
+        rng: np.random.Generator,
+    ) -> None:
+        seed, n_jobs = int(rng.integers(2**31 - 1)), audited.learner.n_jobs
+        self._ranking = Ranking(audited.base(rng), audited.X, positive, scores, n_jobs, seed)
+        super().__init__(audited.answers, audited.is_given, rng)
+        self._positive, self._min_recall = positive, min_recall
+        self._was_positive: list[bool] = []  # for each row searched, in order
+        self._n_expected = 0.0  # positives among the unread rows
         self._most_positives_likely: float = len(audited.labels)
 
-    def stored_bound(self, delta: float) -> float:
-        """Return the store's best bound that still holds at this risk, or 0."""
-        stored = statements(self.answers.view, KIND, self.answers.labels)
-        values = [each.values for each in stored if not each.withdrawn]
-        values = [each for each in values if each["pos_label"] == self._positive]
-        return max((each["recall_bound"] for each in values if each["delta"] <= delta), default=0.0)
+    def _is_wrong(self, rows: np.ndarray) -> np.ndarray:
+        return self._answers.labels[rows] == self._positive
 
-    def establish(self, delta: float, random_state: Any) -> float:
-        """Ask until the claim holds or the oracle stops. Store the bound, and return it."""
-        audited, answers, scores = self._audited, self.answers, self._learner_scores()
-        ranks = None if scores is None else rankdata(scores, method="dense")
-        start = ("certify_recall", self._positive, self._min_recall, delta, audited.is_given, ranks)
-        rng = generator(random_state, answers, *start)
-        name = self._positive if isinstance(self._positive, str) else float(self._positive)
-        risk = share_of_risk(answers, f"recall of {name!r}", delta, rng)  # 1 and True are one class
-
-        def run(rng: np.random.Generator) -> int:
-            seed, n_jobs = int(rng.integers(2**31 - 1)), audited.learner.n_jobs
-            ranking = Ranking(audited.base(rng), audited.X, self._positive, scores, n_jobs, seed)
-            return RecallProcedure(self, ranking, self._note_dry, rng).run(audited.is_given, risk)
-
-        with answers.kept_on_error():
-            try:
-                most_open = establish(run, rng)
-            except TooManySkips:
-                self._keep(self._most_open, delta)
-                raise
-        return self._keep(most_open, delta)
-
-    def _keep(self, most_open: int, delta: float) -> float:
-        answers, bound = self.answers, self.progress(most_open)["recall_bound"]
-        if bound > self.stored_bound(delta):
-            values = {"pos_label": self._positive, "recall_bound": bound, "delta": delta}
-            make_statement(answers.view, KIND, values, self._labels(), answers.labels)
-        return bound
-
-    def certificate(self, bound: float) -> RecallCertificate:
-        answers = self.answers
-        bound = max(bound, self.progress(int(answers.is_open.sum()))["recall_bound"])  # by counting
-        return RecallCertificate(
-            labels=self._labels(),
-            recall_bound=bound,
-            is_complete=bound >= self._min_recall,
-            n_positives=self._n_positives(answers.is_labelled),
-            n_read=int(np.count_nonzero(~answers.is_open)),
-            **answers.account(),
-        )
-
-    def is_wrong(self, rows: np.ndarray) -> np.ndarray:
-        return self.answers.labels[rows] == self._positive
-
-    def budget(self, reader: Reader, n_expected: float) -> int:
-        n_found = self._n_positives(reader.is_read)
+    def _budget(self, n_expected: float) -> int:
+        n_found = self._n_found()
         n_positives = max(n_found + n_expected, n_found / self._min_recall)
         return int(n_positives * (1 - self._min_recall))
 
-    def progress(self, most_open: int) -> dict[str, Any]:
-        answers = self.answers
-        n_found = self._n_positives(answers.is_labelled)
-        return {
-            "n_found": n_found,
-            "n_read": int(np.count_nonzero(~answers.is_open)),
-            "recall_bound": _recall(n_found, int(answers.is_skipped.sum()) + most_open),
-        }
-
-    def n_needed(self, most_open: int) -> int:
-        self._most_open = most_open
-        n_found = self._n_positives(self.answers.is_labelled)
-        n_skipped = int(self.answers.is_skipped.sum())
-        if _recall(n_found, n_skipped + most_open) >= self._min_recall:
-            return 0
+    def _judge(self, most_open: int) -> tuple[int, dict[str, Any]]:
+        progress = _progress(self._answers, self._positive, most_open)
+        if progress["recall_bound"] >= self._min_recall:
+            return 0, progress
+        n_found, n_skipped = progress["n_found"], int(np.count_nonzero(self._answers.is_skipped))
         likely_budget = max(self._most_positives_likely, n_found) * (1 / self._min_recall - 1)
         is_impossible = _recall(n_found + most_open, n_skipped) < self._min_recall
         if is_impossible or n_skipped > _SKIPS_TO_GIVE_UP * (likely_budget + 2):
@@ -248,59 +254,10 @@ class _FewMissed(Claim):
                 f"No certificate is possible: the oracle skipped {n_skipped} rows, each of which "
                 f"may be a positive, and confirmed only {n_found}. Lower min_recall, or label them."
             )
-        return len(self.answers.labels)
+        return len(self._answers.labels), progress
 
-    def _note_dry(self, n_expected: float) -> None:
-        self._most_positives_likely = self._n_positives(self.answers.is_labelled) + n_expected
-
-    def _learner_scores(self) -> np.ndarray | None:
-        """Return how far the class is ahead on each row, if the fitted learner can tell."""
-        if self._positive not in self._audited.learner.classes_.tolist():
-            return None
-        scores = self._audited.leads(self._positive)
-        return None if (scores == scores[0]).all() else scores
-
-    def _n_positives(self, where: np.ndarray) -> int:
-        return int(self.is_wrong(np.flatnonzero(where)).sum())
-
-    def _labels(self) -> np.ndarray:
-        """Return all labels. An unconfirmed positive gets the commonest other class."""
-        labels, answers = self.answers.overlaid(self._audited.labels), self.answers
-        is_positive = labels == self._positive
-        others, counts = np.unique(labels[~is_positive], return_counts=True)
-        if len(others):
-            labels[is_positive & ~answers.is_labelled] = others[counts.argmax()]
-        return labels
-
-
-def _recall(n_found: int, n_missed: int) -> float:
-    return n_found / (n_found + n_missed) if n_missed else 1.0
-
-
-class RecallProcedure(Procedure):
-    """Search until the positives run dry, and then sample. Its choices affect the cost only.
-
-    Whenever the search has all but stopped finding positives, it has run dry, and `on_dry` is told
-    how many seem to be left. The forecast goes by how many the search has found of late, since a
-    model's own probabilities say little about the positives that it has missed.
-    """
-
-    _RISK_HELD_BACK = 0.02
-
-    def __init__(
-        self,
-        claim: Claim,
-        ranking: Ranking,
-        on_dry: Callable[[float], None],
-        rng: np.random.Generator,
-    ) -> None:
-        super().__init__(claim, rng)
-        self._ranking, self._on_dry = ranking, on_dry
-        self._was_positive: list[bool] = []  # for each row searched, in order
-        self._n_expected = 0.0
-
-    def _most_open(self) -> int:
-        most_open = super()._most_open()
+    def _bound(self) -> int:
+        most_open = super()._bound()
         if self._interim is None or self._tally.is_refuted():
             return most_open
         return min(most_open, self._interim.most_open())
@@ -340,7 +297,7 @@ class RecallProcedure(Procedure):
         was_read, n_before = self._reader.is_read.copy(), len(self._was_positive)
         super()._search(n_planned)
         rows = np.flatnonzero(self._reader.is_read & ~was_read)
-        self._was_positive += self._claim.is_wrong(rows).tolist()
+        self._was_positive += self._is_wrong(rows).tolist()
         self._n_expected *= n_before / len(self._was_positive)  # as `_learn` spreads them
 
     def _search_until_dry(self, risk: float) -> None:
@@ -352,11 +309,11 @@ class RecallProcedure(Procedure):
                 if self._is_time_to_sample(risk):
                     return
                 self._tally.search(step)
-                self._was_positive += self._claim.is_wrong(step).tolist()
+                self._was_positive += self._is_wrong(step).tolist()
 
     def _is_time_to_sample(self, risk: float) -> bool:
         reader, n_searched = self._reader, len(self._was_positive)
-        allowance = max(self._claim.budget(reader, 0) - reader.n_skipped, 0)
+        allowance = max(self._budget(0) - reader.n_skipped, 0)
         n_sampled = np.count_nonzero(~reader.is_read) * (1 - risk ** (1 / (allowance + 1)))
         reader.expect(n_sampled)
         patience = min(
@@ -369,10 +326,11 @@ class RecallProcedure(Procedure):
         # If the yield falls as the cube of the rows searched, this many positives are left.
         n_lately = sum(self._was_positive[-n_recent:])
         self._n_expected = (n_lately + 0.5) / ((n_searched / (n_searched - n_recent)) ** 2 - 1)
-        budget = allowance or self._claim.budget(reader, 0)
+        budget = allowance or self._budget(0)
         if n_lately and self._n_expected > _EXPECTED_SHARE_WHEN_DRY * budget:
             return False
-        self._on_dry(self._n_expected)
+        n_found = _progress(self._answers, self._positive, 0)["n_found"]
+        self._most_positives_likely = n_found + self._n_expected
         # With no allowance, a sample would take nearly every row, and find positives later.
         return allowance > 0
 
@@ -386,8 +344,7 @@ class RecallProcedure(Procedure):
 
     def _best_first(self) -> np.ndarray:
         reader = self._reader
-        unread = reader.shuffled(np.flatnonzero(~reader.is_read))
-        return self._ranking.best_first(*reader.labelled(), unread)
+        return self._ranking.best_first(*self._answers.labelled(reader.is_read), reader.unread())
 
     def _n_found(self) -> int:
-        return int(self._claim.is_wrong(np.flatnonzero(self._reader.is_read)).sum())
+        return int(self._is_wrong(np.flatnonzero(self._reader.is_read)).sum())

@@ -12,7 +12,7 @@ from skactive._unwrap import Unwrapped
 from skactive._utils.chunks import map_chunks
 from skactive._utils.rows import n_rows
 from skactive.audit._answers import Answers, AuditResult
-from skactive.audit._audited import given_rows
+from skactive.audit._audited import enter_given_rows, open_answers
 from skactive.audit._bounds import Sample, ask_for_sample
 from skactive.audit._evaluation import as_text
 from skactive.audit._figures import ClassFigures, Interval, within
@@ -55,12 +55,7 @@ class TagEvaluation(AuditResult):
 
 
 def evaluate_tags(
-    fitted: Unwrapped,
-    y: Any,
-    sample_id: Any,
-    n_samples: int,
-    delta: float,
-    random_state: Any,
+    fitted: Unwrapped, y: Any, sample_id: Any, n_samples: int, delta: float, random_state: Any
 ) -> TagEvaluation:
     learner, X, rows = fitted
     if learner._is_one_class or not len(learner.classes_):
@@ -68,12 +63,14 @@ def evaluate_tags(
     predicted = np.vstack(list(map_chunks(learner.predict, X))).astype(bool)
     holds_pool = learner._is_pool(rows)
     target = learner._read_truth(y, rows)
-    answers = Answers.of(
-        learner, rows, y, sample_id, "evaluate", is_pool=holds_pool, known_tags=target.labels
+    answers = open_answers(
+        fitted, y, sample_id, "evaluate", is_pool=holds_pool, known_tags=target.labels
     )
     is_given, from_model = np.zeros((2, n_rows(X)), dtype=bool)
     if holds_pool:
-        is_given, from_model = _take_given_rows(learner, answers, target.labels.values)
+        source = learner.label_source_
+        is_given, taken = enter_given_rows(learner, answers, source, partial(_given_tags, learner))
+        from_model[taken] = True
     confirmed = partial(_confirmed, learner, answers, target.gaps, from_model)
     answers.find_unconfirmed = partial(_unconfirmed, learner, answers, confirmed)
     sample = ask_for_sample(answers, is_given, n_samples, random_state, np.packbits(predicted))
@@ -115,22 +112,11 @@ def evaluate_tags(
     )
 
 
-def _take_given_rows(
-    learner: Any, answers: Answers, in_y: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows that the learner was given, and those of them for which only it knows."""
-    has_label = learner.label_source_ != "predicted"
-    is_given, is_standing = given_rows(learner, answers, learner.label_source_, has_label)
-    if learner.oracle is None:  # y has every row's tags, but `answers` hides them until asked
-        answers.know(np.flatnonzero(is_standing), in_y[is_standing])
-        return is_given, np.zeros_like(is_given)
+def _given_tags(learner: Any, rows: np.ndarray) -> np.ndarray:
     marks = learner.transduction_.copy()
     for k, tag in enumerate(learner.classes_.tolist()):
         marks[learner.unconfirmed_.get(tag, []), k] = 0  # those are predictions
-    rows = np.flatnonzero(is_standing & has_label)
-    answers.know(rows, as_tuples(marks[rows], learner.classes_))
-    answers.is_skipped[is_standing & ~has_label] = True
-    return is_given, is_standing & has_label
+    return as_tuples(marks[rows], learner.classes_)
 
 
 def _unconfirmed(

@@ -1,7 +1,7 @@
 """A model of each row's true class, learnt from the answers. No guarantee rests on it."""
 
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,103 +9,20 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from scipy.stats import rankdata
 
-from skactive._learn.fit import Model, learn, unlabelled_features
-from skactive._learn.scores import class_scores
-from skactive._utils.chunks import map_chunks
+from skactive._learn.fit import Model, unlabelled_features
 from skactive._utils.nearness import as_points, neighbour_graph
-from skactive._utils.pool import Examples
-from skactive._utils.rows import Rows, n_rows, take
+from skactive._utils.rows import Rows, n_rows
+from skactive.audit._scores import Evidence
 
 _N_NEIGHBOURS = 25
 # The graph compares all pairs of rows, which takes too long beyond this many.
 _MOST_ROWS_IN_GRAPH = 30_000
-# Besides the suggestion, each kind of evidence puts up this many classes for a row.
-_N_CANDIDATES = 2
 # The standard deviation of the weights' prior. The classes, which may be many, get a smaller one.
 _PRIOR_STD, _CLASS_STD = 2.0, 0.35
 # Before any answer, being suggested adds this much to a class's log odds against other evidence.
 _SUGGESTION_WEIGHT = 3
 # With fewer answers, the base is not fitted to them and no suggestion is overruled.
 _FEWEST_ANSWERS = 20
-
-
-def leads(
-    model: Model, classes: np.ndarray, X: Rows, rows: np.ndarray, n_jobs: int | None = None
-) -> np.ndarray:
-    """Return, for these rows, how far each of `classes` is ahead of the best other class."""
-    return np.concatenate(list(map_chunks(partial(_leads, model, classes), X, rows, n_jobs=n_jobs)))
-
-
-def _leads(model: Model, classes: np.ndarray, X: Rows) -> np.ndarray:
-    if len(classes) == 1:
-        return np.zeros((n_rows(X), 1), dtype=np.float32)
-    scores = class_scores(model, X, classes).astype(np.float32)
-    second, best = np.partition(scores, -2, axis=1)[:, -2:].T[:, :, None]
-    return scores - np.where(scores == best, second, best)
-
-
-class Evidence(NamedTuple):
-    """How much speaks for each of the sorted `classes` at each row."""
-
-    classes: np.ndarray
-    scores: np.ndarray
-
-    @classmethod
-    def cross_fitted(
-        cls,
-        base: Model,
-        X: Rows,
-        rows: np.ndarray,
-        labels: np.ndarray,
-        n_jobs: int | None = None,
-        n_folds: int = 4,
-    ) -> Self:
-        """Return the base's leads after learning `labels` for `rows`, each without its own row."""
-        classes = np.unique(labels)
-        # Rows without a label make a fold of their own, and so get a model of all `rows`.
-        folds = np.full(n_rows(X), n_folds)
-        folds[rows[np.argsort(labels, kind="stable")]] = np.arange(len(rows)) % n_folds
-        ahead = np.empty((len(folds), len(classes)), dtype=np.float32)
-        for fold in np.unique(folds):
-            is_training, scored = folds[rows] != fold, np.flatnonzero(folds == fold)
-            model = learn(base, Examples(take(X, rows[is_training]), labels[is_training]))
-            ahead[scored] = leads(model, classes, X, scored, n_jobs)
-        # Bases score on scales of their own, and a few wild scores must not set it.
-        return cls(classes, np.arcsinh(ahead / (np.median(np.abs(ahead.max(axis=1))) or 1)))
-
-    @classmethod
-    def from_neighbours(
-        cls, graph: sparse.csr_matrix, rows: np.ndarray, labels: np.ndarray
-    ) -> Self:
-        """Return the logarithm of each class's share among a row's neighbours in `rows`."""
-        classes, codes = np.unique(labels, return_inverse=True)
-        marks = sparse.csr_matrix(
-            (np.ones(len(rows), np.float32), (rows, codes)), (graph.shape[0], len(classes))
-        )
-        return cls(classes, np.log1p(_N_NEIGHBOURS * (graph @ marks).toarray()))
-
-    @classmethod
-    def from_corrections(cls, suggested: np.ndarray, rows: np.ndarray, answers: np.ndarray) -> Self:
-        """Return how often other rows with the same suggestion were corrected to each class."""
-        classes, codes = np.unique(np.append(suggested, answers), return_inverse=True)
-        own, answered = np.split(codes, [len(suggested)])
-        table = np.zeros((len(classes), len(classes)), dtype=np.float32)
-        np.add.at(table, (own[rows], answered), 1)
-        counts = table[own]
-        counts[rows, answered] -= 1
-        scores = np.log((5 * counts + 1) / (counts.sum(axis=1, keepdims=True) + 1))
-        scores[np.arange(len(own)), own] = 0
-        return cls(classes, scores)
-
-    def best(self, n: int) -> np.ndarray:
-        """Return each row's `n` likeliest classes."""
-        return self.classes[np.argsort(-self.scores, axis=1, kind="stable")[:, :n]]
-
-    def of(self, labels: np.ndarray) -> np.ndarray:
-        """Return the scores of some classes for each row, and 0 for one that was never seen."""
-        columns = np.searchsorted(self.classes, labels).clip(max=len(self.classes) - 1)
-        scores = np.take_along_axis(self.scores, columns, axis=1)
-        return np.where(self.classes[columns] == labels, scores, 0)
 
 
 class Suggested(NamedTuple):
@@ -125,14 +42,17 @@ def rank_scores(confidence: np.ndarray) -> np.ndarray:
 
 
 class Beliefs(NamedTuple):
-    """A few candidate classes for each row, the chance of each, and the label to go by."""
+    """A few candidate classes for each row, the chance of each, and the label to go by.
+
+    The first two have a column for each row of X, since NumPy is slow along a short last axis.
+    """
 
     candidates: np.ndarray
     chances: np.ndarray
     labels: np.ndarray
 
     def chances_of_error(self, labels: np.ndarray) -> np.ndarray:
-        return 1 - np.sum(self.chances, axis=1, where=self.candidates == labels[:, None])
+        return 1 - (self.chances * (self.candidates == labels)).sum(axis=0)
 
 
 class TrueClassModel:
@@ -154,6 +74,7 @@ class TrueClassModel:
         self.suggested = suggested
         self.is_given = np.zeros_like(suggested.present) if is_given is None else is_given
         self._base, self._cross_fit = base, partial(Evidence.cross_fitted, base, X, n_jobs=n_jobs)
+        self._own = _own_features(suggested)
         self._graph = None
         self._from_suggestions: list[tuple[Evidence, float]] = []
         if base is None:
@@ -171,19 +92,16 @@ class TrueClassModel:
         suggested, present, _ = self.suggested
         answers = answers if len(rows) else suggested[:0]
         evidence = self._evidence(rows, answers)
-        columns, is_repeat = [suggested], [np.zeros_like(present)]
-        for column in [current, *(it for each, _ in evidence for it in each.best(_N_CANDIDATES).T)]:
-            repeats = np.any([column == earlier for earlier in columns], axis=0)
-            if not repeats.all():
-                columns.append(column)
-                is_repeat.append(repeats)
-        candidates, is_allowed = np.column_stack(columns), ~np.column_stack(is_repeat)
-        logit = self._logit(candidates, is_allowed, evidence)
+        candidates, is_allowed = _candidates(suggested, current, [each for each, _ in evidence])
+        scores = [np.ones(candidates.shape), *(list(map(it.of, candidates)) for it, _ in evidence)]
+        logit = _Logit(np.array(scores), self._own, is_allowed)
+
         is_new = ~self.is_given[rows]
-        is_true = (candidates[rows] == answers[:, None]) & is_allowed[rows]
-        weights = logit.only(rows[is_new]).fit(is_true[is_new])
-        chances = np.exp(logit.log_chances(weights)[:, 1:])
-        labels = candidates[np.arange(len(candidates)), chances.argmax(axis=1)]
+        is_true = (candidates[:, rows] == answers) & is_allowed[:, rows]
+        prior = self._prior([weight for _, weight in evidence])
+        weights = logit.only(rows[is_new]).fit(is_true[:, is_new], *prior)
+        chances = np.exp(logit.log_chances(weights)[1:])
+        labels = candidates[chances.argmax(axis=0), np.arange(len(suggested))]
         if len(rows) < _FEWEST_ANSWERS:
             labels = np.where(present, suggested, labels)
         return Beliefs(candidates, chances, labels)
@@ -195,72 +113,101 @@ class TrueClassModel:
         if graph is not None and evidence:
             others = np.setdiff1d(np.flatnonzero(present), rows)
             labelled = np.append(others, rows), np.append(suggested[others], answers)
-            evidence.append((Evidence.from_neighbours(graph, *labelled), 0.2))
+            evidence.append((_from_neighbours(graph, *labelled), 0.2))
         if self._base is None or len(rows) < _FEWEST_ANSWERS or self.is_given[rows].all():
             return evidence
         evidence.append((self._cross_fit(rows, answers), 0.5 if evidence else 1))
-        evidence.append((Evidence.from_corrections(suggested, rows, answers), 0.5))
+        evidence.append((_from_corrections(suggested, rows, answers), 0.5))
         if graph is not None:
-            evidence.append((Evidence.from_neighbours(graph, rows, answers), 0.5))
+            evidence.append((_from_neighbours(graph, rows, answers), 0.5))
         return evidence
 
-    def _logit(
-        self, candidates: np.ndarray, is_allowed: np.ndarray, evidence: list[tuple[Evidence, float]]
-    ) -> "_Logit":
-        suggested, present, confidence = self.suggested
-        _, codes, counts = np.unique(suggested, return_inverse=True, return_counts=True)
-        is_own = (candidates == suggested[:, None]) & present[:, None]
-        # A class that is suggested more often than the others may be the model's catch-all.
-        overuse = np.log(counts / counts.mean())[codes]
-        features, means, stds = zip(
-            (np.ones_like(is_own), 0, _PRIOR_STD),
-            (is_own, _SUGGESTION_WEIGHT if self._from_suggestions else 1, _PRIOR_STD),
-            (is_own * confidence[:, None], 1, _PRIOR_STD),
-            (is_own * overuse[:, None], 0, _CLASS_STD),
-            *((each.of(candidates), weight, _PRIOR_STD) for each, weight in evidence),
-            strict=True,
-        )
-        classes = sparse.csr_array((present * 1.0, codes, np.arange(len(codes) + 1)))
-        prior = np.append(means, 0 * counts), np.append(stds, [_CLASS_STD] * len(counts))
-        return _Logit(np.stack(features, axis=2), classes, is_allowed, *prior)
+    def _prior(self, evidence_weights: list[float]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the means and standard deviations of the weights, in the order of `_Logit`."""
+        means = [0, *evidence_weights, _SUGGESTION_WEIGHT if self._from_suggestions else 1, 1]
+        n_by_class = self._own.shape[1] - 2
+        stds = np.repeat([_PRIOR_STD, _CLASS_STD], [len(means), n_by_class])
+        return np.pad(means, (0, n_by_class)), stds
+
+
+def _own_features(suggested: Suggested) -> sparse.csr_matrix:
+    """Return the features of each row's suggestion: 1, confidence, overuse and its class."""
+    labels, present, confidence = suggested
+    _, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    # A class that is suggested more often than the others may be the model's catch-all.
+    overuse = np.log(counts / counts.mean())[codes]
+    numbers = present[:, None] * np.column_stack([present, confidence, overuse])
+    one_hot = sparse.csr_matrix((present * 1.0, codes, np.arange(len(codes) + 1)))
+    return sparse.hstack([sparse.csr_matrix(numbers), one_hot], format="csr")
+
+
+def _from_neighbours(graph: sparse.csr_matrix, rows: np.ndarray, labels: np.ndarray) -> Evidence:
+    """Return the logarithm of each class's share among a row's neighbours in `rows`."""
+    classes, codes = np.unique(labels, return_inverse=True)
+    marks = sparse.csr_matrix(
+        (np.ones(len(rows), np.float32), (rows, codes)), (graph.shape[0], len(classes))
+    )
+    return Evidence(classes, np.log1p(_N_NEIGHBOURS * (graph @ marks).toarray()))
+
+
+def _from_corrections(suggested: np.ndarray, rows: np.ndarray, answers: np.ndarray) -> Evidence:
+    """Return how often other rows with the same suggestion were corrected to each class."""
+    classes = np.unique(np.append(suggested, answers))
+    own, answered = np.searchsorted(classes, suggested), np.searchsorted(classes, answers)
+    table = np.zeros((len(classes), len(classes)), dtype=np.float32)
+    np.add.at(table, (own[rows], answered), 1)
+    counts, totals = table[own], table.sum(axis=1)[own]
+    counts[rows, answered] -= 1
+    totals[rows] -= 1
+    scores = np.log((5 * counts + 1) / (totals[:, None] + 1))
+    scores[np.arange(len(own)), own] = 0
+    return Evidence(classes, scores)
+
+
+def _candidates(
+    suggested: np.ndarray, current: np.ndarray, evidence: list[Evidence]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the classes put up for each row, the suggestion first, and which are no repeats."""
+    candidates, is_new = [suggested], [np.ones(len(suggested), dtype=bool)]
+    for labels in [current, *(it for each in evidence for it in each.best_two())]:
+        differs = np.all([labels != earlier for earlier in candidates], axis=0)
+        if differs.any():
+            candidates.append(labels)
+            is_new.append(differs)
+    return np.array(candidates), np.array(is_new)
 
 
 class _Logit(NamedTuple):
-    """The `features` of each row's each candidate, and a normal prior for their weights.
+    """`scores` by kind of evidence, candidate and row; and the first candidate's `own` features.
 
-    The weights end with one for each class, which `classes` adds to a row's first candidate.
+    There is a weight for each kind of evidence, and then one for each column of `own`.
     """
 
-    features: np.ndarray
-    classes: sparse.csr_array
+    scores: np.ndarray
+    own: sparse.csr_matrix
     is_allowed: np.ndarray
-    means: np.ndarray
-    stds: np.ndarray
 
     def only(self, rows: np.ndarray) -> "_Logit":
-        by_row = self.features[rows], self.classes[rows], self.is_allowed[rows]
-        return _Logit(*by_row, self.means, self.stds)
+        return _Logit(self.scores.take(rows, axis=2), self.own[rows], self.is_allowed.take(rows, 1))
 
     def log_chances(self, weights: np.ndarray) -> np.ndarray:
         """Return each row's log chance of a class that is no candidate, and then of each one."""
-        shared, by_class = np.split(weights, [self.features.shape[2]])
-        scores = np.where(self.is_allowed, np.tensordot(self.features, shared, 1), -np.inf)
-        scores[:, 0] += self.classes @ by_class
-        return log_softmax(np.column_stack([np.zeros(len(scores)), scores]), axis=1)
+        of_evidence, of_own = np.split(weights, [len(self.scores)])
+        sums = np.where(self.is_allowed, np.tensordot(of_evidence, self.scores, 1), -np.inf)
+        sums[0] += self.own @ of_own
+        return log_softmax(np.vstack([np.zeros(sums.shape[1]), sums]), axis=0)
 
-    def fit(self, is_true: np.ndarray) -> np.ndarray:
-        """Return the likeliest weights. LogisticRegression would centre their prior on zero."""
-        outcomes, by_class = np.column_stack([~is_true.any(axis=1), is_true]), self.classes.T
+    def fit(self, is_true: np.ndarray, means: np.ndarray, stds: np.ndarray) -> np.ndarray:
+        """Return the likeliest weights under a normal prior. scikit-learn's has the mean 0."""
+        outcomes, own = np.flatnonzero(np.vstack([~is_true.any(axis=0), is_true])), self.own.T
         # Steps in proportion to each weight's uncertainty speed up the optimiser.
-        squares = np.append(np.sum(self.features**2, axis=(0, 1)), by_class.sum(axis=1))
-        step = (squares / 5 + self.stds**-2) ** -0.5
+        squares = np.append(np.sum(self.scores**2, axis=(1, 2)), np.ravel(own.power(2).sum(axis=1)))
+        step = (squares / 5 + stds**-2) ** -0.5
 
         def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
-            logs, surprise = self.log_chances(self.means + step * steps), step * steps / self.stds
-            excess = np.exp(logs[:, 1:]) - is_true
-            slope = np.append(np.tensordot(excess, self.features), by_class @ excess[:, 0])
-            return surprise @ surprise / 2 - logs[outcomes].sum(), step * (
-                slope + surprise / self.stds
-            )
+            logs, surprise = self.log_chances(means + step * steps), step * steps / stds
+            excess = np.exp(logs[1:]) - is_true
+            slope = np.append(np.tensordot(self.scores, excess), own @ excess[0]) + surprise / stds
+            return surprise @ surprise / 2 - logs.take(outcomes).sum(), step * slope
 
-        return self.means + step * minimize(loss, 0 * step, jac=True, method="L-BFGS-B", tol=1e-6).x
+        return means + step * minimize(loss, 0 * step, jac=True, method="L-BFGS-B", tol=1e-6).x

@@ -10,7 +10,7 @@ from skactive._learn.adapt import adapted
 from skactive._learn.fit import seeded
 from skactive._utils.rows import take
 from skactive.app._job.project import Project
-from skactive.audit._true_class import Evidence
+from skactive.audit._scores import Evidence
 
 # Given positions in the pool, it returns the classes and a score for each row and class, or None.
 Scorer = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray] | None]
@@ -139,11 +139,11 @@ class Hints:
         rows, y = np.array(list(labels)), np.array(list(labels.values()))
         base = adapted(seeded(project.learner.estimator, 0), project.X)
         fitted = Evidence.cross_fitted(base, take(project.X, rows), np.arange(len(rows)), y)
-        predicted, counts = fitted.best(1).ravel().tolist(), Counter(labels.values())
+        predicted, counts = fitted.best().tolist(), Counter(labels.values())
         # A model cannot be expected to name a class that it has seen less than twice.
         return {
             int(rows[at]): predicted[at]
-            for at in np.argsort(fitted.of(y[:, None]).ravel(), kind="stable")
+            for at in np.argsort(fitted.of(y), kind="stable")
             if predicted[at] != y[at] and counts[y[at]] > 2
         }
 
