@@ -1,4 +1,9 @@
-"""The problems that the papers study, with their noise models."""
+"""The problems that the papers study, with their noise models.
+
+Each function returns ``X`` with ``n_samples`` rows, and their classes ``y``, which are 0 or 1.
+``noise`` is the probability that a label is flipped, from 0 to below 0.5. ``random_state`` is an
+integer, a RandomState or None, and one seed gives the same ``X`` whatever the noise.
+"""
 
 import numbers
 from collections.abc import Callable
@@ -31,23 +36,9 @@ def make_threshold(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw uniform points on [0, 1], which are of class 1 from `threshold` up.
 
-    Parameters
-    ----------
-    n_samples : int, default=10_000
-    threshold : float, default=0.5
-    noise : float, default=0.0
-        The error of the best threshold, from 0 to below 0.5.
-    noise_model : {"random", "boundary"}, default="random"
-        "random" flips each label with probability `noise`. "boundary" is Castro and Nowak's
-        model with exponent 2: the chance of class 1 is ``1/2 + slope * (x - threshold)``, clipped
-        to [0, 1], with the slope that gives the error `noise`.
-    random_state : int, RandomState or None, default=None
-        One seed gives the same X whatever the noise.
-
-    Returns
-    -------
-    X : ndarray of shape (n_samples, 1)
-    y : ndarray of shape (n_samples,)
+    `noise_model` is "random" or "boundary". The second is Castro and Nowak's model with exponent
+    2: the chance of class 1 is ``1/2 + slope * (x - threshold)``, clipped to [0, 1], with the slope
+    at which the best threshold has the error `noise`.
 
     Examples
     --------
@@ -84,21 +75,7 @@ def make_interval(
     noise: float = 0.0,
     random_state: Any = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draw uniform points on [0, 1], which are of class 1 in [`low`, `high`].
-
-    Parameters
-    ----------
-    n_samples : int, default=10_000
-    low, high : float, default=0.4, 0.6
-    noise : float, default=0.0
-        The probability that a label is flipped, from 0 to below 0.5.
-    random_state : int, RandomState or None, default=None
-
-    Returns
-    -------
-    X : ndarray of shape (n_samples, 1)
-    y : ndarray of shape (n_samples,)
-    """
+    """Draw uniform points on [0, 1], which are of class 1 in [`low`, `high`]."""
     return _cube(n_samples, 1, low, high, noise, random_state)
 
 
@@ -110,21 +87,7 @@ def make_box(
     noise: float = 0.0,
     random_state: Any = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draw uniform points on the unit square, of class 1 if both features are in [`low`, `high`].
-
-    Parameters
-    ----------
-    n_samples : int, default=1_000
-    low, high : float, default=0.15, 0.85
-    noise : float, default=0.0
-        The probability that a label is flipped, from 0 to below 0.5.
-    random_state : int, RandomState or None, default=None
-
-    Returns
-    -------
-    X : ndarray of shape (n_samples, 2)
-    y : ndarray of shape (n_samples,)
-    """
+    """Draw uniform points on the unit square, of class 1 with both features in [`low`, `high`]."""
     return _cube(n_samples, 2, low, high, noise, random_state)
 
 
@@ -141,21 +104,7 @@ def _cube(
 def make_halfspace(
     n_samples: int = 10_000, *, n_features: int = 3, noise: float = 0.0, random_state: Any = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draw uniform points on the unit sphere, of class 1 where the first feature is not negative.
-
-    Parameters
-    ----------
-    n_samples : int, default=10_000
-    n_features : int, default=3
-    noise : float, default=0.0
-        The probability that a label is flipped, from 0 to below 0.5.
-    random_state : int, RandomState or None, default=None
-
-    Returns
-    -------
-    X : ndarray of shape (n_samples, n_features)
-    y : ndarray of shape (n_samples,)
-    """
+    """Draw uniform points on the unit sphere, of class 1 if the first feature is not negative."""
     check_integer(n_features, "n_features", least=2)
     rng = _start(n_samples, noise, random_state)
     X = rng.standard_normal((n_samples, n_features))
@@ -167,25 +116,11 @@ def make_arcs(
 ) -> tuple[np.ndarray, np.ndarray, list[Callable]]:
     """Draw the hard case for active learning: linear separators that each cut one arc off a circle.
 
-    A label of 1 rules out a single hypothesis, so finding the target takes about `n_arcs` labels.
-
-    Parameters
-    ----------
-    n_samples : int, default=10_000
-    n_arcs : int, default=50
-        The circle is divided into this many equal arcs.
-    target : int, default=0
-        The hypothesis that gives y.
-    random_state : int, RandomState or None, default=None
-
-    Returns
-    -------
-    X : ndarray of shape (n_samples, 2)
-        Uniform on the unit circle.
-    y : ndarray of shape (n_samples,)
-    hypotheses : list of n_arcs + 1 functions
-        Number 0 predicts 1 everywhere; number i predicts 0 on arc i. They suit
-        :class:`~skactive.hypotheses.FiniteClassifier` and :mod:`skactive.theory`.
+    The points are uniform on the unit circle, which is divided into `n_arcs` equal arcs. The third
+    result lists the hypotheses as functions, which suit :mod:`skactive.theory` and
+    :class:`~skactive.hypotheses.FiniteClassifier`. Number 0 predicts 1 everywhere, number i
+    predicts 0 on arc i, and number `target` gives y. A label of 1 rules out a single hypothesis,
+    so finding the target takes about `n_arcs` labels.
     """
     check_integer(n_arcs, "n_arcs", least=2)
     check_integer(target, "target", least=0)
@@ -222,16 +157,6 @@ def make_margin_trap(
     From the left: 45% of class 0 on [0, 0.1]; 5% of class 1 on [0.2, 0.25]; 5% on
     [0.475, 0.525], of class 1 from 0.5 up; and 45% of class 1 on [0.9, 1]. The threshold 0.5 errs
     on 5% of the rows and no label near it says so. The best one, 0.15, errs on 2.5%.
-
-    Parameters
-    ----------
-    n_samples : int, default=100_000
-    random_state : int, RandomState or None, default=None
-
-    Returns
-    -------
-    X : ndarray of shape (n_samples, 1)
-    y : ndarray of shape (n_samples,)
     """
     rng = _start(n_samples, 0.0, random_state)
     group = rng.choice(4, size=n_samples, p=[0.45, 0.05, 0.05, 0.45])

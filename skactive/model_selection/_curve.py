@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
@@ -14,6 +13,7 @@ from skactive._input.inputs import read_y
 from skactive._input.prior import read_prior
 from skactive._unwrap import check_one_class_a_row, unwrap
 from skactive._utils.rows import Rows, as_rows, take
+from skactive.model_selection._scorers import one_scorer
 
 _SMALLEST_BUDGET = 10
 _N_BUDGETS = 10
@@ -55,6 +55,7 @@ def label_curve(
     """Try a learner on labelled data: its test score as labels come in, beside random sampling.
 
     Each split gets one run, in which ``y`` answers the questions. An oracle is never called.
+    See :ref:`simulate` for an example.
 
     Parameters
     ----------
@@ -81,17 +82,6 @@ def label_curve(
     Returns
     -------
     curve : LabelCurve
-        A named tuple of arrays.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import make_classification
-    >>> from skactive import SplittingIndexLearner
-    >>> from skactive.model_selection import label_curve
-    >>> X, y = make_classification(600, random_state=0)
-    >>> curve = label_curve(SplittingIndexLearner(), X, y, budgets=[20, 40], cv=3, random_state=0)
-    >>> curve.scores.shape, curve.random_scores.shape
-    ((2, 3), (2, 3))
     """
     steps, learner = unwrap(estimator)
     check_one_class_a_row(learner)
@@ -99,9 +89,7 @@ def label_curve(
     y, present = read_y(y, X, learner.missing_label, None)
     if not present.all():
         raise ValueError("label_curve simulates labeling, so y must hold a label for every row.")
-    if not (isinstance(scoring, str) or callable(scoring)):
-        raise TypeError(f"scoring must be one scorer or its name; got {scoring!r}.")
-    scorer = check_scoring(learner, scoring)
+    scorer = one_scorer(scoring)
     read_prior(prior, X, learner, y)
     splits = list(check_cv(cv, y, classifier=True).split(X, y))
     budgets = _read_budgets(budgets, min(len(y[train]) for train, _ in splits), learner.max_queries)

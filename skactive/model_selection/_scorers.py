@@ -61,26 +61,22 @@ def label_cost_scorer(
     """
     check_number(cost, "cost", 0)
     check_integer(n_samples, "n_samples", least=1)
+    one_scorer(scoring)
+    return _LabelCostScorer(cost, n_samples, scoring)
+
+
+def one_scorer(scoring: Any) -> Callable:
+    """Return the scorer. scikit-learn's own check would also take a list of them, or None."""
     if not (isinstance(scoring, str) or callable(scoring)):
         raise TypeError(f"scoring must be one scorer or its name; got {scoring!r}.")
-    check_scoring(scoring=scoring)
-    return _LabelCostScorer(cost, n_samples, scoring)
+    return check_scoring(scoring=scoring)
 
 
 def n_queries_scorer(estimator: Any, X: Any, y: Any = None) -> int:
     """Report the number of labels that a learner asked for, as one entry of a ``scoring`` dict.
 
-    It is a count for :func:`fewest_labels` to read, not a score to maximise.
-
-    Parameters
-    ----------
-    estimator : estimator
-        A fitted learner, a Pipeline that ends in one, or a finished search over either.
-    X, y : ignored
-
-    Returns
-    -------
-    n_queries : int
+    It is a count for :func:`fewest_labels` to read, not a score to maximise. ``estimator`` is as
+    for :func:`label_cost_scorer`, and ``X`` and ``y`` are ignored.
     """
     _, learner = unwrap(estimator)
     check_is_fitted(learner)
@@ -125,6 +121,7 @@ def fewest_labels(tolerance: float = 0.01, *, metric: str = "accuracy") -> Calla
 
     The search's ``scoring`` must be a dict with the entries ``metric`` and ``"n_queries"``.
     Candidates that failed are passed over, and a tie in labels goes to the better score.
+    See :ref:`tuning` for an example.
 
     Parameters
     ----------
@@ -137,22 +134,6 @@ def fewest_labels(tolerance: float = 0.01, *, metric: str = "accuracy") -> Calla
     -------
     rule : callable
         Takes ``cv_results_`` and returns the index of the chosen candidate.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import make_blobs
-    >>> from sklearn.model_selection import GridSearchCV
-    >>> from skactive import AgnosticSelectiveSampler
-    >>> from skactive.model_selection import fewest_labels, n_queries_scorer
-    >>> X, y = make_blobs(600, centers=[(-2, 0), (2, 0)], random_state=0)
-    >>> search = GridSearchCV(
-    ...     AgnosticSelectiveSampler(random_state=0),
-    ...     {"delta": [1e-4, 0.2]},
-    ...     scoring={"accuracy": "accuracy", "n_queries": n_queries_scorer},
-    ...     refit=fewest_labels(0.03),
-    ... )
-    >>> search.fit(X, y).best_params_
-    {'delta': 0.2}
     """
     check_number(tolerance, "tolerance", 0)
     if not isinstance(metric, str):

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,21 +14,7 @@ from skactive.plot._common import GREY, axes, learner_to_plot, line_style, liter
 
 class _CurveDisplay(ABC):
     def plot(self, ax: Any = None, *, name: str | None = None, **kwargs: Any) -> Self:
-        """Draw the stored values.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-        name : str, default=None
-            The entry in the legend.
-        **kwargs : dict
-            Passed to matplotlib's ``plot``.
-
-        Returns
-        -------
-        display : object
-        """
+        """Draw the stored values. :mod:`skactive.plot` describes the parameters."""
         ax = axes(ax)
         self._draw(ax, name, kwargs)
         self.ax_, self.figure_ = ax, ax.figure
@@ -37,36 +24,8 @@ class _CurveDisplay(ABC):
     def _draw(self, ax: Any, name: str | None, kwargs: dict[str, Any]) -> None: ...
 
 
-class _HistoryDisplay(_CurveDisplay):
-    @classmethod
-    def from_estimator(
-        cls, estimator: Any, *, ax: Any = None, name: str | None = None, **kwargs: Any
-    ) -> Self:
-        """Plot a learner's ``history_``. After ``partial_fit`` that is the last chunk's.
-
-        Parameters
-        ----------
-        estimator : estimator
-            A fitted learner, a Pipeline that ends in one, or a finished search over either.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-        name : str, default=None
-            The entry in the legend.
-        **kwargs : dict
-            Passed to matplotlib's ``plot``.
-
-        Returns
-        -------
-        display : object
-        """
-        return cls._of(estimator).plot(ax, name=name, **kwargs)
-
-    @classmethod
-    @abstractmethod
-    def _of(cls, estimator: Any) -> Self: ...
-
-
-class LabelRateDisplay(_HistoryDisplay):
+@dataclass(kw_only=True, eq=False, repr=False)
+class LabelRateDisplay(_CurveDisplay):
     """The labels that a sampler asked for, against the rows that it had gone through.
 
     A curve that flattens is saving labels. A vertical end is the second look at inferred rows.
@@ -80,20 +39,19 @@ class LabelRateDisplay(_HistoryDisplay):
     ----------
     line_ : matplotlib Line2D
         The curve.
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
-    def __init__(self, *, n_seen: Any, n_queries: Any) -> None:
-        self.n_seen = n_seen
-        self.n_queries = n_queries
+    n_seen: Any
+    n_queries: Any
 
     @classmethod
-    def _of(cls, estimator: Any) -> Self:
+    def from_estimator(
+        cls, estimator: Any, *, ax: Any = None, name: str | None = None, **kwargs: Any
+    ) -> Self:
+        """Plot a fitted sampler's ``history_``. After ``partial_fit`` that is the last chunk's."""
         history = learner_to_plot(estimator, AgnosticSelectiveSampler).history_
-        return cls(n_seen=history["n_seen"], n_queries=history["n_queries"])
+        display = cls(n_seen=history["n_seen"], n_queries=history["n_queries"])
+        return display.plot(ax, name=name, **kwargs)
 
     def _draw(self, ax: Any, name: str | None, kwargs: dict[str, Any]) -> None:
         style = line_style(name or "asked", {}, kwargs)
@@ -104,7 +62,8 @@ class LabelRateDisplay(_HistoryDisplay):
         ax.legend(loc="lower right")
 
 
-class DiameterDisplay(_HistoryDisplay):
+@dataclass(kw_only=True, eq=False, repr=False)
+class DiameterDisplay(_CurveDisplay):
     """How far apart a splitting learner's plausible models were, against the labels asked.
 
     The curve ends at the learner's ``diameter_``.
@@ -122,27 +81,25 @@ class DiameterDisplay(_HistoryDisplay):
     ----------
     line_ : matplotlib Line2D
         The curve.
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
-    def __init__(self, *, n_queries: Any, diameter: Any, epsilon: float | None = None) -> None:
-        self.n_queries = n_queries
-        self.diameter = diameter
-        self.epsilon = epsilon
+    n_queries: Any
+    diameter: Any
+    epsilon: float | None = None
 
     @classmethod
-    def _of(cls, estimator: Any) -> Self:
+    def from_estimator(
+        cls, estimator: Any, *, ax: Any = None, name: str | None = None, **kwargs: Any
+    ) -> Self:
+        """Plot a fitted splitting learner's ``history_``."""
         learner = learner_to_plot(estimator, SplittingIndexLearner)
         # A round's diameter is read before its questions, and its count after them.
         n_queries = np.r_[0, learner.history_["n_queries"]]
         diameter = np.r_[learner.history_["diameter"], learner.diameter_]
         is_latest = np.r_[np.diff(n_queries) > 0, True]
-        return cls(
-            n_queries=n_queries[is_latest], diameter=diameter[is_latest], epsilon=learner.epsilon
-        )
+        n_queries, diameter = n_queries[is_latest], diameter[is_latest]
+        display = cls(n_queries=n_queries, diameter=diameter, epsilon=learner.epsilon)
+        return display.plot(ax, name=name, **kwargs)
 
     def _draw(self, ax: Any, name: str | None, kwargs: dict[str, Any]) -> None:
         style = line_style(name or "diameter", {"marker": "."}, kwargs)
@@ -172,10 +129,6 @@ class LabelCurveDisplay(_CurveDisplay):
     ----------
     line_, random_line_ : matplotlib Line2D
         The learner's curve and that of random sampling.
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
     def __init__(self, curve: LabelCurve, *, score_name: str = "Score") -> None:
@@ -198,36 +151,10 @@ class LabelCurveDisplay(_CurveDisplay):
         name: str | None = None,
         **kwargs: Any,
     ) -> Self:
-        """Simulate a learner on labelled data, and plot the result. No oracle is called.
-
-        Parameters
-        ----------
-        estimator : estimator
-            A learner, or a Pipeline that ends in one. It is cloned.
-        X, y, budgets, cv, scoring, n_jobs, random_state : object
-            As for :func:`~skactive.model_selection.label_curve`.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-        name : str, default=None
-            The entry in the legend.
-        **kwargs : dict
-            Passed to matplotlib's ``plot``.
-
-        Returns
-        -------
-        display : LabelCurveDisplay
-        """
+        """Plot the :func:`~skactive.model_selection.label_curve` of these arguments."""
         pyplot()  # a missing matplotlib should show before the simulation, not after it
-        curve = label_curve(
-            estimator,
-            X,
-            y,
-            budgets=budgets,
-            cv=cv,
-            scoring=scoring,
-            n_jobs=n_jobs,
-            random_state=random_state,
-        )
+        options = {"budgets": budgets, "cv": cv, "scoring": scoring, "n_jobs": n_jobs}
+        curve = label_curve(estimator, X, y, random_state=random_state, **options)
         score_name = scoring.replace("_", " ").capitalize() if isinstance(scoring, str) else "Score"
         return cls(curve, score_name=score_name).plot(ax, name=name, **kwargs)
 

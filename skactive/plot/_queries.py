@@ -1,5 +1,6 @@
 """Where the queries fell, and the region still in doubt."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ _MOST_CLASSES_IN_LEGEND = 10
 _SHADE = {"color": "gold", "alpha": 0.4, "linewidth": 0}
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class QueryDisplay:
     """The pool in one or two dimensions, with the rows asked for and the region still in doubt.
 
@@ -41,44 +43,20 @@ class QueryDisplay:
         The rings on the rows asked for.
     doubt_ : matplotlib Artist or None
         The shading; None if no place is in doubt.
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
-    def __init__(
-        self,
-        *,
-        points: Any,
-        labels: Any,
-        label_source: Any,
-        queried_indices: Any,
-        feature_names: list[str] | None = None,
-    ) -> None:
-        self.points = points
-        self.labels = labels
-        self.label_source = label_source
-        self.queried_indices = queried_indices
-        self.feature_names = feature_names
+    points: Any
+    labels: Any
+    label_source: Any
+    queried_indices: Any
+    feature_names: list[str] | None = None
 
     @classmethod
     def from_estimator(cls, estimator: Any, X: Any, *, ax: Any = None) -> Self:
-        """Plot the pool that a learner was fitted on.
+        """Plot the pool that a learner was fitted on, or its last chunk after ``partial_fit``.
 
-        Parameters
-        ----------
-        estimator : estimator
-            A fitted learner, a Pipeline that ends in one, or a finished search over either.
-        X : array-like of shape (n_samples, 1) or (n_samples, 2)
-            The rows of the pool in the order fitted, or any view of them, such as two of their
-            columns or a projection. After ``partial_fit``, the rows of the last chunk.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        display : QueryDisplay
+        ``X`` holds those rows in the order fitted. It may be any view of them with one or two
+        columns, such as a projection.
         """
         learner = learner_to_plot(estimator)
         display = cls(
@@ -91,17 +69,7 @@ class QueryDisplay:
         return display.plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw the stored values. Of a large pool, 10,000 rows and all queries are drawn.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        display : QueryDisplay
-        """
+        """Draw the stored values. Of a large pool, 10,000 rows and all queries are drawn."""
         points, asked = self._checked_points(), np.asarray(self.queried_indices, dtype=int)
         ax = axes(ax)
         names = [literal(name) for name in self.feature_names or ("Feature 0", "Feature 1")]

@@ -1,5 +1,6 @@
 """The trade between labels and accuracy over delta, from a finished search."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from skactive.model_selection._scorers import scores_and_labels
 from skactive.plot._common import axes, line_style, literal
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class TradeoffDisplay:
     """Each candidate of a search over ``delta``: its test score against the labels it asked for.
 
@@ -27,28 +29,14 @@ class TradeoffDisplay:
     ----------
     lines_ : list of matplotlib Line2D
         One for each group.
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
-    def __init__(
-        self,
-        *,
-        deltas: Any,
-        n_queries: Any,
-        scores: Any,
-        groups: Any = None,
-        best_index: int | None = None,
-        score_name: str = "Score",
-    ) -> None:
-        self.deltas = deltas
-        self.n_queries = n_queries
-        self.scores = scores
-        self.groups = groups
-        self.best_index = best_index
-        self.score_name = score_name
+    deltas: Any
+    n_queries: Any
+    scores: Any
+    groups: Any = None
+    best_index: int | None = None
+    score_name: str = "Score"
 
     @classmethod
     def from_estimator(
@@ -56,21 +44,8 @@ class TradeoffDisplay:
     ) -> Self:
         """Plot a finished search, with a line for each setting of its other parameters.
 
-        Parameters
-        ----------
-        estimator : estimator
-            A fitted search over ``delta``. Its ``scoring`` must be a dict with the entries
-            ``metric`` and ``"n_queries"``, as for :func:`~skactive.model_selection.fewest_labels`.
-        metric : str, default="accuracy"
-            The name of the score to plot.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-        **kwargs : dict
-            Passed to matplotlib's ``plot``.
-
-        Returns
-        -------
-        display : TradeoffDisplay
+        Its ``scoring`` must be a dict with the entries ``metric``, which is the score to plot, and
+        ``"n_queries"``, as for :func:`~skactive.model_selection.fewest_labels`.
         """
         check_is_fitted(estimator)
         if not hasattr(estimator, "cv_results_"):
@@ -89,19 +64,7 @@ class TradeoffDisplay:
         return display.plot(ax, **kwargs)
 
     def plot(self, ax: Any = None, **kwargs: Any) -> Self:
-        """Draw the stored values. Candidates that failed are left out.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-        **kwargs : dict
-            Passed to matplotlib's ``plot``.
-
-        Returns
-        -------
-        display : TradeoffDisplay
-        """
+        """Draw the stored values. Candidates that failed are left out."""
         ax = axes(ax)
         deltas, points = np.asarray(self.deltas), np.column_stack([self.n_queries, self.scores])
         groups = np.full(len(deltas), "") if self.groups is None else np.asarray(self.groups)

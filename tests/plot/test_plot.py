@@ -73,12 +73,28 @@ def test_each_diameter_is_drawn_at_the_labels_it_was_read_with(max_queries):
     assert (np.diff(points[:, 0]) > 0).all()
 
 
-def test_queries_are_ringed_and_only_the_boundary_is_in_doubt(learner):
+def is_shaded(display, places):
+    (path,) = display.doubt_.get_paths()
+    return path.contains_points(places)
+
+
+def test_a_place_is_shaded_where_the_rows_near_it_were_not_inferred():
+    points = np.random.default_rng(0).uniform(-1, 1, (3000, 2))
+    source = np.where(points[:, 0] < 0, "queried", "predicted")
+    source[np.abs(points[:, 0]) > 0.4] = "inferred"
+    source[::3] = "known"  # these say nothing of doubt
+    labels = points[:, 0] > 0
+    display = QueryDisplay(points=points, labels=labels, label_source=source, queried_indices=[])
+    places = 0.9 * points[np.abs(np.abs(0.9 * points[:, 0]) - 0.4) > 0.08]
+    np.testing.assert_array_equal(is_shaded(display.plot(), places), np.abs(places[:, 0]) < 0.4)
+
+
+def test_queries_are_ringed_and_the_boundary_is_in_doubt(learner):
     model = learner(random_state=0).fit(X, y)
     display = QueryDisplay.from_estimator(model, X)
     np.testing.assert_array_equal(display.queries_.get_offsets(), X[model.queried_indices_])
-    outline = np.concatenate([path.vertices for path in display.doubt_.get_paths()])
-    assert np.quantile(np.abs(outline[:, 0]), 0.9) < 1.25
+    np.testing.assert_array_equal(display.label_source, model.label_source_)
+    assert is_shaded(display, [(-1.5, 0), (0, 0), (1.5, 0)]).tolist() == [False, True, False]
 
 
 def test_in_one_dimension_height_is_the_order_of_asking():
