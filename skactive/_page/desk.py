@@ -98,7 +98,7 @@ class Desk:
     def n_free(self) -> int:
         """Return the number of queued rows that are neither held nor put off."""
         with self.changed:
-            taken = self._held() | self._away() | self.record.postponed.keys()
+            taken = self._held().union(self.record.out) | self.record.postponed.keys()
             return sum(not self.record.answer_for(each) for each in self._queue.keys() - taken)
 
     def n_lacking_second(self) -> int:
@@ -256,7 +256,7 @@ class Desk:
 
     def _next(self, person: Person) -> Hold | None:
         """Return a second opinion, a question, a spare row or a row put off, in that order."""
-        record, held = self.record, self._held() | self._away()
+        record, held = self.record, self._held().union(self.record.out)
         seconds = [
             Hold(row_id, "second", PICKED)
             for row_id in self._overlapping
@@ -287,10 +287,6 @@ class Desk:
     def _live_holds(self) -> dict[Person, Hold]:
         now = time.monotonic()
         return {person: hold for person, hold in self._holds.items() if hold.until > now}
-
-    def _away(self) -> set:
-        """Return the rows that are out with someone, but for those that an audit is waiting for."""
-        return {key for key in self.record.out if self._queue.get(key, PICKED).purpose != "check"}
 
     def _held(self) -> set:
         return {hold.row_id for hold in self._live_holds().values()}

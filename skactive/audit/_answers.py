@@ -172,6 +172,7 @@ class Answers:
         """
         for batch in self.batches(positions):
             rows = batch[: self.n_affordable()]
+            self._check_not_handed_out(rows)
             try:
                 if len(rows):
                     self.view.ask(self._oracle, rows, self._vocabulary, self._enter_new, progress)
@@ -179,6 +180,18 @@ class Answers:
                 self._take_corrections()
             if len(rows) < len(batch):
                 raise StopLabeling
+
+    def _check_not_handed_out(self, rows: np.ndarray) -> None:
+        """Refuse to ask a person for rows that are out with someone. No other rows would do."""
+        record, asked = self.view.record, getattr(self._oracle, "oracle", None)
+        if not record.out or self.model or getattr(asked, "_waits_for_hand_outs", False):
+            return
+        keys = self.view.keys_of(rows)
+        if out := [key for key in keys if key in record.out and not record.is_pending(key)]:
+            raise ValueError(
+                f"The audit needs the ids {out}, which are handed out and have no answer yet. Run "
+                "it again once the label store has their answers, or call them back with remove()."
+            )
 
     def _enter_new(self, labels: dict[int, Any]) -> None:
         self._enter(labels)

@@ -99,6 +99,20 @@ def test_a_page_that_waits_for_rows_says_so_and_gets_them_once_they_are_called_b
     assert len(answers(path)) == 60
 
 
+def test_a_measurement_on_the_page_waits_for_the_rows_that_are_out(path, truth):
+    with serving(path, *CLASSES) as url:
+        ana = Visitor(url)
+        ana.label(truth, 20)
+        batch = hand_out(path, 37)
+        ana.act("evaluate", 50)
+        assert not set(ana.label(truth, 3)) & set(sheet(batch)["text"])
+        state = ana.call("state")
+        assert state["row"] is None and "37 rows" in state["rest"]["text"][0]
+        fill(batch, sheet(batch)["text"].map(truth))
+        command("import", path, batch, "--labeler", "Ben")
+        ana.until(lambda state: state["measured"])
+
+
 def test_batches_go_on_past_the_stop_until_no_row_is_left(path):
     truth, seen = messages(path, 200), []
     for number, size in enumerate([100, 60, 60]):

@@ -14,6 +14,7 @@ from support import Oracle
 
 from skactive import AgnosticSelectiveSampler, StopLabeling
 from skactive.audit import certify_labels, certify_recall, estimate_error, evaluate
+from skactive.audit._scores import ascending
 from skactive.oracles import LabelStore
 
 N = 1000
@@ -228,3 +229,23 @@ def test_a_model_that_learnt_from_a_sample_gets_a_new_one_from_the_same_seed():
     taught = clone(model).start(X, first.known_labels).finish()
     oracle.truth = taught.transduction_.astype(object)
     assert certify(taught).n_queries > 0.03 * N
+
+
+@each_audit
+def test_no_row_is_asked_for_while_it_is_out_with_someone(audit, tmp_path):
+    oracle, options = Oracle(Y), {"sample_id": IDS[:300], "random_state": 0}
+    model = stored_fit(tmp_path / "labels.db", oracle, 300)
+    run = clone(model).set_params(max_queries=None).start(X[:300], sample_id=IDS[:300])
+    out = run.ask(100)
+    with pytest.raises(ValueError, match="handed out"):
+        audit(model, X[:300], **options)
+    run.tell(out, Y[out])
+    audit(model, X[:300], **options)
+    assert not set(out) & set(oracle.asked)
+
+
+@pytest.mark.parametrize("size", [0, 1, 500])
+def test_the_fast_sort_is_a_stable_argsort(size):
+    values = [-np.inf, -2.5, -1e-30, -0.0, 0.0, 1e-30, 1, 3e30, np.inf]
+    scores = np.random.default_rng(0).choice(values, size)
+    np.testing.assert_array_equal(ascending(scores), np.argsort(scores, kind="stable"))

@@ -166,6 +166,23 @@ def test_answers_corrected_midway_are_counted_again(tmp_path):
     assert np.mean(result.labels != truth) <= 0.05
 
 
+def test_a_corrected_answer_leaves_no_trace_in_the_result(tmp_path):
+    suggested, calls = np.where(TRUTH == 2, 0, SUGGESTED), []
+    options = OPTIONS | {"X": X, "estimator": GaussianNB(), "sample_id": np.arange(N)}
+
+    def careless_at_first(rows, sample_id):
+        calls.append(sample_id)
+        if len(calls) == 4:
+            store.update({int(row): int(TRUTH[row]) for call in calls[:3] for row in call})
+        return TRUTH[sample_id] if len(calls) > 3 else [1] * len(rows)
+
+    store = LabelStore(tmp_path / "careless.db", careless_at_first)
+    corrected = verify_labels(suggested, oracle=store, **options)
+    careful = LabelStore(tmp_path / "careful.db", lambda rows, sample_id: TRUTH[sample_id])
+    expected = verify_labels(suggested, oracle=careful, **options).queried_indices
+    assert set(corrected.queried_indices) <= {*expected, *np.concatenate(calls[:4])}
+
+
 def test_the_oracle_can_tell_how_many_questions_are_left():
     expert, guesses = Expert(), []
 

@@ -43,6 +43,8 @@ class Questions(BuiltInOracle):
         What went wrong last, in words for the page.
     """
 
+    _waits_for_hand_outs = True  # The desk shows nobody a row that is out with someone else.
+
     def __init__(self, findings: Findings, desk: Desk) -> None:
         self._findings, self._project, self._desk = findings, findings.project, desk
         self._record = desk.record
