@@ -12,7 +12,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skactive._learn.fit import Model, is_plain_product, predict
+from skactive._learn.fit import Model, has_columns_of, plain_numbers, predict
 from skactive._learn.scores import decisions
 from skactive._utils.rows import library
 
@@ -32,7 +32,7 @@ class WrappingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         y : ndarray of shape (n_samples,)
         """
         self._check_new_rows(X)
-        is_plain = is_plain_product(self.estimator_, X)
+        is_plain = plain_numbers(self.estimator_, X) is not None
         return predict(self.estimator_, X) if is_plain else self.estimator_.predict(X)
 
     @available_if(lambda self: hasattr(self._current_base(), "predict_proba"))
@@ -78,7 +78,7 @@ class WrappingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _must_check_columns(self, X: Any) -> bool:
         if isinstance(self.estimator_, DummyClassifier):  # one class gives it; it never looks at X
             return not isinstance(X, list)  # lists of tokens have any length
-        if library(X) is None or not hasattr(self, "feature_names_in_"):
+        if library(X) is None or not hasattr(self, "feature_names_in_") or has_columns_of(self, X):
             return False
         # LightGBM, for one, ignores column names. A Pipeline may select by them, in any order.
         parts = [self.estimator_, *self.estimator_.get_params().values()]

@@ -5,9 +5,11 @@ import inspect
 import os
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
 from enum import Enum
 from functools import cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -33,6 +35,8 @@ ROUTES = {
 # For `audit.questions_left` alone, which a user's function calls with no argument. It is set only
 # while that function runs. Built-in oracles read their request.
 user_call = threading.local()
+# Reading a signature takes as long as all else that a stream does with a row.
+_id_parameters: WeakKeyDictionary = WeakKeyDictionary()
 
 
 class StopLabeling(Exception):
@@ -76,10 +80,15 @@ class AnswersPending(StopLabeling):
 
 
 def sample_id_parameter(oracle: Callable) -> inspect.Parameter | None:
+    with suppress(KeyError, TypeError):  # not every callable can be a weak key
+        return _id_parameters[oracle]
     try:
-        return inspect.signature(oracle).parameters.get("sample_id")
+        parameter = inspect.signature(oracle).parameters.get("sample_id")
     except ValueError:  # functions written in C may have no signature
         return None
+    with suppress(TypeError):
+        _id_parameters[oracle] = parameter
+    return parameter
 
 
 def needs_ids(oracle: Callable | None) -> bool:

@@ -1,5 +1,6 @@
 """LEARN: the one place that fits the user's estimator, and predicts with it."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from copy import copy
@@ -18,10 +19,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from skactive._learn.parts import Model, adaptations, parameters, parts, uses_labels
-from skactive._utils.chunks import CHUNK_ROWS, map_chunks
+from skactive._utils.chunks import CHUNK_CELLS, CHUNK_ROWS, map_chunks
 from skactive._utils.labels import union
 from skactive._utils.pool import Examples
-from skactive._utils.rows import Rows, concat, n_rows, take
+from skactive._utils.rows import Rows, concat, library, n_rows, take
 
 # Enough for five-fold cross-validation or five neighbours inside the base.
 _ROWS_PER_CLASS = 10
@@ -52,7 +53,7 @@ def learn(
     if start is not None and can_warm_start(start, examples.y):
         model = copy(start)
         model.warm_start = True  # `set_params` would take a tenth as long as the fit
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
             warnings.filterwarnings("ignore", _MANY_CLASSES_WARNING)
             model.fit(*examples, sample_weight=weight)
         model.warm_start = start.warm_start
@@ -266,7 +267,7 @@ def supervised_tail(estimator: Model) -> Model:
 
 
 def predict_all(model: Model, X: Rows, n_jobs: int | None) -> np.ndarray:
-    if not is_plain_product(model, X):
+    if library(X) or plain_numbers(model, X) is None:
         return np.concatenate(list(map_chunks(partial(predict, model), X, n_jobs=n_jobs)))
     predicted = np.empty(len(X), dtype=model.classes_.dtype)
     for start in range(0, len(X), CHUNK_ROWS):
@@ -276,23 +277,35 @@ def predict_all(model: Model, X: Rows, n_jobs: int | None) -> np.ndarray:
 
 def predict(model: Model, X: Rows) -> np.ndarray:
     """Return what `model.predict` does, or raise its error."""
-    if not is_plain_product(model, X):
+    if (numbers := plain_numbers(model, X)) is None:
         return np.ravel(model.predict(X))
     with np.errstate(all="ignore"):
-        scores = np.asarray(X) @ model.coef_.T
+        scores = numbers @ model.coef_.T
         scores += model.intercept_
-        is_finite = np.isfinite(scores.sum())  # a gap in X leaves one here
+        is_finite = math.isfinite(np.vdot(scores, scores))  # a gap in X leaves one here
     if not is_finite:
         return model.predict(X)
     return model.classes_.take(scores.argmax(axis=1) if scores.shape[1] > 1 else scores[:, 0] > 0)
 
 
-def is_plain_product(model: Model, X: Rows) -> bool:
-    """Return whether predicting is one matrix product, which is faster than the model's checks."""
-    return (
-        type(model) is LogisticRegression
-        and type(X) in (np.ndarray, np.memmap)
-        and X.dtype.kind == "f"
-        and X.flags.c_contiguous
-        and X.shape[1:] == model.coef_.shape[1:]
-    )
+def plain_numbers(model: Model, X: Rows) -> np.ndarray | None:
+    """Return X as an array if predicting is one matrix product, and else None.
+
+    That product is faster than the model's checks, which take a millisecond for a data frame.
+    """
+    if type(model) is not LogisticRegression:
+        return None
+    if type(X) in (np.ndarray, np.memmap) and X.flags.c_contiguous:
+        numbers = np.asarray(X)
+    elif has_columns_of(model, X) and math.prod(X.shape) <= CHUNK_CELLS:  # it may be copied
+        numbers = X.to_numpy()
+    else:
+        return None
+    is_plain = numbers.dtype.kind == "f" and numbers.shape[1:] == model.coef_.shape[1:]
+    return numbers if is_plain else None
+
+
+def has_columns_of(model: Model, X: Rows) -> bool:
+    """Return whether X is a data frame with just the columns that the model was fitted to."""
+    names = getattr(model, "feature_names_in_", None)
+    return names is not None and np.array_equal(getattr(X, "columns", ()), names)

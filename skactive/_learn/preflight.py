@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_array, get_tags
 
-from skactive._learn.fit import Model, features, is_plain_product, last_step, learn, predict
+from skactive._learn.fit import Model, features, last_step, learn, plain_numbers, predict
 from skactive._learn.parts import counted_classes, left_out, named_classes
 from skactive._utils.chunks import map_chunks, one_blas_thread
 from skactive._utils.labels import union
@@ -73,7 +73,8 @@ def check_every_row(model: Model, X: Rows, n_jobs: int | None) -> np.ndarray | N
 def surely_accepts(model: Model, X: Rows) -> bool:
     """Return whether it is a logistic regression, and X holds finite numbers of its width."""
     # A gap or an infinity makes the sum of squares no finite number. This is the fastest way to it.
-    return is_plain_product(model, X) and math.isfinite(np.vdot(X, X))
+    numbers = plain_numbers(model, X)
+    return numbers is not None and math.isfinite(np.vdot(numbers, numbers))
 
 
 def _suits_forest(model: Model, X: Rows) -> bool:

@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -40,23 +40,25 @@ class Chunk:
     open_round: Any = None
     final: np.ndarray | None = None
     n_seen = n_withdrawn = 0
-    was_interrupted = is_pool = False
+    was_interrupted = is_shuffled = is_pool = False
 
     def __init__(self, learner: Any, given: Inputs) -> None:
         self.serve(learner, given)
+        self.size = len(given.labels.present)
         self.answers: dict[int, Any] = {}
-        if len(given.labels.values) and not given.is_simulation:
+        if not given.is_simulation and len(given.labels.values):
             known = np.flatnonzero(given.labels.present).tolist()
             self.answers = dict(zip(known, given.labels.values.tolist(), strict=True))
         self.asked: dict[Any, int] = {}
         self.guesses: list[tuple] = []
         self.history: list[tuple] = []
 
-    def serve(self, learner: Any, given: Inputs) -> None:
+    def serve(self, learner: Any, given: Inputs) -> Self:
         """Take up a call's arguments and the learner's limits."""
         self.learner, self.given, self.max_queries = learner, given, learner.max_queries
         self.has_store = learner.oracle is not None and isinstance(learner.oracle, Store)
         self.termination = "exhausted"
+        return self
 
     @cached_property
     def view(self) -> PoolRecord:
@@ -172,8 +174,8 @@ class Chunk:
 
     def outcome(self, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return `transduction_`, `label_source_` and `queried_indices_`."""
-        labels = np.empty(len(self.given.labels.present), dtype=dtype)
-        source = np.empty(len(labels), dtype=object)
+        labels = np.empty(self.size, dtype=dtype)
+        source = np.empty(self.size, dtype=object)
         source.fill("inferred")
         for rows, guesses, doubted in self.guesses:
             labels[rows] = guesses

@@ -13,11 +13,10 @@ from sklearn.utils.validation import validate_data
 from tqdm.auto import tqdm
 
 from skactive._base import BaseActiveLearner
-from skactive._input import inputs
-from skactive._input.inputs import Inputs, explained
+from skactive._input.inputs import Inputs, explained, read_classes
 from skactive._learn.calibration import CalibratedClassifier
 from skactive._learn.fit import Model
-from skactive._learn.preflight import surely_accepts, warn_of_unmet_classes
+from skactive._learn.preflight import warn_of_unmet_classes
 from skactive._record.request import announcing_the_end
 from skactive._run.result import Result
 from skactive._run.strategy import Strategy
@@ -28,10 +27,10 @@ from skactive._sampler.chunk import Chunk
 from skactive._sampler.printed_stream import PrintedStream
 from skactive._sampler.stream import Stream
 from skactive._stages.settings import Settings
-from skactive._utils.labels import Labels, check_declared, check_same_kind, union
+from skactive._utils.labels import Labels, check_declared, union
 from skactive._utils.parameters import check_fraction, check_integer, check_option
 from skactive._utils.pool import Examples, Source
-from skactive._utils.rows import NO_ROWS, Rows, copy_of, n_rows
+from skactive._utils.rows import NO_ROWS, Rows, copy_of
 from skactive.version_spaces import VersionSpace
 from skactive.version_spaces._choice import uses_exact
 
@@ -230,9 +229,17 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         self : object
         """
         given = self._check_input(X, y, sample_id, None, "partial_fit")
-        stream, chunk = self._stream_for(given, classes)
-        is_single = len(given.labels.present) == 1 and not (chunk.answers or chunk.has_store)
-        if not (is_single and chunk.progress is None and stream.judge_single_row(chunk)):
+        chunk = Chunk(self, given)
+        if (run := vars(self).get("interrupted_run_")) is not None:  # its answers were paid for
+            chunk.view.take_over(run.paid_answers(), np.arange(chunk.size))
+            self._take_result(run.result())
+        stream = self._stream_for(chunk, classes)
+        earlier, self._unfinished = self._unfinished, None
+        if earlier is not None and earlier.is_for(given):
+            chunk = earlier.serve(self, given)
+        elif earlier is not None:
+            stream.abandon(earlier)
+        if not stream.settles_single_row(chunk):
             try:
                 with announcing_the_end(self.oracle):
                     stream.label(chunk, self.shuffle and self.max_error is None)
@@ -241,25 +248,29 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
                 self._unfinished = chunk
                 raise
         if self.verbose:
-            tqdm.write(f"{n_rows(given.X)} rows, {stream.n_asked} labels asked so far", sys.stderr)
-        return self if stream.memory.fit is None else self._describe(stream, chunk)
+            tqdm.write(f"{chunk.size} rows, {stream.n_asked} labels asked so far", sys.stderr)
+        return self._describe(stream, chunk)
 
     def _describe(self, stream: Stream, chunk: Chunk) -> Self:
-        """Set the fitted attributes after a chunk."""
-        assert stream.memory.fit is not None
+        """Set the fitted attributes after a chunk, once there is a model."""
+        fit, promise, attributes = stream.memory.fit, stream.promise, self.__dict__
+        if fit is None:
+            return self
         outcome = chunk.outcome(stream.classes.dtype)
         self.transduction_, self.label_source_, self.queried_indices_ = outcome
-        self._rounds = chunk.history, chunk.n_withdrawn
-        self.__dict__.pop("history_", None)
-        if stream.memory.fit.model is not vars(self).get("estimator_"):
-            self.estimator_ = stream.memory.fit.model
-            warn_of_unmet_classes(stream.settings.estimator, self.estimator_)
+        if fit.model is not (last := attributes.get("estimator_")):
+            self.estimator_ = fit.model
+            if type(last) is not type(fit.model) or len(getattr(last, "classes_", ())) != len(
+                fit.classes
+            ):
+                warn_of_unmet_classes(stream.settings.estimator, fit.model)
         self.classes_, self.n_queries_ = stream.classes, stream.n_asked
         self.termination_condition_, self.random_check_ = chunk.termination, None
-        promise = stream.promise
         self.error_bound_ = min(promise.most_wrong / promise.n_rows, 1.0) if promise else None
-        self._signature, self._overlaid = None, (NO_ROWS, outcome[0][:0], outcome[1][:0])
-        self.__dict__.pop("calibrated_estimator_", None)
+        self._signature, self._overlaid = None, (NO_ROWS, NO_ROWS, NO_ROWS)
+        self._rounds = chunk.history, chunk.n_withdrawn
+        attributes.pop("history_", None)
+        attributes.pop("calibrated_estimator_", None)
         return self
 
     # `fit` sets these two. A stream leaves them until they are read.
@@ -278,53 +289,30 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         model, calibration = self.estimator_, self._stream.memory.calibration()
         return CalibratedClassifier(model, self.classes_, *calibration)
 
-    def _stream_for(self, given: Inputs, classes: Any) -> tuple[Stream, Chunk]:
-        """Check a chunk. Return the stream that it continues or begins, and its own state."""
-        chunk, run = Chunk(self, given), vars(self).get("interrupted_run_")
-        if run is not None:  # the answers of a fit that failed were paid for
-            chunk.view.take_over(run.paid_answers(), np.arange(n_rows(given.X)))
-            self._take_result(run.result())
-        stream = vars(self).get("_stream")
-        declared = self._declared_classes(stream, classes)
+    def _stream_for(self, chunk: Chunk, classes: Any) -> Stream:
+        """Check a chunk, and return the stream that it continues or begins."""
+        stream, given = vars(self).get("_stream"), chunk.given
+        declared = stream.declared if stream else read_classes(self.classes, self.missing_label)
+        if classes is not None:
+            declared = _agreed_classes(declared, read_classes(classes, self.missing_label))
         check_declared(given.labels.values, declared, "y")
         if stream is None:
             with explained(given.X, given.ids):
                 strategy = self._prepare(given, chunk.view, declared)
             validate_data(self, given.X, skip_check_array=True)
             stream, self._answered_by = self._new_stream(strategy, declared), None
-        else:
-            check_same_kind(given.labels.values, stream.classes, "y")
-            self._check_chunk(stream, given)
+        elif not stream.surely_accepts(given.X):
+            if not _is_tokens(given.X):
+                validate_data(self, given.X, reset=False, skip_check_array=True)
+            with explained(given.X, given.ids):
+                stream.check(given.X, self._base())
         if isinstance(stream, PrintedStream) and isinstance(stream.strategy, BettingSampling):
             raise ValueError(
                 "bound='betting' is proven for one pool. Use fit, or bound='vc' for a stream."
             )
-        if declared is not stream.declared:
-            stream.declared, stream.classes = declared, union(stream.classes, declared)
-        labels = given.labels.values
-        if not (len(labels) == 1 and labels.item() in stream.classes.tolist()) and len(labels):
-            stream.classes = union(stream.classes, labels)
+        stream.add_classes(given.labels.values, declared)
         self._stream = stream
-        earlier, self._unfinished = self._unfinished, None
-        if earlier is not None and earlier.is_for(given):
-            earlier.serve(self, given)
-            return stream, earlier
-        if earlier is not None:
-            stream.abandon(earlier)
-        return stream, chunk
-
-    def _check_chunk(self, stream: Stream, given: Inputs) -> None:
-        fit = stream.memory.fit
-        if (
-            fit is not None
-            and type(fit.examples.X) is np.ndarray
-            and surely_accepts(fit.model, given.X)
-        ):
-            return
-        if not _is_tokens(given.X):
-            validate_data(self, given.X, reset=False, skip_check_array=True)
-        with explained(given.X, given.ids):
-            stream.check(given.X, self._base())
+        return stream
 
     def _new_stream(self, strategy: Strategy, declared: np.ndarray | None) -> Stream:
         if isinstance(strategy, BlockSelectiveSampling):
@@ -332,18 +320,6 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         if isinstance(strategy, BettingSampling) and self.bound == "auto":  # proven for pools alone
             strategy = AgnosticSampling(strategy.settings, self.shuffle, "vc", None)
         return PrintedStream(strategy, declared)
-
-    def _declared_classes(self, stream: Stream | None, classes: Any) -> np.ndarray | None:
-        if stream is None:
-            before = inputs.read_classes(self.classes, self.missing_label)
-        else:
-            before = stream.declared
-        declared = inputs.read_classes(classes, self.missing_label)
-        if declared is not None and before is not None and not np.array_equal(declared, before):
-            raise ValueError(f"classes={declared.tolist()} is not the same as {before.tolist()}.")
-        if before is None and stream is not None:
-            check_declared(stream.classes, declared, "An earlier chunk")
-        return declared if before is None else before
 
     def _take_result(self, result: Result) -> Self:
         super()._take_result(result)
@@ -448,6 +424,12 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
 
 
 _parameter_values = attrgetter(*AgnosticSelectiveSampler().get_params(deep=False))
+
+
+def _agreed_classes(before: Any, declared: Any) -> np.ndarray:
+    if before is not None and not np.array_equal(declared, before):
+        raise ValueError(f"classes={declared.tolist()} is not the same as {before.tolist()}.")
+    return declared if before is None else before
 
 
 def _is_tokens(X: Rows) -> bool:

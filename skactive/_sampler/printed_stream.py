@@ -18,7 +18,7 @@ class PrintedStream(Stream):
         super().__init__(strategy.settings, declared)
         self.strategy = strategy
 
-    def judge_single_row(self, chunk: Chunk) -> bool:
+    def settles_single_row(self, chunk: Chunk) -> bool:
         return False
 
     def label(self, chunk: Chunk, shuffle: bool) -> None:
@@ -40,13 +40,8 @@ class PrintedStream(Stream):
         if pool.n_labels:
             model, inferred, codes, _ = self.strategy.conclude(pool)
             self.memory.begin_with(self.memory.parts[0], model)
-            chunk.guesses = [
-                (
-                    np.arange(len(pool)),
-                    pool.classes.take(codes, mode="clip"),
-                    np.flatnonzero(~inferred),
-                )
-            ]
+            guesses = pool.classes.take(codes, mode="clip")
+            chunk.guesses = [(np.arange(len(pool)), guesses, np.flatnonzero(~inferred))]
             chunk.final = predict_all(model, pool.X, self.settings.n_jobs)
 
     def abandon(self, chunk: Chunk) -> None:

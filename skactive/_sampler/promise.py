@@ -53,11 +53,14 @@ class Promise:
         self._charges += _charges(chances[has_coin & is_drawn])
         self._charges[(1 - chances[has_coin].min(initial=1)) * np.exp(_LAMBDAS) >= 1] = np.inf
 
-    def confirm(self, questions: list[Question], labels: list) -> None:
-        """Count drawn rows whose labels are right, and take back the charges for right guesses."""
-        self._n_unconfirmed -= len(questions)
-        pairs = zip(questions, labels, strict=True)
-        chances = np.array([it.chance for it, label in pairs if it.guess == label])
+    def confirm(self, questions: list[Question], labels: list, *, is_late: bool = False) -> None:
+        """Count drawn rows whose labels are right, and take back the charges for right guesses.
+
+        A row goes out with its answer or, if that is late, with its guess.
+        """
+        drawn = [(it, label) for it, label in zip(questions, labels, strict=True) if it.chance]
+        chances = np.array([it.chance for it, label in drawn if it.guess == label])
+        self._n_unconfirmed -= len(chances if is_late else drawn)
         self._charges -= _charges(chances[chances > _LEAST_CHANCE])
         # Newton's method for the proof's largest E. It comes from above, so each step is a bound.
         most = (self._charges / _LAMBDAS).min()

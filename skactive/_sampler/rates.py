@@ -1,10 +1,11 @@
 """How often a stream asks: which rows are in doubt, and how many others are checked at random."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from skactive._sampler.drift import Memory
+from skactive._sampler.drift import UNSURE_CHECK, Memory
 from skactive._sampler.promise import Promise
 from skactive._stages.chooser import FIRST_QUESTIONS
 
@@ -89,6 +90,10 @@ class Rates:
             size = min(max(self.n_rows // 4, len(certainty), 64), _RANKED_ROWS)
             self._latest = [np.concatenate(self._latest)[-size:]]
             self._ranked, self._n_unranked = np.sort(self._latest[0]), 0
+
+    def kind(self, is_check: Any, certainty: Any) -> Any:
+        """Return why a row is asked for, or why each of several is."""
+        return is_check * (UNSURE_CHECK + (certainty > self.quantile(0.5)))
 
     def quantile(self, share: float) -> float:
         """Return the certainty below which this share of the latest rows lay."""

@@ -12,7 +12,7 @@ from sklearn.dummy import DummyClassifier
 from skactive._input.vetting import Vocabulary
 from skactive._learn.adapt import admit_categories
 from skactive._learn.fit import Model, predict, predict_all
-from skactive._learn.preflight import check_every_row, trial_fit
+from skactive._learn.preflight import check_every_row, surely_accepts, trial_fit
 from skactive._record.identity import changed_ids
 from skactive._run.job import counts_towards_budget
 from skactive._sampler.chunk import Chunk
@@ -22,9 +22,9 @@ from skactive._sampler.rates import Rates
 from skactive._stages.chooser import FIRST_QUESTIONS, SHORTEST_START
 from skactive._stages.settings import Settings
 from skactive._utils.chunks import CHUNK_ROWS, one_blas_thread
-from skactive._utils.labels import union
+from skactive._utils.labels import Labels, check_declared, check_same_kind, union
 from skactive._utils.pool import Examples
-from skactive._utils.rows import NO_ROWS, Rows, concat, library, n_rows, take, take_copy
+from skactive._utils.rows import NO_ROWS, Rows, concat, library, take, take_copy
 
 # A round has at most this many questions and, where rows are not shuffled, this many rows.
 _MOST_QUESTIONS, _MOST_ROWS_IN_ORDER = 128, 1_000
@@ -50,25 +50,34 @@ class Stream:
         self._waiting: dict[Any, tuple[Rows, str | None, Question]] = {}  # by key, with fingerprint
         self._log_read: tuple[Any, int] = None, 0  # a store's path, and the entries read from it
 
+    def add_classes(self, labels: np.ndarray, declared: np.ndarray | None) -> None:
+        """Take up the classes of a chunk's y, and those that were declared with it."""
+        if declared is not self.declared:
+            check_declared(self.classes, declared, "An earlier chunk")
+            self.declared, self.classes = declared, union(self.classes, declared)
+        if len(labels) and not (len(labels) == 1 and labels.item() in self.classes.tolist()):
+            check_same_kind(labels, self.classes, "y")
+            self.classes = union(self.classes, labels)
+
     def label(self, chunk: Chunk, shuffle: bool) -> None:
         """Give each row of the chunk a guess or an answer."""
         memory, X, first_fit = self.memory, chunk.given.X, self.memory.fit
         self._read_store(chunk)
         if chunk.progress is None:
             self._begin(chunk, shuffle)
-        while chunk.open_round or chunk.n_seen < n_rows(X):
+        while chunk.open_round or chunk.n_seen < chunk.size:
             if chunk.open_round is None:
                 memory.refit()
                 self._open_round(chunk, CHUNK_ROWS if shuffle else _MOST_ROWS_IN_ORDER)
             rows, guesses, questions = chunk.open_round
             self._ask(chunk, [question.row for question in questions])
             # Only now, since the coins of a run that was lost may have chosen the stored rows.
-            stored = chunk.take_stored(rows, self._vocabulary(chunk)) if chunk.resumes else NO_ROWS
+            stored = chunk.take_stored(rows, self._vocabulary(chunk)) if chunk.resumes else ()
             self._close_round(
                 chunk, [Question(int(rows[at]), guesses[at], 0.0, CHOSEN) for at in stored]
             )
         # A fit takes as long as judging thousands of rows, so single rows and many labels wait.
-        is_cheap = n_rows(X) > 1 and memory.n_learnt < 1_000
+        is_cheap = chunk.size > 1 and memory.n_learnt < 1_000
         is_over = chunk.termination == "stopped" or self._n_left(chunk) <= 0
         memory.refit(at_once=(is_cheap or is_over) and not chunk.is_pool)
         chunk.history[-1:] = [self._state(chunk)]
@@ -78,36 +87,32 @@ class Stream:
             if guesses[0] is None:  # there was no model yet
                 chunk.guesses[at] = rows, predict(memory.fit.model, take(X, rows)), doubted
         # The promise is for the guesses that were checked, and rows in their order may drift.
-        if self.promise is None and shuffle and n_rows(X) > 1 and memory.fit is not first_fit:
+        if self.promise is None and shuffle and chunk.size > 1 and memory.fit is not first_fit:
             chunk.final = predict_all(memory.fit.model, X, self.settings.n_jobs)
 
-    def judge_single_row(self, chunk: Chunk) -> bool:
+    def settles_single_row(self, chunk: Chunk) -> bool:
         """Open the round of a single row, if that is simple. Return whether it needs no more.
 
-        NumPy takes twenty times as long over one number as Python does.
+        This is `_open_round` in Python's numbers, since NumPy's take twenty times as long.
         """
-        learner, rates, fit = chunk.learner, self.rates, self.memory.fit
-        if (
-            not (fit and fit.plausible)
-            or self.promise
-            or learner.max_error
-            or self._n_left(chunk) <= 0
-        ):
+        if chunk.size > 1 or chunk.answers or chunk.has_store or chunk.progress is not None:
+            return False
+        rates, fit, rate = self.rates, self.memory.fit, chunk.learner.max_query_rate
+        has_promise = self.promise or chunk.learner.max_error
+        if has_promise or not (fit and fit.plausible) or self._n_left(chunk) <= 0:
             return False
         best, certainties = fit.plausible.space.margins(fit.plausible.features(chunk.given.X))
         guesses, certainty = fit.classes.take(best), certainties.item()
-        chance, cut, band = rates.plan(
-            self.memory, None, learner.max_query_rate, len(self._waiting)
-        )
+        chance, cut, band = rates.plan(self.memory, None, rate, len(self._waiting))
         is_check = (self._phase + _GOLDEN_RATIO * rates.n_rows) % 1 < chance
         rates.rank(certainties)
-        chunk.guesses, chunk.n_seen = [(_FIRST_ROW, guesses, _FIRST_ROW[: certainty <= band])], 1
-        if not rates.grant(1, is_check or certainty < cut, learner.max_query_rate):
+        doubted = _FIRST_ROW if certainty <= band else NO_ROWS
+        chunk.guesses, chunk.n_seen = [(_FIRST_ROW, guesses, doubted)], 1
+        if not rates.grant(1, is_check or certainty < cut, rate):
             chunk.history = [self._state(chunk)]
             return True
-        kind = is_check * (UNSURE_CHECK + (certainty > rates.quantile(0.5)))
-        chunk.progress = _FIRST_ROW
-        chunk.open_round = _FIRST_ROW, guesses, [Question(0, guesses.item(), 1.0, kind)]
+        question = Question(0, guesses.item(), 1.0, rates.kind(is_check, certainty))
+        chunk.progress, chunk.open_round = _FIRST_ROW, (_FIRST_ROW, guesses, [question])
         return False
 
     def abandon(self, chunk: Chunk) -> None:
@@ -118,8 +123,7 @@ class Stream:
             self._close_round(chunk)
 
     def _begin(self, chunk: Chunk, shuffle: bool) -> None:
-        """Put the rows in order. Those with a label in y come first, as a round of their own."""
-        given, size, fit = chunk.given, n_rows(chunk.given.X), self.memory.fit
+        """Put the rows in order. Those with a label in y come first, and are learnt at once."""
         if (max_error := chunk.learner.max_error) and self.promise:
             self.promise.max_error = max_error
         else:
@@ -127,23 +131,30 @@ class Stream:
             # A new promise has counted none of the open questions, so it has none to confirm.
             for key, (row, mark, question) in self._waiting.items() if max_error else ():
                 self._waiting[key] = row, mark, question._replace(chance=0.0)
+        size, is_known = chunk.size, chunk.given.labels.present
         is_one_round = size * self._share_asked < FIRST_QUESTIONS and self.promise is None
-        order = self._rng.permutation(size) if shuffle and not is_one_round else np.arange(size)
+        chunk.is_shuffled = shuffle and not is_one_round
+        order = self._rng.permutation(size) if chunk.is_shuffled else np.arange(size)
         if chunk.answers:
-            known = np.flatnonzero(given.labels.present)
-            order = np.append(known, order[~given.labels.present[order]])
-            guesses = np.full(len(known), None)
-            if fit is not None:
-                guesses = predict_all(fit.model, take(given.X, known), self.settings.n_jobs)
-            # Labels for just some of the rows may be no random sample.
-            kind = UNSURE_CHECK if len(known) == size else CHOSEN
-            pairs = zip(known.tolist(), guesses.tolist(), strict=True)
-            chunk.open_round = known, guesses, [Question(*pair, 1.0, kind) for pair in pairs]
-            chunk.guesses, chunk.n_seen = [(known, guesses, NO_ROWS)], len(known)
+            known = np.flatnonzero(is_known)
+            order = np.append(known, order[~is_known[order]])
+            if not chunk.is_pool:  # `fit` has put a pool's labels in the memory already
+                self._learn_known(take_copy(chunk.given.X, known), chunk.given.labels)
             self.rates.grant(len(known), 0, chunk.learner.max_query_rate)
+            chunk.n_seen = len(known)
             if self.promise is not None:
-                self.promise.count(np.ones(len(known)), np.ones(len(known), dtype=bool))
+                self.promise.n_rows += len(known)
         chunk.progress = order
+
+    def _learn_known(self, X: Rows, labels: Labels) -> None:
+        fit, guesses = self.memory.fit, [None] * len(labels.values)
+        if fit is not None:
+            guesses = predict_all(fit.model, X, self.settings.n_jobs).tolist()
+        # Labels for just some of the rows may be no random sample.
+        kind = UNSURE_CHECK if labels.present.all() else CHOSEN
+        self._learn(
+            Examples(X, labels.values.copy()), [Question(0, it, 0.0, kind) for it in guesses]
+        )
 
     def _open_round(self, chunk: Chunk, longest: int) -> None:
         """Judge the next rows, up to the question after which the base is to be refitted."""
@@ -154,7 +165,7 @@ class Stream:
         wanted = min(max(wanted, SHORTEST_START), most)
         length = min(int(2 * wanted / self._share_asked) + 64, longest)
         rows = chunk.progress[chunk.n_seen : chunk.n_seen + length]
-        guesses, certainty = self._judge(chunk.given.X, rows)
+        guesses, certainty = self._judge(chunk, rows)
         chance, cut, band = rates.plan(memory, promise, learner.max_query_rate, len(self._waiting))
         if chunk.termination == "exhausted" and self._n_left(chunk) <= 0:
             chunk.termination = "max_queries"
@@ -175,7 +186,7 @@ class Stream:
         if (n_granted := rates.grant(end, len(drawn), learner.max_query_rate)) < len(drawn):
             by_need = np.argsort(np.where(coins < chance, -1, certainty)[drawn], kind="stable")
             drawn = np.sort(drawn[by_need[:n_granted]])
-        kinds = (coins[drawn] < chance) * (UNSURE_CHECK + (certainty[drawn] > rates.quantile(0.5)))
+        kinds = rates.kind(coins[drawn] < chance, certainty[drawn])
         columns = (each.tolist() for each in (rows[drawn], guesses[drawn], chances[drawn], kinds))
         if promise is not None:
             promise.count(chances[:end], is_drawn[:end])
@@ -183,15 +194,16 @@ class Stream:
         chunk.guesses.append((rows[:end], guesses[:end], rows[:end][certainty[:end] <= band]))
         chunk.n_seen += end
 
-    def _judge(self, X: Rows, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _judge(self, chunk: Chunk, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the model's label for each row, and how firmly the plausible models agree."""
-        fit = self.memory.fit
+        fit, X = self.memory.fit, chunk.given.X
         if fit is None:
             return np.full(len(rows), None), np.zeros(len(rows))
         if fit.plausible is None:
             return predict_all(fit.model, take(X, rows), None), np.zeros(len(rows))
+        is_whole = len(rows) == chunk.size and not chunk.is_shuffled  # then none is copied
         with one_blas_thread():
-            best, certainty = fit.plausible.margins(X, rows)
+            best, certainty = fit.plausible.margins(X, None if is_whole else rows)
         self.rates.rank(certainty)
         return fit.classes.take(best), certainty
 
@@ -212,13 +224,12 @@ class Stream:
         """Learn the round's answers and the `stored` ones, and keep the rows that await theirs."""
         (_, _, questions), chunk.open_round, X = chunk.open_round, None, chunk.given.X
         answered = [it for it in (*questions, *stored) if chunk.answers.get(it.row) is not None]
-        # `fit` has put a pool's labels in the memory already.
-        if answered and not (chunk.is_pool and chunk.given.labels.present[answered[0].row]):
-            rows, labels = chunk.labels(question.row for question in answered)
-            self._learn(Examples(take_copy(X, rows), labels), answered)
+        labels = [chunk.answers[question.row] for question in answered]
+        if answered:
+            rows = np.array([question.row for question in answered])
+            self._learn(Examples(take_copy(X, rows), np.array(labels)), answered)
         if self.promise is not None:
-            asked = [question for question in answered if question.chance]
-            self.promise.confirm(asked, [chunk.answers[question.row] for question in asked])
+            self.promise.confirm(answered, labels)
         for question in questions if chunk.has_store else ():
             if question.row not in chunk.answers:
                 ((key, mark),) = chunk.view.marks([question.row]).items()
@@ -251,12 +262,17 @@ class Stream:
             row, _, question = waiting.pop(key)
             if label is not None:
                 self._learn(Examples(row, np.array([label])), [question])
-                if self.promise is not None and question.chance and label == question.guess:
-                    self.promise.confirm([question], [label])
+                if self.promise is not None:
+                    self.promise.confirm([question], [label], is_late=True)
         self._log_read = record.path, n_read + len(entries)
         if chunk.resumes:
             paid = (entry for entry in entries if entry.event in ("answer", "hand-out"))
             self.n_asked += sum(map(counts_towards_budget, paid))
+
+    def surely_accepts(self, X: Rows) -> bool:
+        """Return whether these rows plainly need no `check`."""
+        fit = self.memory.fit
+        return bool(fit and type(X) is type(fit.examples.X) and surely_accepts(fit.model, X))
 
     def check(self, X: Rows, template: Model) -> None:
         """Refuse rows that the base cannot take, before any question. `template` is the user's."""

@@ -54,7 +54,11 @@ class LinearSpace(VersionSpace):
             rows, counts = _priority_sample(np.abs(gradient) + curvature, uniforms, size)
             pulls = (gradient[rows] * np.sqrt(counts))[:, None] * reweighting[rows]
             self.steps_.append(newton_steps(model, X[rows], curvature[rows] * counts, pulls))
-        self._widest = np.inf
+        self._widest, self._joined = np.inf, None
+        columns, slopes, intercepts = self.steps_[0]
+        if len(self.steps_) == 1 and columns is None:  # one product for the model and its members
+            slopes = np.column_stack([model.coef_[0], slopes])
+            self._joined = slopes, np.append(model.intercept_, intercepts)
         if len(self.steps_) == 1 and len(y) >= _MANY_LABELS:
             self._widest = _spread(self.steps_[0].response(X[:: len(y) // _MANY_LABELS])).max()
         return self
@@ -72,6 +76,8 @@ class LinearSpace(VersionSpace):
     def margins(self, X: Rows) -> Margins:
         """Return the margins, for which only each row's two leading classes need their members."""
         X = _as_matrix(X)
+        if self._joined is not None and type(X) is np.ndarray and len(X) == 1:
+            return self._margins_of_one_row(X[0], *self._joined)
         if len(self.steps_) == 1:
             return self._margins_of_two(X)
         scores, rows = self.scores(X), np.arange(X.shape[0])
@@ -84,12 +90,15 @@ class LinearSpace(VersionSpace):
         lead = scores[rows, best] - scores[rows, runner_up]
         return Margins(best, certainty(lead, _spread(changes)))
 
+    def _margins_of_one_row(self, row: np.ndarray, slopes: Rows, intercepts: Rows) -> Margins:
+        """Serve a stream's single row, for which each call of NumPy counts."""
+        scores = row.dot(slopes) + intercepts
+        score, changes = scores.item(0), scores[1:]
+        spread = max(float(changes.dot(changes)) / _N_MEMBERS, 1e-24) ** 0.5
+        return Margins(np.array([int(score > 0)]), np.array([abs(score) / spread]))
+
     def _margins_of_two(self, X: Rows) -> Margins:
         score = X @ self.model_.coef_[0] + self.model_.intercept_
-        if len(score) == 1:  # a stream's single row, for which Python's numbers are faster
-            value, changes = score.item(), self.steps_[0].response(X)
-            spread = max(float(np.vdot(changes, changes)) / _N_MEMBERS, 1e-24) ** 0.5
-            return Margins(np.array([int(value > 0)]), np.array([abs(value) / spread]))
         best, lead = (score > 0).astype(np.intp), np.abs(score)
         # A row's own spread costs many times its lead, so far rows just get the widest.
         near, std = np.flatnonzero(lead < _FAR * self._widest), np.full(len(lead), self._widest)
@@ -106,7 +115,7 @@ def _as_matrix(X: Rows) -> Rows:
     if sparse.issparse(X):
         return sparse.csr_array(X)
     X = np.asarray(X)
-    return X if X.dtype in (np.float32, np.float64) else X.astype(float)
+    return X if X.dtype.char in "fd" else X.astype(float)
 
 
 def _curvatures(chances: np.ndarray) -> np.ndarray:

@@ -233,6 +233,23 @@ def test_a_bad_chunk_is_refused_before_asking(n_first, chunk, options, error, ca
         model.set_params(oracle=never).partial_fit(chunk, **options)
 
 
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_is_checked_as_its_estimator_would_check_it(frame):
+    X, y = blobs(300)
+    good = {"a": X[:, 0], "b": X[:, 1]}
+    model = stream(AgnosticSelectiveSampler(random_state=0), frame(good), y, 100)
+    assert_array_equal(model.predict(frame(good)), model.estimator_.predict(frame(good)))
+    model.set_params(oracle=never)
+    for columns, cause in [
+        ({"b": X[:, 1], "a": X[:, 0]}, "same order"),
+        ({"a": X[:, 0], "c": X[:, 1]}, "unseen at fit time"),
+        ({"a": [0.5, None], "b": [1.0, 2.0]}, "NaN"),
+    ]:
+        for method in (model.partial_fit, model.predict):
+            with pytest.raises(ValueError, match=cause):
+                method(frame(columns))
+
+
 @pytest.mark.parametrize("version_space", ["exact", "refit"])
 def test_algorithm_1_decides_the_same_in_chunks(version_space):
     X = np.random.default_rng(0).random((150, 1))
