@@ -32,7 +32,7 @@ from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
 from skactive._page.server import Server
 from skactive._record import store_file
 from skactive.app._commands.command import _parser
-from skactive.app._commands.start import FileSite
+from skactive.app._commands.label import FileSite
 from skactive.audit import verify_labels
 from skactive.oracles import LabelStore
 

@@ -17,7 +17,7 @@ from skactive._page.server import Server
 from skactive._record import store_file
 from skactive.app import main
 from skactive.app._commands.command import _parser
-from skactive.app._commands.start import FileSite
+from skactive.app._commands.label import FileSite
 from skactive.oracles import LabelStore
 
 PATIENCE = 60

@@ -1,7 +1,7 @@
 """Messages for the person who ran the command."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from tqdm import tqdm
@@ -18,19 +18,20 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def progress(task: str, total: int | None = None, unit: str = "rows") -> Iterator[tqdm]:
-    """Once a task has run for a second, show a bar or, without a total, the time so far."""
+def progress(task: str, total: int | None = None, note: Callable[[], str] = str) -> Iterator[tqdm]:
+    """After a second, show a bar or, without a total, the time so far and the latest `note`."""
     is_done = threading.Event()
 
     def keep_the_clock_running() -> None:
         while not is_done.wait(_QUIET_SECONDS / 2):
+            bar.set_postfix_str(note(), refresh=False)
             bar.update(0)
 
     with tqdm(
         desc=printable(task),
         total=total,
-        unit=f" {unit}",
-        bar_format=None if total else "{desc}: {elapsed}",
+        unit="",
+        bar_format=None if total else "{desc}: {elapsed}{postfix}",
         delay=_QUIET_SECONDS,
         miniters=0,
         smoothing=0,
@@ -43,6 +44,14 @@ def progress(task: str, total: int | None = None, unit: str = "rows") -> Iterato
         finally:
             is_done.set()
             clock.join()
+
+
+def in_chunks(task: str, total: int, size: int) -> Iterator[slice]:
+    """Yield slices that cover `total` rows, and show the progress."""
+    with progress(task, total) as bar:
+        for start in range(0, total, size):
+            yield slice(start, start + size)
+            bar.update(min(size, total - start))
 
 
 def listed(names: Iterable[object], most: int = _MOST_LISTED) -> str:

@@ -100,11 +100,11 @@ def test_names_and_descriptions_of_classes_are_the_prior(tmp_path):
     project = Project(_parser().parse_args(arguments))
     truth = [LABELS[row] == "vehicle" for row in project.file_rows]
     for classes in [{"pet": "", "motor_vehicle": ""}, {0: "an animal", 1: "cars and trucks"}]:
-        assert project.features.prior(classes).argmax(axis=1).tolist() == truth
+        assert project.features.similarity(classes).argmax(axis=1).tolist() == truth
     for names in [(0, 1), ("yes", "no"), ("Include", "Exclude", "maybe"), ("ASReview_relevant",)]:
-        assert project.features.prior(dict.fromkeys(names, "")) is None
-        assert project.features.similarity(list(map(str, names))) is None
-    assert project.features.prior(dict.fromkeys(["pet", "vehicle", "other"], "")) is not None
+        assert project.features.similarity(dict.fromkeys(names, "")) is None
+        assert project.features.similarity(dict.fromkeys(names, ""), by_words=True) is None
+    assert project.features.similarity(dict.fromkeys(["pet", "vehicle", "other"], "")) is not None
 
 
 def test_columns_are_encoded_in_their_order_and_the_whole_of_a_long_text_counts(tmp_path):

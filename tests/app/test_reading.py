@@ -15,10 +15,9 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-import skactive.app._files.cells
 from skactive.app._commands.command import _parser
-from skactive.app._files import reading
-from skactive.app._files.cells import TEXT, spelled
+from skactive.app._files import delimited, identity, reading
+from skactive.app._files.cells import TEXT, UNTIDY, apply_where, spelled, tidied
 from skactive.app._files.data import Data
 from skactive.app._files.reading import read_table
 from skactive.app._files.table import Table
@@ -74,12 +73,20 @@ def test_what_other_programs_write_is_read(for_all, separator, quoting, tmp_path
         assert read(path) == rows
 
 
-@pytest.mark.parametrize("rule", ["tidied", "canonical", "defused", "restored"])
+@pytest.mark.parametrize(
+    ("pattern", "rule"),
+    [
+        (UNTIDY, tidied),
+        (identity._NOT_CANONICAL, identity._canonical),
+        (delimited._NOT_PLAIN, lambda text: "'" * bool(delimited._FORMULA.match(text)) + text),
+    ],
+    ids=["tidied", "canonical", "no formula"],
+)
 @settings(NO_SHRINKING, max_examples=25, deadline=None, derandomize=True)
 @given(st.lists(st.text(" -+=@'.,0123eA\t\r\0\xa0é\u0301٣", max_size=6), min_size=30, max_size=30))
-def test_a_rule_gives_a_whole_column_what_it_gives_each_cell(rule, texts):
-    column = getattr(skactive.app._files.cells, f"{rule}_column")(pd.Series(texts, dtype=TEXT))
-    assert column.tolist() == [getattr(skactive.app._files.cells, rule)(text) for text in texts]
+def test_a_rule_gives_a_whole_column_what_it_gives_each_cell(pattern, rule, texts):
+    column = apply_where(pattern, rule, pd.Series(texts, dtype=TEXT))
+    assert column.tolist() == list(map(rule, texts))
 
 
 # Separators, quotes and headers.

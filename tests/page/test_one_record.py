@@ -20,8 +20,6 @@ from app_support import (
     write_csv,
 )
 
-from skactive.app._commands import start
-
 DATA = Path(__file__).parents[1] / "data"
 
 
@@ -276,7 +274,7 @@ def test_a_store_that_cannot_be_created_is_one_line(path, truth, monkeypatch):
     def read_only(*arguments, **options):
         raise PermissionError(13, "Permission denied")
 
-    monkeypatch.setattr(start, "FileLock", read_only)
+    monkeypatch.setattr("skactive.app._commands.label.FileLock", read_only)
     assert "cannot be saved in" in refusal("label", path, *CLASSES)
 
 

@@ -5,34 +5,16 @@ from argparse import Namespace
 from contextlib import suppress
 from typing import Any
 
-from tqdm import tqdm
-
 from skactive import StopLabeling
-from skactive._record.request import Request
 from skactive._utils.parameters import check_fraction, check_integer
 from skactive.app._commands.export import check_outputs, write_outputs
 from skactive.app._files.writing import check_output, formats_for
-from skactive.app._job import wording
-from skactive.app._job.findings import Findings
+from skactive.app._job.findings import Findings, at_most
 from skactive.app._job.project import Project
-from skactive.app._job.suggestions import ModelLabels
+from skactive.app._job.suggestions import keep_autolabels
 from skactive.app._terminal import counted, listed, progress, say
 from skactive.audit import certify_labels
 from skactive.oracles import LanguageModelOracle
-
-
-class _Oracle(LanguageModelOracle):
-    """Shows the cost so far after each answer."""
-
-    bar: tqdm
-
-    async def _ask(self, client: Any, request: Request, row: str) -> None:
-        await super()._ask(client, request, row)
-        self.bar.set_description_str(f"Asking, {self.cost()}", refresh=False)
-
-    def cost(self) -> str:
-        calls, n_in, n_out = (self.usage[it] for it in ("calls", "input_tokens", "output_tokens"))
-        return f"{counted(calls, 'call')} with {n_in:,} input and {n_out:,} output tokens"
 
 
 def autolabel(options: Namespace) -> None:
@@ -40,11 +22,24 @@ def autolabel(options: Namespace) -> None:
     check_integer(options.max_queries, "--max-queries", least=1, also=(None,))
     project = Project(options)
     _check_job(project)
-    oracle = _oracle_for(project)
+    classes, guidelines = _descriptions(project), project.record.guidelines
+    if options.guidelines:
+        guidelines = options.guidelines.read_text(encoding="utf-8-sig")
+    oracle = LanguageModelOracle(
+        options.model,
+        classes,
+        base_url=options.base_url,
+        guidelines=guidelines,
+        display=lambda row, sample_id: project.shown(sample_id),
+        max_tokens=options.max_tokens,
+        max_concurrent=options.max_concurrent,
+        api_key_env=options.api_key_env,
+        options={name: _as_value(text) for name, text in options.option or ()},
+    )
     project.open_store()
     record, store = project.record, project.store
-    record.describe_classes(_descriptions(project))
-    record.set_guidelines(_guidelines(project))
+    record.describe_classes(classes)
+    record.set_guidelines(guidelines)
     store.oracle = oracle
     if options.max_queries:  # The store's limit counts people's answers too.
         n_by_models = sum(entry.is_paid for entry in record.entries if entry.by_model)
@@ -54,12 +49,12 @@ def autolabel(options: Namespace) -> None:
     say(f"Sending {listed(project.data.columns)} to {options.model} at {options.base_url}.")
     say(f"Answers are saved in {project.path}. Ctrl-C ends; the same command resumes.")
     try:
-        with progress("Asking") as oracle.bar:
+        with progress("Asking", note=lambda: _cost(oracle)):
             labels, outcome, is_complete = _ask(project)
     finally:
-        say(f"This run made {oracle.cost()}.")
+        say(f"This run made {_cost(oracle)}.")
     if not project.has_tags:
-        ModelLabels.keep(project, labels)
+        keep_autolabels(project, labels)
     findings = Findings(project)
     write_outputs(findings)
     if not is_complete:
@@ -92,7 +87,7 @@ def _ask(project: Project) -> tuple[Any, str, bool]:
         return model.transduction_, outcome, False
     counting = ", counting equal rows once" if project.has_copies else ""
     outcome = (
-        f"With 95% confidence, at most {wording.at_most(result.error_bound)} of the labels differ "
+        f"With 95% confidence, at most {at_most(result.error_bound)} of the labels differ "
         f"from what {options.model} would say{counting}. Its own mistakes go unseen."
     )
     return result.labels, outcome, True
@@ -101,7 +96,7 @@ def _ask(project: Project) -> tuple[Any, str, bool]:
 def _check_job(project: Project) -> None:
     options = project.options
     if options.output:
-        check_output(options.output, formats_for(project.data.table), project.data.paths)
+        check_output(options.output, project.data.paths, formats_for(project.data.table))
     if options.max_error is not None:
         check_fraction(options.max_error, "--max-error")
         if project.has_tags:
@@ -114,33 +109,15 @@ def _check_job(project: Project) -> None:
         raise ValueError("This job checks a column of labels. For a new job, pass another --store.")
 
 
-def _oracle_for(project: Project) -> _Oracle:
-    options, data = project.options, project.data
-
-    def display(row: Any, sample_id: Any) -> dict[str, str]:
-        at = project.file_rows[project.position[sample_id]]
-        return {name: data.shown[name].iloc[at] for name in data.columns}
-
-    fields = dict(options.option or ())
-    for name, value in fields.items():
-        with suppress(ValueError):  # What is no JSON is a plain text.
-            fields[name] = json.loads(value)
-    return _Oracle(
-        options.model,
-        _descriptions(project),
-        base_url=options.base_url,
-        guidelines=_guidelines(project),
-        display=display,
-        max_tokens=options.max_tokens,
-        max_concurrent=options.max_concurrent,
-        api_key_env=options.api_key_env,
-        options=fields,
-    )
+def _cost(oracle: LanguageModelOracle) -> str:
+    calls, n_in, n_out = (oracle.usage[it] for it in ("calls", "input_tokens", "output_tokens"))
+    return f"{counted(calls, 'call')} with {n_in:,} input and {n_out:,} output tokens"
 
 
-def _guidelines(project: Project) -> str:
-    path = project.options.guidelines
-    return path.read_text(encoding="utf-8-sig") if path else project.record.guidelines
+def _as_value(text: str) -> Any:
+    with suppress(ValueError):  # What is no JSON is a plain text.
+        return json.loads(text)
+    return text
 
 
 def _descriptions(project: Project) -> dict[Any, str]:

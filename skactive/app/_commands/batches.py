@@ -14,13 +14,15 @@ import pandas as pd
 from skactive._record.record import Author
 from skactive._record.state import classes_of
 from skactive._record.store_file import Entry
-from skactive.app._files.cells import LABEL, LABELER, TEXT, folded, tidied
+from skactive.app._files.cells import TEXT, folded, tidied
+from skactive.app._files.exported import LABEL, LABELER
 from skactive.app._files.file_labels import Classes, class_in, separator_in, tags_in
 from skactive.app._files.identity import as_saved_again
 from skactive.app._files.reading import read_table
 from skactive.app._files.table import Table
 from skactive.app._files.writing import check_output, write_table
-from skactive.app._job.project import Project, store_path
+from skactive.app._job.project import Project
+from skactive.app._job.settings import store_path
 from skactive.app._terminal import counted, listed, progress, say
 
 _MARK, _CHOICES, _WHOLE_ROW = "skactive_task", "skactive_choices", "skactive_text"
@@ -37,7 +39,7 @@ def hand_out(options: Namespace) -> None:
     output = options.output
     if options.next < 1 or not output or options.save_model:
         raise ValueError("--next needs a number above 0 and an --output, and saves no model.")
-    check_output(output, [".xlsx", ".csv", ".tsv", ".json"], [])
+    check_output(output, [], [".xlsx", ".csv", ".tsv", ".json"])
     if output.exists():
         raise ValueError(f"{output} exists, and may hold someone's labels. Pick another name.")
     project = Project(options)

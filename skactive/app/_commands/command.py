@@ -19,6 +19,8 @@ _EXTRAS = {
     "embed": "sentence_transformers torch",
     "llm": "openai",
 }
+# Options that only some subcommands take. For the others they are None.
+_NOT_EVERYWHERE = ["tags", "find", "suggested_column", "confidence_column", "remembered_estimator"]
 _FILE_HELP = "a table, a list of texts or references, or a folder of pictures; it is never changed"
 
 
@@ -50,7 +52,7 @@ def _parser() -> ArgumentParser:
         epilog="With no command, it runs a demonstration on scikit-learn's digits.",
     )
     parser.add_argument("--version", action="version", version=f"skactive {__version__}")
-    parser.set_defaults(run="demo:demonstrate")
+    parser.set_defaults(run="demo:demonstrate", **dict.fromkeys(_NOT_EVERYWHERE))
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     def command(name: str, run: str, summary: str) -> ArgumentParser:
@@ -58,17 +60,15 @@ def _parser() -> ArgumentParser:
         added.set_defaults(run=run)
         return added
 
-    label = command("label", "label_command:label", "open a page for labeling the rows of a file")
+    label = command("label", "label:label", "open a page for labeling the rows of a file")
     _add_label_options(label)
 
     autolabel = command("autolabel", "autolabel:autolabel", "let a language model label a file")
     _add_autolabel_options(autolabel)
 
     export = command("export", "export:export", "write every row of a file with its label")
+    _add_outputs(export)
     add = export.add_argument
-    add("file", type=_as_path, metavar="FILE", help=_FILE_HELP)
-    add("--output", "-o", type=_as_path, metavar="OUT", help=_OUTPUT_HELP)
-    add("--save-model", type=_as_path, metavar="MODEL.skops", help="save the model, for `predict`")
     add("--next", type=int, metavar="N", help="only the N rows to label next, for someone else")
     _add_job_options(export)
 
@@ -182,11 +182,16 @@ def _add_label_options(parser: ArgumentParser) -> None:
     _add_job_options(parser)
 
 
-def _add_autolabel_options(parser: ArgumentParser) -> None:
+def _add_outputs(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=_as_path, metavar="FILE", help=_FILE_HELP)
     add("--output", "-o", type=_as_path, metavar="OUT", help=_OUTPUT_HELP)
     add("--save-model", type=_as_path, metavar="MODEL.skops", help="save the model, for `predict`")
+
+
+def _add_autolabel_options(parser: ArgumentParser) -> None:
+    _add_outputs(parser)
+    add = parser.add_argument
     add("--max-error", type=_share, metavar="SHARE", help="certify agreement with --model")
     add("--max-queries", type=int, metavar="N", help="the most rows to send, over all runs")
     add("--max-tokens", type=int, metavar="N", help="the most tokens to use in this run")

@@ -16,17 +16,8 @@ import pyarrow.compute as pc
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from skactive._input.vetting import label_key
-from skactive.app._files.cells import (
-    GAPS,
-    apply_where,
-    as_arrow,
-    folded,
-    matches,
-    readable_column,
-    spelled_column,
-    tidied,
-    tidied_column,
-)
+from skactive.app._files import cells
+from skactive.app._files.cells import GAPS, apply_where, as_arrow, folded, matches, tidied_column
 from skactive.app._files.pictures import SUFFIXES, located
 from skactive.app._terminal import listed
 
@@ -112,14 +103,14 @@ class ColumnReader(TransformerMixin, BaseEstimator):
         self.kinds_: dict[str, str] = {}
         self.conventions_: dict[str, str | None] = {}
         for name in X:
-            texts = spelled_column(X[name])
+            texts = cells.spelled_column(X[name])
             self.kinds_[name] = self._kind(name, texts)
             if self.kinds_[name] in ("number", "date"):
                 self._fit_values(name, texts)
         if "," in self.conventions_.values():  # Beside 2,5 in any column, 2.000 is two thousand.
             self.conventions_ |= dict.fromkeys(self.named("number"), ",")
             for name in self.named("number"):
-                self._fit_values(name, spelled_column(X[name]))
+                self._fit_values(name, cells.spelled_column(X[name]))
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
@@ -145,7 +136,7 @@ class ColumnReader(TransformerMixin, BaseEstimator):
             raise ValueError(f"The model needs {listed(missing)}, but the columns are {listed(X)}.")
         values, n_unread = {}, {}
         for name in self.used():
-            kind, texts = self.kinds_[name], spelled_column(X[present[folded(name)]])
+            kind, texts = self.kinds_[name], cells.spelled_column(X[present[folded(name)]])
             if kind in ("number", "date"):
                 values[name] = self._numbers_or_dates(name, texts)
                 unread = texts[values[name].isna().to_numpy()]
@@ -153,7 +144,7 @@ class ColumnReader(TransformerMixin, BaseEstimator):
             elif kind == "picture":
                 values[name] = self._paths(texts, folders)
             else:
-                texts = tidied_column(readable_column(texts))
+                texts = tidied_column(cells.readable_column(texts))
                 values[name] = (texts if kind == "text" else _categories(texts)).astype(object)
         return pd.DataFrame(values, X.index), n_unread
 
@@ -163,22 +154,20 @@ class ColumnReader(TransformerMixin, BaseEstimator):
         found = ["" if is_gap else str(located(start, name)) for start, name, is_gap in paths]
         return pd.Series(found, texts.index, dtype=object)
 
-    def _reading(self, name: str, kind: str, texts: pd.Series) -> ParsedColumn:
-        if kind == "number":
+    def _reading(self, name: str, texts: pd.Series) -> ParsedColumn:
+        if self.kinds_[name] == "number":
             return read_numbers(texts, self.decimal, self.conventions_.get(name))
         return read_dates(tidied_column(texts), self.date_order, self.conventions_.get(name))
 
     def _numbers_or_dates(self, name: str, texts: pd.Series) -> pd.Series:
-        kind = self.kinds_[name]
-        values, _, row = self._reading(name, kind, texts)
+        values, _, row = self._reading(name, texts)
         if row is not None:
-            raise ValueError(
-                f"Row {row} has {texts[row]!r} in the column {name!r}, where {_ADVICE[kind]}"
-            )
+            advice = _ADVICE[self.kinds_[name]]
+            raise ValueError(f"Row {row} has {texts[row]!r} in the column {name!r}, where {advice}")
         return values
 
     def _fit_values(self, name: str, texts: pd.Series) -> None:
-        values, self.conventions_[name], unclear = self._reading(name, self.kinds_[name], texts)
+        values, self.conventions_[name], unclear = self._reading(name, texts)
         if self.kinds_[name] == "date" and unclear is not None:
             self.kinds_[name] = "unclear date"
         elif self.kinds_[name] == "number" and not self.keep_identifiers and _counts_rows(values):
@@ -192,6 +181,9 @@ class ColumnReader(TransformerMixin, BaseEstimator):
         def mostly(pattern: str) -> bool:
             return len(sample) > 0 and matches(sample, pattern).mean() >= _MOST
 
+        def is_read(column: ParsedColumn) -> bool:
+            return column.values.count() >= _MOST * len(sample)
+
         def is_distinct() -> bool:
             given = tidied_column(texts)[~matches(texts, _GAP)]
             return given.nunique() > len(given) / 2
@@ -200,19 +192,15 @@ class ColumnReader(TransformerMixin, BaseEstimator):
             return "picture"
         if sample.nunique() < 2 and (len(filled) == 0 or tidied_column(texts).nunique() < 2):
             return "constant"
-        if not self.keep_identifiers and _ID_NAME.fullmatch(tidied(name)) and is_distinct():
+        if not self.keep_identifiers and _ID_NAME.fullmatch(cells.tidied(name)) and is_distinct():
             return "identifier"
-        if mostly(f"^({_DATE}){_TIME}$") and _is_read(read_dates(sample, None).values):
+        if mostly(f"^({_DATE}){_TIME}$") and is_read(read_dates(sample, None)):
             return "date"
-        if mostly(_LIKE_A_NUMBER) and _is_read(read_numbers(sample, self.decimal).values):
+        if mostly(_LIKE_A_NUMBER) and is_read(read_numbers(sample, self.decimal)):
             return "number"
         if is_distinct():
             return "identifier" if mostly(_CODE) and not self.keep_identifiers else "text"
         return "text" if _are_sentences(sample) else "category"
-
-
-def _is_read(values: pd.Series) -> bool:
-    return values.count() >= _MOST * len(values)
 
 
 def _are_sentences(texts: pd.Series) -> bool:
@@ -279,13 +267,10 @@ def read_dates(texts: pd.Series, given: str | None, usual: str | None = None) ->
     hours = hours.where(parts[3].isna(), hours % 12 + 12 * parts[3].isin(["PM", "pm"]))
     time = pd.to_timedelta(60 * hours + minutes, unit="min")
     codes, days = pd.factorize(parts[0].fillna(""))
-    readings = {
-        order: pd.Series([_day(day, order) for day in days], dtype="datetime64[ns]")
-        .take(codes)
-        .set_axis(texts.index)
-        + time
-        for order in ("dmy", "mdy")
-    }
+    readings = {}
+    for order in ("dmy", "mdy"):
+        dates = pd.Series([_day(day, order) for day in days], dtype="datetime64[ns]")
+        readings[order] = dates.take(codes).set_axis(texts.index) + time
     return _settled(readings, given, usual)
 
 

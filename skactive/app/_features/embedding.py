@@ -2,8 +2,8 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import closing
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import chain, islice
@@ -18,7 +18,7 @@ from sklearn.preprocessing import normalize
 
 from skactive.app._features.encoders import joined
 from skactive.app._files.pictures import open_pictures
-from skactive.app._terminal import progress
+from skactive.app._terminal import in_chunks, progress
 
 _BATCH = 64
 _SHARE_FOR_THE_TEXT = 0.9  # of the tokens that a model reads, beside its prefix and marks
@@ -57,14 +57,12 @@ class Embedding(TransformerMixin, BaseEstimator):
                 f"{self.model} no longer gives the vectors that this model learnt from. Save the "
                 "model again with `skactive export`."
             )
-        with self._cache() as cache:
-            if self.modality == "text":
-                return self._texts(joined(X), cache)
-            paths = X.to_numpy().ravel().tolist()
-            vectors = self._vectors(open_pictures(paths, _PICTURE_SIZE), len(paths), cache)
-            return vectors.reshape(len(X), -1)
+        if self.modality == "text":
+            return self._texts(joined(X))
+        paths = X.to_numpy().ravel().tolist()
+        return self._vectors(open_pictures(paths, _PICTURE_SIZE), len(paths)).reshape(len(X), -1)
 
-    def encode_queries(self, sentences: list[str]) -> np.ndarray:
+    def encode_texts(self, sentences: list[str]) -> np.ndarray:
         """Return vectors to compare with those of the rows."""
         return self._encode(sentences, _QUERY)
 
@@ -85,43 +83,38 @@ class Embedding(TransformerMixin, BaseEstimator):
         picture = Image.radial_gradient("L").convert("RGB")
         return self._encode(["Is it the same model?" if self.modality == "text" else picture])[0]
 
-    def _texts(self, texts: np.ndarray, cache: sqlite3.Connection) -> np.ndarray:
+    def _texts(self, texts: np.ndarray) -> np.ndarray:
         """Encode a text that is too long for the model in pieces, and take their mean."""
         by_text = [_pieces(text, load(self.model)) for text in texts]
         pieces = list(chain.from_iterable(by_text))
         # Texts of like length need little padding.
         in_order = sorted(enumerate(pieces), key=lambda piece: len(piece[1]))
-        with progress("Encoding", len(pieces), "texts") as bar:
-            vectors = self._vectors(in_order, len(pieces), cache, bar.update)
+        batches = (in_order[span] for span in in_chunks("Encoding", len(pieces), _BATCH))
+        vectors = self._vectors(chain.from_iterable(batches), len(pieces))
         starts = np.cumsum([0, *map(len, by_text[:-1])])
         return normalize(np.add.reduceat(vectors, starts), copy=False)
 
-    def _vectors(
-        self, inputs: Iterable, n_inputs: int, cache: sqlite3.Connection, count: Callable = int
-    ) -> np.ndarray:
+    def _vectors(self, inputs: Iterator, n_inputs: int) -> np.ndarray:
         """Return vectors for pairs of a position and a text or picture. The others are zero."""
-        vectors, remaining = np.zeros((n_inputs, len(self.probe_)), np.float32), iter(inputs)
-        while batch := dict(islice(remaining, _BATCH)):
-            keys = {position: _key(each) for position, each in batch.items()}
-            new = {key: batch[at] for at, key in keys.items() if not _cached(cache, key).size}
-            if new:
-                _keep(cache, list(new), self._encode(list(new.values())))
-            vectors[list(keys)] = [_cached(cache, key) for key in keys.values()]
-            count(len(batch))
-        return vectors
-
-    @contextmanager
-    def _cache(self) -> Iterator[sqlite3.Connection]:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "skactive"
-        folder.mkdir(parents=True, exist_ok=True)
-        settings = [self.model, self.modality, self.prompt, load(self.model).max_seq_length]
-        path = folder / f"vectors-{_key(repr(settings)).hex()}.db"
-        with closing(sqlite3.connect(path, timeout=60)) as cache:
+        vectors = np.zeros((n_inputs, len(self.probe_)), np.float32)
+        with closing(sqlite3.connect(self._cache_path(), timeout=60)) as cache:
             cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
             if not _is_same(_cached(cache, b"probe"), self.probe_):
                 cache.execute("DELETE FROM vectors")
                 _keep(cache, [b"probe"], self.probe_[np.newaxis])
-            yield cache
+            while batch := dict(islice(inputs, _BATCH)):
+                keys = {position: _key(each) for position, each in batch.items()}
+                new = {key: batch[at] for at, key in keys.items() if not _cached(cache, key).size}
+                if new:
+                    _keep(cache, list(new), self._encode(list(new.values())))
+                vectors[list(keys)] = [_cached(cache, key) for key in keys.values()]
+        return vectors
+
+    def _cache_path(self) -> Path:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "skactive"
+        folder.mkdir(parents=True, exist_ok=True)
+        settings = [self.model, self.modality, self.prompt, load(self.model).max_seq_length]
+        return folder / f"vectors-{_key(repr(settings)).hex()}.db"
 
 
 @lru_cache(maxsize=1)

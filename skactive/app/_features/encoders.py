@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.preprocessing import normalize
 
 from skactive.app._files.pictures import open_pictures
-from skactive.app._terminal import progress
+from skactive.app._terminal import in_chunks, progress
 
 # Unlike that of `re`, this \w takes in vowel signs. Emoji and a few signs count as words too.
 _WORD = regex.compile(r"\w+|[?!%\p{Sc}\p{So}]")
@@ -68,14 +68,11 @@ class TextEncoder(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: pd.DataFrame) -> sparse.csr_matrix:
-        texts, chunks = joined(X), []
-        with progress("Encoding", len(texts), "texts") as bar:
-            for start in range(0, len(texts), _TEXTS_AT_ONCE):
-                chunks.append(self.encode(texts[start : start + _TEXTS_AT_ONCE]))
-                bar.update(chunks[-1].shape[0])
-        return sparse.vstack(chunks, format="csr")
+        texts = joined(X)
+        chunks = in_chunks("Encoding", len(texts), _TEXTS_AT_ONCE)
+        return sparse.vstack([self.encode_texts(texts[rows]) for rows in chunks], format="csr")
 
-    def encode(self, texts: Iterable[str]) -> sparse.csr_matrix:
+    def encode_texts(self, texts: Iterable[str]) -> sparse.csr_matrix:
         words = [_words(text) for text in texts]
         shares = [1 - _SHARE_OF_PAIRS, _SHARE_OF_PAIRS] if "pairs" in self.terms_ else [1]
         blocks = [
@@ -105,9 +102,8 @@ def _pairs(words: list[str]) -> Iterator[str]:
 
 
 def _count(items: Iterable, terms: np.ndarray | None, analyzer: Callable) -> tuple[Any, np.ndarray]:
-    counter = CountVectorizer(
-        analyzer=analyzer, vocabulary=None if terms is None else terms.tolist()
-    )
+    vocabulary = None if terms is None else terms.tolist()
+    counter = CountVectorizer(analyzer=analyzer, vocabulary=vocabulary)
     counts = counter.fit_transform(items)
     return counts, counter.get_feature_names_out() if terms is None else terms
 

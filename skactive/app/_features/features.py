@@ -18,6 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.utils import get_tags
+from sklearn.utils.extmath import safe_sparse_dot
 
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
 from skactive.app._features.columns import UNUSED, ColumnReader
@@ -27,7 +28,6 @@ from skactive.app._files.cells import folded
 from skactive.app._files.data import Data
 from skactive.app._terminal import counted, listed, progress, say
 
-_LEARNERS = {"splitting": SplittingIndexLearner, "sampler": AgnosticSelectiveSampler}
 _MOST_CATEGORIES = 50
 # A text's vector has length 1. Unweighted, a few standardised columns would drown it.
 _BESIDE_TEXT = 0.25
@@ -52,42 +52,32 @@ class Features(NamedTuple):
     steps: list[tuple[str, Any]]
     unreadable: np.ndarray
 
-    def similarity(self, sentences: list[str]) -> np.ndarray | None:
-        """Return each row's cosine to each sentence, or None if there is nothing to compare.
+    def similarity(self, classes: dict[Any, str], *, by_words: bool = False) -> np.ndarray | None:
+        """Return each row's cosine to each class's name and description, if those say anything.
 
-        Without --embed, only the words that they share count. Names such as 0 and 1, or yes and
-        no, would only mislead.
+        That takes --embed, unless `by_words` lets the words that they share count. Names such as
+        0 and 1, or yes and no, would only mislead.
         """
-        text = self._compared_with_text()
+        sentences = [
+            f"{str(name).replace('_', ' ')}. {description}".removesuffix(". ")
+            for name, description in classes.items()
+        ]
         words = (" ".join(re.findall(r"[^\W\d_]+", each)) for each in sentences)
-        if text is None or 2 * sum(bool(_VERDICT.fullmatch(it)) for it in words) >= len(sentences):
+        if 2 * sum(bool(_VERDICT.fullmatch(each)) for each in words) >= len(sentences):
             return None
-        encoder, columns = text
-        encode = encoder.encode_queries if isinstance(encoder, Embedding) else encoder.encode
-        queries = encode(sentences)
-        cosines = self.X[:, columns][:, : queries.shape[1]] @ queries.T
-        return cosines.toarray() if sparse.issparse(cosines) else cosines
-
-    def prior(self, classes: dict[Any, str]) -> np.ndarray | None:
-        """With --embed, return each row's score for each class, from its name and description."""
-        text = self._compared_with_text()
-        sentences = [as_sentence(name, description) for name, description in classes.items()]
-        if len(classes) > 1 and text and isinstance(text[0], Embedding):
-            return self.similarity(sentences)
-        return None
-
-    def _compared_with_text(self) -> tuple[Any, slice] | None:
-        encoder = dict(self.steps).get("encode")
+        encoder = self.steps[-1][1]
         parts = getattr(encoder, "named_transformers_", {})
-        pictures = parts.get("pictures")
-        # A model such as CLIP puts pictures and texts in one space.
-        is_joint = isinstance(pictures, Embedding) and load(pictures.model).supports("text")
-        name = "text" if "text" in parts else "pictures" if is_joint else None
-        return (parts[name], encoder.output_indices_[name]) if encoder and name else None
-
-
-def as_sentence(name: Any, description: str) -> str:
-    return f"{str(name).replace('_', ' ')}. {description}".removesuffix(". ")
+        name = "text" if "text" in parts else "pictures"
+        if isinstance(parts.get(name), Embedding):
+            # A model such as CLIP puts pictures and texts in one space.
+            is_comparable = load(parts[name].model).supports("text")
+        else:
+            is_comparable = by_words and name == "text"
+        if not is_comparable:
+            return None
+        queries = parts[name].encode_texts(sentences)
+        rows = self.X[:, encoder.output_indices_[name]][:, : queries.shape[1]]
+        return safe_sparse_dot(rows, queries.T, dense_output=True)
 
 
 def pick_features(data: Data, rows: np.ndarray, options: Namespace) -> Features:
@@ -105,7 +95,8 @@ def pick_features(data: Data, rows: np.ndarray, options: Namespace) -> Features:
         say(f"  vectors: {inputs.shape[1]:,} numbers a row, from {options.vectors.name}")
         steps = [("encode", VectorScaler())]
     else:
-        inputs = _read_columns(reader, texts, data.folders[rows])
+        _report_unused(reader)
+        inputs = read_columns(reader, texts, data.folders[rows])
         is_raw = isinstance(own, Pipeline) and not options.embed
         encoder = _input_for(own, reader) if is_raw else _encoder(reader, data.columns, options)
         steps = [("read", reader), ("encode", encoder)]
@@ -114,11 +105,10 @@ def pick_features(data: Data, rows: np.ndarray, options: Namespace) -> Features:
     # These settings are for this file alone, and another may have its own.
     reader.set_params(decimal=None, date_order=None)
     base = RandomForestClassifier() if is_table else LogisticRegression(C=20, max_iter=1000)
-    learner = _LEARNERS[options.learner or "splitting"](
-        base if own is None else own, random_state=0
-    )
+    strategy = AgnosticSelectiveSampler if options.learner == "sampler" else SplittingIndexLearner
+    learner = strategy(base if own is None else own, random_state=0)
     model = " ".join(str(learner.estimator).split())
-    say(f"Model: {model}, with {type(learner).__name__} choosing the rows.")
+    say(f"Model: {model}, with {strategy.__name__} choosing the rows.")
     return Features(X, learner, reader.named("picture"), steps, unreadable_rows(encoder, inputs, X))
 
 
@@ -128,16 +118,15 @@ def unreadable_rows(encoder: Any, inputs: Any, X: Any) -> np.ndarray:
     if "pictures" not in parts:
         return np.zeros(len(inputs), dtype=bool)
     paths, block = inputs[parts["pictures"]].to_numpy(), X[:, encoder.output_indices_["pictures"]]
-    is_blank = ~(block.toarray() if sparse.issparse(block) else block).reshape(
-        *paths.shape, -1
-    ).any(axis=2)
+    block = block.toarray() if sparse.issparse(block) else block
+    is_blank = ~block.reshape(*paths.shape, -1).any(axis=2)
     # A row may well name no picture, so long as it has something else to learn from.
     return (is_blank & (paths != "")).any(axis=1) | (is_blank.all(axis=1) & (len(parts) == 1))
 
 
 def _own_estimator(options: Namespace) -> Any:
     """Return an unfitted copy of the --estimator, or of what that class or function returns."""
-    spec, remembered = options.estimator, getattr(options, "remembered_estimator", None)
+    spec, remembered = options.estimator, options.remembered_estimator
     if remembered and not spec:
         raise ValueError(
             f"This job uses the estimator {remembered!r}. That is code, which a store never runs "
@@ -146,9 +135,9 @@ def _own_estimator(options: Namespace) -> Any:
     if not spec:
         return None
     module, _, name = spec.rpartition(":")
+    path = Path(module).expanduser()
     if not (module and name):
         raise ValueError(_FORM)
-    path = Path(module).expanduser()
     if path.suffix == ".py" and not path.is_file():
         raise ValueError(f"There is no file {path}. {_FORM}")
     folder, module = (path.parent, path.stem) if path.suffix == ".py" else (Path(), module)
@@ -166,26 +155,28 @@ def _own_estimator(options: Namespace) -> Any:
     return estimator
 
 
-def _read_columns(reader: ColumnReader, texts: pd.DataFrame, folders: np.ndarray) -> pd.DataFrame:
+def _report_unused(reader: ColumnReader) -> None:
     for kind, reason in UNUSED.items():
         if reader.named(kind):
             say(f"  shown but not learnt from: {listed(reader.named(kind))} ({reason})")
     if not reader.used():
         raise ValueError(
-            f"There is nothing to learn from in {listed(texts)}: the rows are all alike, or hold "
-            "only identifiers. Name the columns to use in --columns, or pass --vectors."
+            f"There is nothing to learn from in {listed(reader.kinds_)}: the rows are all alike, "
+            "or hold only identifiers. Name the columns to use in --columns, or pass --vectors."
         )
+
+
+def read_columns(reader: ColumnReader, texts: pd.DataFrame, folders: Any = None) -> pd.DataFrame:
+    """Read the columns, and report the cells that are not of their column's kind."""
     with progress("Reading the columns"):
         values, n_unread = reader.read(texts, folders)
-    report_unread(reader, n_unread)
-    return values
-
-
-def report_unread(reader: ColumnReader, n_unread: dict[str, int]) -> None:
     for name, count in n_unread.items():
+        kind = reader.kinds_[name]
+        if count > max(values[name].count(), 1):
+            raise ValueError(f"The model needs a {kind} in the column {name!r}, and finds few.")
         if count:
-            cells = counted(count, "cell")
-            say(f"  {name!r}: {cells} with no {reader.kinds_[name]}, taken for gaps")
+            say(f"  {name!r}: {counted(count, 'cell')} with no {kind}, taken for gaps")
+    return values
 
 
 def _input_for(pipeline: Pipeline, reader: ColumnReader) -> Any:
@@ -212,15 +203,11 @@ def _encoder(reader: ColumnReader, in_order: list[str], options: Namespace) -> C
     texts, pictures, dates = map(reader.named, ["text", "picture", "date"])
     if "text" in embeddings:  # To a language model, the order matters.
         texts = [name for name in in_order if name in texts]
-    thumbnails = "as thumbnails; --embed with an image model does far better"
+    as_words = "as TF-IDF of words and their parts"
+    as_thumbnails = "as thumbnails; --embed with an image model does far better"
     parts = [
-        (
-            "text",
-            texts,
-            embeddings.get("text", TextEncoder()),
-            "as TF-IDF of words and their parts",
-        ),
-        ("pictures", pictures, embeddings.get("image", Thumbnails()), thumbnails),
+        ("text", texts, embeddings.get("text", TextEncoder()), as_words),
+        ("pictures", pictures, embeddings.get("image", Thumbnails()), as_thumbnails),
         ("numbers", reader.named("number"), _standardiser(), "standardised, with gaps marked"),
         ("dates", dates, dates and _date_encoder(dates), "as their parts, with the weekday"),
         ("categories", reader.named("category"), _one_hot(), "one-hot encoded"),

@@ -6,10 +6,10 @@ that it could change, which Arrow finds many times faster than Python can visit 
 
 import datetime
 import json
-import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import html_text
@@ -18,31 +18,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-LABEL = "skactive_label"
-SOURCE = "skactive_source"
-CONFIDENCE = "skactive_confidence"
-LABELER = "skactive_labeler"
-MODEL_LABEL = "skactive_model_label"
-FILE = "skactive_file"
-UNCONFIRMED = "skactive_unconfirmed"
-CHECK = "skactive_check"
-NOTE = "skactive_note"
-SECOND_OPINION = "skactive_second_opinion"
-EXPORTED = [LABEL, SOURCE, CONFIDENCE, LABELER, MODEL_LABEL, FILE, UNCONFIRMED, CHECK, NOTE]
-EXPORTED += [SECOND_OPINION]
 # Among labels, "none" may well be a class.
 GAPS_AMONG_LABELS = {"na", "n/a", "nan", "null", "#n/a"}
 GAPS = GAPS_AMONG_LABELS | {"none"}
 TEXT = pd.StringDtype("pyarrow")
 
-_DECIMAL = re.compile(r"-?\d+[.,]\d+")
-_NUMBER = re.compile(r"[-+]?[.,]*\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
-# Spreadsheets run such text as a formula, unless an apostrophe stands before it.
-_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
-# Patterns in Arrow's syntax, for the cells that `tidied`, `canonical` and `defused` could change.
-_UNTIDY = r"[^ -~]|^ | $|  "
-_NOT_CANONICAL = rf"{_UNTIDY}|^-?\d+(,\d+|\.\d*0)$"
-_LIKE_A_FORMULA = r"^([^!-~]|['=+@]|-(\D|$)|-.*[^\d.])"
+# Patterns for whole columns are in Arrow's syntax. This one finds what `tidied` could change.
+UNTIDY = r"[^ -~]|^ | $|  "
 # Text that only mentions a tag, as a bug report may, is no HTML.
 _HTML = r"(?is)^\s*<(!doctype|html|body|div|p|table|ul|ol|h\d|span)\b.*</\w+>|[\w.!?>]<br ?/?>"
 
@@ -55,10 +37,10 @@ def spelled(value: Any) -> str:
     """Return the cell as text."""
     if isinstance(value, str):
         return value
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, np.ndarray):
         return spelled(value.tolist())
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
     if is_missing(value):
         return ""
     if isinstance(value, datetime.datetime):
@@ -78,26 +60,6 @@ def folded(text: str) -> str:
     return tidied(text).casefold()
 
 
-def canonical(text: str) -> str:
-    """Return the text that goes into a row's id, in which 2,50 and 2.5 are the same."""
-    text = tidied(text)
-    if not _DECIMAL.fullmatch(text):
-        return text
-    whole, fraction = text.replace(",", ".").split(".")
-    # Three digits may be thousands, and 1,000 is not 1.
-    fraction = fraction if len(fraction) == 3 else fraction.rstrip("0")
-    return f"{whole}.{fraction}" if fraction else whole
-
-
-def defused(text: str) -> str:
-    """Return the text in a form that no spreadsheet takes for a formula. `restored` undoes it."""
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
-
-
-def restored(text: str) -> str:
-    return text[1:] if text.startswith("'") and defused(text[1:]) == text else text
-
-
 def choices_in(value: Any) -> list:
     """Return what was chosen in a part of Label Studio's annotations."""
     if isinstance(value, dict) and isinstance(value.get("choices"), list):
@@ -111,7 +73,7 @@ def _encodable(text: str) -> str:
 
 
 def as_arrow(texts: pd.Series) -> pa.Array:
-    array = pa.array(texts.array if texts.dtype == TEXT else texts, pa.large_string())
+    array = pa.array(texts, pa.large_string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
@@ -145,35 +107,17 @@ def concatenated(parts: Iterable[pa.Array | str], between: str = "") -> pa.Array
 
 
 def spelled_column(cells: pd.Series) -> pd.Series:
-    if isinstance(cells.dtype, pd.StringDtype) and cells.dtype.storage == "pyarrow":
-        return as_series(as_arrow(cells).fill_null(""), cells.index)
     if cells.dtype == np.float64:  # Spelling a float is slow, and many repeat.
         codes, distinct = pd.factorize(cells.to_numpy().view(np.int64))
         spellings = pa.array(map(spelled, distinct.view(float).tolist()), pa.large_string())
         return as_series(spellings.take(codes), cells.index)
     if pd.api.types.infer_dtype(cells) in ("string", "empty"):
         with suppress(UnicodeError):
-            return as_series(as_arrow(cells.astype(object)).fill_null(""), cells.index)
+            return as_series(as_arrow(cells).fill_null(""), cells.index)
     texts = [_encodable(spelled(cell)) for cell in cells.tolist()]
     return as_series(pa.array(texts, pa.large_string()), cells.index)
 
 
-def tidied_column(texts: pd.Series) -> pd.Series:
-    return apply_where(_UNTIDY, tidied, texts)
-
-
-def readable_column(texts: pd.Series) -> pd.Series:
-    """Turn the cells that hold HTML into the text that a browser would show."""
-    return apply_where(_HTML, lambda html: html_text.extract_text(html) or html, texts)
-
-
-def canonical_column(texts: pd.Series) -> pd.Series:
-    return apply_where(_NOT_CANONICAL, canonical, texts)
-
-
-def defused_column(texts: pd.Series) -> pd.Series:
-    return apply_where(_LIKE_A_FORMULA, defused, texts)
-
-
-def restored_column(texts: pd.Series) -> pd.Series:
-    return apply_where("^'", restored, texts)
+tidied_column = partial(apply_where, UNTIDY, tidied)
+# This turns the cells that hold HTML into the text that a browser would show.
+readable_column = partial(apply_where, _HTML, lambda html: html_text.extract_text(html) or html)

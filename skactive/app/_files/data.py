@@ -9,23 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from skactive.app._files.cells import (
-    EXPORTED,
-    FILE,
-    LABEL,
-    TEXT,
-    apply_where,
-    folded,
-    readable_column,
-    tidied_column,
-)
-from skactive.app._files.file_labels import (
-    Classes,
-    as_name,
-    check_are_classes,
-    read_label_column,
-    read_unconfirmed,
-)
+from skactive.app._files import exported, file_labels
+from skactive.app._files.cells import TEXT, apply_where, folded, readable_column, tidied_column
 from skactive.app._files.identity import content_ids, fingerprints
 from skactive.app._files.reading import read_table
 from skactive.app._files.references import PAPER, same_papers
@@ -75,14 +60,14 @@ class Data:
 
         label_column = options.label_column and self.named(options.label_column)
         self.id_column = options.id_column and self.named(options.id_column)
-        suggesting = [getattr(options, f"{it}_column", None) for it in ("suggested", "confidence")]
+        suggesting = options.suggested_column, options.confidence_column
         with_labels = [label_column, *(self.named(name) for name in suggesting if name)]
         self.content = [
             name
             for name in self.texts
             if (name in tables[0].texts or name in self.table.main_columns)
             and name not in with_labels
-            and folded(name) not in EXPORTED
+            and folded(name) not in exported.COLUMNS
             and not _ROW_NUMBERS.fullmatch(folded(name))
         ]
         chosen = self._chosen(options.columns)
@@ -103,22 +88,16 @@ class Data:
                 self._originals = self._one_copy_of_each_paper(files, answered)
                 self.keys = self.keys[self._originals]
 
-        self.classes = Classes(_split(options.classes or []))
-        self.known = np.full(len(self.keys), None)
-        self.unconfirmed: dict[str, np.ndarray] = {}
-        if label_column and f"{label_column} (2)" in self.texts:
-            raise ValueError(f"Two columns are named {label_column!r}. Rename one.")
+        self.classes = file_labels.Classes(_split(options.classes or []))
+        self.known, self.unconfirmed = np.full(len(self.keys), None), dict[str, np.ndarray]()
         if label_column:
-            has_tags = bool(getattr(options, "tags", None))
-            self.known, self.classes = read_label_column(
-                self.texts, label_column, self.classes, has_tags
+            self.known, self.unconfirmed, self.classes = file_labels.read_label_column(
+                self.texts, label_column, self.classes, bool(options.tags)
             )
-            if has_tags:
-                self.unconfirmed = read_unconfirmed(self.texts, label_column, self.classes)
-            elif not (options.classes or answered):
-                check_are_classes(self.known, label_column)
-        elif LABEL in self.texts:
-            say(f"It is an export. To keep people's labels, pass --label-column {LABEL}")
+            if not (options.tags or options.classes or answered):
+                file_labels.check_are_classes(self.known, label_column)
+        elif exported.LABEL in self.texts:
+            say(f"It is an export. To keep people's labels, pass --label-column {exported.LABEL}")
 
     def fingerprints(self) -> np.ndarray:
         """Return a hash of each row, without its id, that outlasts a save by a spreadsheet."""
@@ -181,7 +160,7 @@ class Data:
         return columns
 
     def _ids(self) -> np.ndarray:
-        ids = apply_where(r"\.0$", as_name, tidied_column(self.texts[self.id_column]))
+        ids = apply_where(r"\.0$", file_labels.as_name, tidied_column(self.texts[self.id_column]))
         is_blank = ids == ""
         if is_blank.any():
             raise ValueError(f"Row {is_blank.idxmax()} has no id in the column {self.id_column!r}.")
@@ -232,7 +211,8 @@ def _stacked(tables: list[Table], paths: list[Path]) -> Table:
         file = str(path) if has_namesake else path.name
         rows = {number: f"{number} of {file}" for number in table.cells.index}
         renamed = table.cells.rename(index=rows, columns=names)
-        cells.append(renamed.drop(columns=FILE, errors="ignore").assign(**{FILE: file}))
+        own = renamed.drop(columns=exported.FILE, errors="ignore")
+        cells.append(own.assign(**{exported.FILE: file}))
         texts.append(table.texts.rename(index=rows, columns=names))
         formats |= {
             (rows[row], names[name]): form

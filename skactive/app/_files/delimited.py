@@ -1,17 +1,20 @@
 """CSV, TSV and plain text. The header decides the separator, and the rest is read strictly."""
 
+import codecs
 import csv
 import html
 import io
 import re
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 import pandas as pd
 
-from skactive.app._files.cells import LABEL, TEXT, restored, restored_column
+from skactive.app._files.cells import TEXT, apply_where, as_arrow, concatenated, spelled_column
+from skactive.app._files.exported import LABEL
 from skactive.app._files.header import FIRST_ROWS, Row, find_header, is_prose, under_header
 from skactive.app._files.table import MOST_CHARACTERS, MOST_ROWS, Table, cell_too_long, check_size
 
@@ -20,6 +23,11 @@ _SEPARATORS = "\t;,|"
 _QUOTED_CELL = re.compile(rf'(?<![^{_SEPARATORS}\r\n ])"(?:[^"]++|"")++"')
 _NEARLY_ALL = 0.9
 _QUOTES_ADVICE = "If quotes are plain letters in this file, pass --quotes no."
+# Spreadsheets run such text as a formula, unless it is a number or an apostrophe stands before it.
+_FORMULA = re.compile(r"(?![-+]?[.,]*\d[\d.,]*([eE][-+]?\d+)?\Z)'*(\s*[=+\-@]|[\t\r])")
+# A pattern in Arrow's syntax for the cells that may be such text, or may need quotes.
+_NOT_PLAIN = r"""^([^!-~]|['=+@]|-$|-.*[^\d.]|-\D)|["\r\n,\t]"""
+_ROWS_AT_ONCE = 50_000
 
 
 def read_delimited(file: TextIO, options: Namespace, usual: str | None) -> Table:
@@ -44,7 +52,8 @@ def read_delimited(file: TextIO, options: Namespace, usual: str | None) -> Table
     if separator == "\t" and not options.quotes and n_lines > table.cells.index[-1]:
         _refuse_quote_across_rows(file, dialect)
     if LABEL in table.cells:
-        return Table(table.cells.apply(restored_column).rename(columns=restored), notes=table.notes)
+        cells = table.cells.apply(partial(apply_where, "^'", _without_apostrophe))
+        return Table(cells.rename(columns=_without_apostrophe), notes=table.notes)
     return table
 
 
@@ -120,3 +129,26 @@ def _read_lines(file: TextIO) -> Table:
     lines = {at: line.rstrip("\r\n") for at, line in enumerate(_lines(file), 1) if line.strip()}
     note = "Each line is a text. If it is a table with a header, pass --header-row 1."
     return Table(pd.DataFrame({"text": pd.Series(lines, dtype=TEXT)}), notes=(note,))
+
+
+def _without_apostrophe(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
+
+
+def write_delimited(table: Table, file: BinaryIO, separator: str) -> None:
+    """Write what the csv module would. Arrow's own writer is as quick, but quotes every text."""
+
+    def escaped(text: str) -> str:
+        text = f"'{text}" if _FORMULA.match(text) else text
+        needs_quotes = re.search(f'["\r\n{separator}]', text)
+        return '"{}"'.format(text.replace('"', '""')) if needs_quotes else text
+
+    def write(cells: pd.DataFrame) -> None:
+        texts = (apply_where(_NOT_PLAIN, escaped, spelled_column(cells[name])) for name in cells)
+        lines = concatenated(map(as_arrow, texts), separator).to_numpy(zero_copy_only=False)
+        file.write("\r\n".join([*lines, ""]).encode())
+
+    file.write(codecs.BOM_UTF8 if table.is_from_spreadsheet else b"")
+    write(pd.DataFrame([list(table.cells)], dtype=object))
+    for start in range(0, len(table.cells), _ROWS_AT_ONCE):
+        write(table.cells.iloc[start : start + _ROWS_AT_ONCE])

@@ -11,24 +11,11 @@ import numpy as np
 import pandas as pd
 
 from skactive._input.vetting import label_key
-from skactive.app._files.cells import (
-    EXPORTED,
-    GAPS_AMONG_LABELS,
-    LABEL,
-    MODEL_LABEL,
-    SOURCE,
-    TEXT,
-    UNCONFIRMED,
-    choices_in,
-    folded,
-    matches,
-    tidied,
-)
+from skactive.app._files import exported
+from skactive.app._files.cells import GAPS_AMONG_LABELS, TEXT, choices_in, folded, matches, tidied
 from skactive.app._files.table import MOST_CLASSES
 from skactive.app._terminal import counted, listed, say
 
-FROM_PEOPLE = ["known", "queried"]
-FROM_LANGUAGE_MODEL = "language_model"
 # scikit-learn and screening tools mark a row without a label by -1.
 _MAY_BE_GAPS = GAPS_AMONG_LABELS | {"-1", "-1.0"}
 _LONGEST_LIST = 20_000
@@ -73,12 +60,19 @@ def as_name(text: str) -> str:
 
 def read_label_column(
     table: pd.DataFrame, column: str, given: Classes, has_tags: bool
-) -> tuple[np.ndarray, Classes]:
-    """Return each row's label or None, and the classes: those given, or else those found.
+) -> tuple[np.ndarray, dict[str, np.ndarray], Classes]:
+    """Return each row's label or None, an export's unconfirmed tags, and the classes.
 
-    With `has_tags`, a label is a tuple of names.
+    With `has_tags`, a label is a tuple of names. The classes are those given, or else those found.
     """
-    is_export, texts = folded(column) in EXPORTED, _label_cells(table, column)
+    if f"{column} (2)" in table:
+        raise ValueError(f"Two columns are named {column!r}. Rename one.")
+    is_export, texts = folded(column) in exported.COLUMNS, table[column]
+    if is_export:
+        texts = exported.labels_from_people(table, column)
+    elif matches(texts, "ASReview_(relevant|irrelevant|not_seen)").any():
+        # ASReview adds its decision to a reference's other notes.
+        texts = texts.str.extract("(ASReview_(?:ir)?relevant)", expand=False).fillna("")
     codes, distinct = pd.factorize(texts)
     cells, counts = [tidied(cell) for cell in distinct], np.bincount(codes)
     separator = separator_in(cells, given) if has_tags else None
@@ -96,14 +90,15 @@ def read_label_column(
     n_empty = counts[pd.isna(labels)].sum()
     if has_tags and n_empty and not is_export:
         say(f"{counted(n_empty, 'empty cell')} of {column!r}: not labelled. For no tag, write [].")
-    if given.names:
-        return labels[codes], classes
-    if has_tags:
-        _check_one_separator(classes)
-    elif not is_export:
-        _check_one_class_a_cell(pd.Series(labels[codes], texts.index).dropna())
-    # In this order, a class keeps its key on the page as the counts change.
-    return labels[codes], Classes(sorted(classes.names, key=label_key))
+    if not given.names:
+        if has_tags:
+            _check_one_separator(classes)
+        elif not is_export:
+            _check_one_class_a_cell(pd.Series(labels[codes], texts.index).dropna())
+        # In this order, a class keeps its key on the page as the counts change.
+        classes = Classes(sorted(classes.names, key=label_key))
+    unconfirmed = _read_unconfirmed(table, classes) if has_tags and is_export else {}
+    return labels[codes], unconfirmed, classes
 
 
 def class_in(cell: str, given: Classes, is_export: bool = False) -> str | None:
@@ -157,12 +152,10 @@ def separator_in(cells: list[str], given: Classes) -> str | None:
     return next((it for it in _SEPARATORS if any(re.search(it, cell) for cell in unlisted)), None)
 
 
-def read_unconfirmed(table: pd.DataFrame, column: str, tags: Classes) -> dict[str, np.ndarray]:
+def _read_unconfirmed(table: pd.DataFrame, tags: Classes) -> dict[str, np.ndarray]:
     """Return by tag the rows of an export whose labels say nothing about it."""
-    if folded(column) not in EXPORTED or UNCONFIRMED not in table:
-        return {}
     found: dict[str, list[int]] = {}
-    for row, cell in enumerate(table[UNCONFIRMED].tolist()):
+    for row, cell in enumerate(table.get(exported.UNCONFIRMED, [])):
         for name in tags_in(tidied(cell), Classes([]), None) or ():
             found.setdefault(tags.add(name), []).append(row)
     return {name: np.array(rows) for name, rows in found.items()}
@@ -230,39 +223,3 @@ def _check_one_separator(tags: Classes) -> None:
                 f"The column of tags has more than one separator, as in {name!r}. Use one "
                 "throughout. If that is one tag, list every tag in --classes."
             )
-
-
-def _label_cells(table: pd.DataFrame, column: str) -> pd.Series:
-    """Return a column's labels, without what a tool keeps in the same cells."""
-    if folded(column) in EXPORTED:
-        return _from_people(table, column)
-    if not matches(table[column], "ASReview_(relevant|irrelevant|not_seen)").any():
-        return table[column]
-    # ASReview adds its decision to a reference's other notes.
-    return table[column].str.extract("(ASReview_(?:ir)?relevant)", expand=False).fillna("")
-
-
-def _from_people(table: pd.DataFrame, column: str) -> pd.Series:
-    """Return an export's labels without the model's. One that was edited since is a person's."""
-    if folded(column) != LABEL or SOURCE not in table:
-        raise ValueError(
-            f"An export's labels need --label-column {LABEL}, and the column {SOURCE}, which "
-            "tells people's labels from the model's."
-        )
-    texts, is_taken = table[column], table[SOURCE].isin(FROM_PEOPLE)
-    if MODEL_LABEL in table:
-        is_corrected = _as_retyped(texts) != _as_retyped(table[MODEL_LABEL])
-        is_corrected &= ~is_taken & (texts != "")
-        if is_corrected.any():
-            say(f"Taking {counted(is_corrected.sum(), 'corrected label')} of the model's as known.")
-        is_taken |= is_corrected
-    elif not is_taken.all():
-        say(
-            f"Leaving out {counted((~is_taken).sum(), 'label')} of the model's. If you corrected "
-            f"one, set its {SOURCE} to known."
-        )
-    return texts.where(is_taken, "")
-
-
-def _as_retyped(texts: pd.Series) -> pd.Series:
-    return texts.map({text: label_key(text) for text in texts.unique()})

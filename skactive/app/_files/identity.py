@@ -1,6 +1,8 @@
 """What identifies a row. Stores hold these ids and fingerprints, so neither may ever change."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from hashlib import blake2b
 
 import numpy as np
@@ -8,17 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skactive.app._files.cells import (
-    apply_where,
-    as_arrow,
-    as_series,
-    canonical_column,
-    concatenated,
-    folded,
-    tidied_column,
-)
+from skactive.app._files import cells
+from skactive.app._files.cells import apply_where, as_arrow, as_series, folded
 
 _ROWS_AT_ONCE = 50_000
+_NOT_CANONICAL = rf"{cells.UNTIDY}|^-?\d+(,\d+|\.\d*0)$"
 _NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?$"
 # 1,234 alone may be a fraction, and is taken for one.
 _IN_THOUSANDS = re.compile(r"(-?\d{1,3}([ ',.])\d{3}(?:\2\d{3})*)((?!\2)[.,]\d+)?", re.ASCII)
@@ -41,57 +37,52 @@ def content_ids(texts: pd.DataFrame) -> np.ndarray:
 
     The order of rows and columns, empty cells, and the file's format make no difference.
     """
-    return _digests({name: canonical_column(texts[name]) for name in texts}, size=12)
+    return _digests(texts, partial(apply_where, _NOT_CANONICAL, _canonical), size=12)
 
 
 def fingerprints(texts: pd.DataFrame) -> np.ndarray:
     """Return a hash of each row that stays the same when a spreadsheet saves the file again."""
-    return _digests({name: as_saved_again(texts[name]) for name in texts}, size=8)
+    return _digests(texts, as_saved_again, size=8)
 
 
-def _digests(columns: dict[str, pd.Series], size: int) -> np.ndarray:
-    names = sorted(columns, key=folded)
-    arrays = [as_arrow(columns[name]) for name in names]
+def _digests(texts: pd.DataFrame, reduced: Callable, size: int) -> np.ndarray:
+    """Hash each row, as one line for each cell that is not empty: its column, a tab, its text."""
     digests: list[str] = []
-    for start in range(0, len(arrays[0]), _ROWS_AT_ONCE):
-        # Neither a name nor a value can hold a tab or a line end, so no two rows read the same.
-        entries = [
-            part
-            for name, values in zip(names, arrays, strict=True)
-            for part in _entry(folded(name), values.slice(start, _ROWS_AT_ONCE))
-        ]
-        rows = concatenated(entries).cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+    for start in range(0, len(texts), _ROWS_AT_ONCE):
+        parts: list[pa.Array | str] = []
+        for name in sorted(texts, key=folded):
+            values = as_arrow(reduced(texts[name].iloc[start : start + _ROWS_AT_ONCE]))
+            # Neither a name nor a value can hold a tab or a line end, so no two rows read the same.
+            line = [f"{folded(name)}\t", values, "\n"]
+            is_empty = pc.equal(pc.binary_length(values), 0)
+            has_gaps = pc.any(is_empty).as_py()
+            parts += [pc.if_else(is_empty, values, cells.concatenated(line))] if has_gaps else line
+        rows = cells.concatenated(parts).cast(pa.large_binary()).to_numpy(zero_copy_only=False)
         digests += [blake2b(row, digest_size=size).hexdigest() for row in rows]
     return np.array(digests, dtype=object)
 
 
-def _entry(name: str, values: pa.Array) -> list[pa.Array | str]:
-    """Return the parts that a column adds to each row's text. An empty cell adds nothing."""
-    parts = [f"{name}\t", values, "\n"]
-    is_empty = pc.equal(pc.binary_length(values), 0)
-    if pc.any(is_empty).as_py():
-        return [pc.if_else(is_empty, values, concatenated(parts))]
-    return parts
+def _canonical(text: str) -> str:
+    """Return the text that goes into a row's id, in which 2,50 and 2.5 are the same."""
+    text = cells.tidied(text)
+    if not re.fullmatch(r"-?\d+[.,]\d+", text):
+        return text
+    whole, fraction = text.replace(",", ".").split(".")
+    # Three digits may be thousands, and 1,000 is not 1.
+    fraction = fraction if len(fraction) == 3 else fraction.rstrip("0")
+    return f"{whole}.{fraction}" if fraction else whole
 
 
 def as_saved_again(texts: pd.Series) -> pd.Series:
     """Reduce each cell to what survives a spreadsheet, which retypes numbers, dates and truths."""
+    is_number = cells.matches(texts, _NUMBER)
+    if not is_number.all():
+        texts = apply_where(_MAY_BE_RETYPED, _plainly, cells.tidied_column(texts))
+        is_number = cells.matches(texts, _NUMBER)
     array = as_arrow(texts)
-    is_number = pc.match_substring_regex(array, _NUMBER)
-    if pc.all(is_number).as_py():
-        return as_series(_coded(array), texts.index)
-    texts = apply_where(_MAY_BE_RETYPED, _plainly, tidied_column(texts))
-    array = as_arrow(texts)
-    is_number = pc.match_substring_regex(array, _NUMBER)
-    if not pc.any(is_number).as_py():
-        return texts
-    coded = pc.replace_with_mask(array, is_number, _coded(array.filter(is_number)))
-    return as_series(coded, texts.index)
-
-
-def _coded(texts: pa.Array) -> pa.Array:
-    numbers = pc.replace_substring(texts, ",", ".").cast(pa.float64())
-    return pa.array(_number_codes(numbers.to_numpy())).cast(texts.type)
+    numbers = pc.replace_substring(array.filter(is_number), ",", ".").cast(pa.float64())
+    codes = pa.array(_number_codes(numbers.to_numpy())).cast(array.type)
+    return as_series(pc.replace_with_mask(array, is_number, codes), texts.index)
 
 
 def _number_codes(numbers: np.ndarray) -> np.ndarray:

@@ -44,8 +44,7 @@ def _parsed(text: str, place: str) -> Any:
 
 
 def _as_table(records: Iterable[tuple[int, Any]], noun: str) -> Table:
-    rows: dict[int, dict] = {}
-    names: set[str] = set()
+    rows, names = {}, set[str]()
     for number, record in records:
         if not isinstance(record, dict):
             raise ValueError(f"{noun} {number} is no object. {_SHAPES}")

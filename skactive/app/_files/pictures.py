@@ -4,6 +4,7 @@ import hashlib
 import io
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,15 +17,8 @@ from skactive.app._terminal import counted, listed, progress, say
 
 SUFFIXES = [".jpg", ".jpeg", ".png", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".heic", ".heif"]
 # Pillow reports some damage as a SyntaxError.
-UNREADABLE = (
-    OSError,
-    ValueError,
-    SyntaxError,
-    EOFError,
-    RuntimeError,
-    struct.error,
-    Image.DecompressionBombError,
-)
+_DAMAGED = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error)
+_UNREADABLE = (*_DAMAGED, Image.DecompressionBombError)
 _FORMATS = ["JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "HEIF"]
 _ON_SCREEN = (1600, 1600)
 _LIGHT = 200
@@ -49,14 +43,14 @@ def read_folder(folder: Path) -> Table:
         "picture": [path.as_posix() for path in paths],
         "folder": ["/".join(path.parts[:-1]) for path in paths],
         # With this in its id, an answer never passes to another picture of the same name.
-        "checksum": [checksum(folder / path) for path in paths],
+        "checksum": [_checksum(folder / path) for path in paths],
     }
     cells = pd.DataFrame(columns, index=range(1, len(paths) + 1), dtype=object)
     note = f"Left out, as no known kind of picture: {listed(map(str, sorted(others)))}."
     return Table(cells, main_columns=("picture",), notes=(note,) if others else ())
 
 
-def checksum(path: Path) -> str:
+def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         # The letter keeps a spreadsheet from taking it for a number.
         return "x" + hashlib.file_digest(file, "sha256").hexdigest()[:24]
@@ -67,22 +61,26 @@ def located(folder: Path, name: str) -> Path:
     return folder / name.strip().replace("\\", "/")
 
 
-def as_jpeg(folder: Path, name: str) -> bytes:
-    """Return the picture for the page. It is drawn anew, so no other kind of file is ever sent."""
+def as_jpeg(folder: Path, name: str) -> bytes | None:
+    """Return the picture for the page, if it can be read.
+
+    It is drawn anew, so no other kind of file is ever sent.
+    """
     encoded = io.BytesIO()
-    _opened(located(folder, name), _ON_SCREEN).save(encoded, "JPEG", quality=92)
-    return encoded.getvalue()
+    with suppress(*_UNREADABLE):
+        _opened(located(folder, name), _ON_SCREEN).save(encoded, "JPEG", quality=92)
+    return encoded.getvalue() or None
 
 
 def open_pictures(paths: list[str], size: tuple[int, int]) -> Iterator[tuple[int, Image.Image]]:
     """Yield the position and image of each picture that can be read, and name the others."""
     failures, n_read = [], 0
-    with progress("Pictures", len(paths), "pictures") as bar:
+    with progress("Pictures", len(paths)) as bar:
         for position, path in enumerate(paths):
             bar.update()
             try:
                 image = _opened(Path(path), size) if path else None
-            except UNREADABLE as error:
+            except _UNREADABLE as error:
                 failures.append(f"{path} ({getattr(error, 'strerror', None) or error})")
                 continue
             if image:

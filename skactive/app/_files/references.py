@@ -15,11 +15,12 @@ import rispy
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
-from skactive.app._files.cells import EXPORTED, folded, spelled, tidied
+from skactive.app._files import exported
+from skactive.app._files.cells import folded, spelled, tidied
 from skactive.app._files.table import Table, check_size
 
 _TAG = re.compile(r"^([A-Z][A-Z0-9])  -", re.MULTILINE)
-_OUR_NOTE = re.compile(rf"^N1  - ({'|'.join(EXPORTED)}): (.*)\n", re.MULTILINE)
+_OUR_NOTE = re.compile(rf"^N1  - ({'|'.join(exported.COLUMNS)}): (.*)\n", re.MULTILINE)
 # The columns that say what a paper is about. Databases differ in the tags that they use for them.
 PAPER = {"title": "primary_title", "abstract": "notes_abstract"}
 # The fields of other formats that RIS has a tag for. The others are kept as notes.
@@ -129,7 +130,7 @@ def same_papers(texts: pd.DataFrame, files: np.ndarray) -> np.ndarray:
 def write_references(table: Table, file: BinaryIO) -> None:
     if len(table.references) != len(table.cells):
         raise ValueError("Only references can be written as RIS.")
-    added = table.cells[[name for name in EXPORTED if name in table.cells]]
+    added = table.cells[[name for name in exported.COLUMNS if name in table.cells]]
     for reference, cells in zip(table.references, added.to_dict("records"), strict=True):
         texts = {name: tidied(spelled(cell)) for name, cell in cells.items()}
         notes = "".join(f"N1  - {name}: {text}\n" for name, text in texts.items() if text)

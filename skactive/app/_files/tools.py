@@ -10,7 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from skactive.app._files.cells import EXPORTED, choices_in, folded, spelled
+from skactive.app._files import exported
+from skactive.app._files.cells import choices_in, folded, spelled
 from skactive.app._files.references import PAPER, as_reference
 from skactive.app._files.table import Table
 from skactive.app._terminal import listed
@@ -89,7 +90,7 @@ def _papers(table: Table) -> Table:
     for row in table.cells.rename(columns=folded).to_dict("records"):
         authors = spelled(row.pop("authors", "") or row.pop("author names", ""))
         fields = [("authors", name) for name in re.split(r"; |(?<=\.), ", authors)]
-        fields += [(name, spelled(cell)) for name, cell in row.items() if name not in EXPORTED]
+        fields += [(name, spelled(row[name])) for name in row if name not in exported.COLUMNS]
         references.append(as_reference(fields, _RIS_TAGS))
     main = tuple(name for name in table.cells if folded(name) in PAPER)
     return table._replace(main_columns=main, references=tuple(references))

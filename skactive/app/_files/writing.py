@@ -1,6 +1,5 @@
 """From a table to a file, in the format that its name ends in."""
 
-import codecs
 import os
 import shutil
 from collections.abc import Callable, Iterable
@@ -13,21 +12,13 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
-from skactive.app._files.cells import (
-    apply_where,
-    as_arrow,
-    concatenated,
-    defused_column,
-    spelled,
-    spelled_column,
-)
+from skactive.app._files.cells import spelled, spelled_column
+from skactive.app._files.delimited import write_delimited
 from skactive.app._files.json import write_json_array, write_json_lines
 from skactive.app._files.references import write_references
 from skactive.app._files.table import Table
 from skactive.app._files.workbooks import write_xlsx
 from skactive.app._terminal import progress
-
-_ROWS_AT_ONCE = 50_000
 
 
 def formats_for(table: Table) -> list[str]:
@@ -36,8 +27,9 @@ def formats_for(table: Table) -> list[str]:
     return [extension for extension in WRITERS if is_ris or extension != ".ris"]
 
 
-def check_output(path: Path, extensions: Iterable[str], inputs: Iterable[Path | None]) -> None:
-    if path.suffix.lower() not in extensions:
+def check_output(path: Path, inputs: Iterable[Path | None], extensions: Iterable[str] = ()) -> None:
+    """Refuse a path that cannot be written. By default it may end as any table does."""
+    if path.suffix.lower() not in (extensions := extensions or WRITERS):
         raise ValueError(f"The name of {path} must end in one of {', '.join(extensions)}.")
     if not path.parent.is_dir():
         raise ValueError(f"There is no folder {path.parent}.")
@@ -68,25 +60,6 @@ def replace_file(path: Path, write: Callable[[BinaryIO], object]) -> None:
         partial_file.unlink(missing_ok=True)
 
 
-def _write_delimited(table: Table, file: BinaryIO, separator: str) -> None:
-    """Write what the csv module would. Arrow's own writer is as quick, but quotes every text."""
-
-    def write(cells: pd.DataFrame) -> None:
-        texts = (defused_column(spelled_column(cells[name])) for name in cells)
-        columns = (as_arrow(apply_where(f'["\r\n{separator}]', _quoted, it)) for it in texts)
-        lines = concatenated([concatenated(columns, separator), "\r\n"])
-        file.write("".join(lines.to_numpy(zero_copy_only=False)).encode())
-
-    file.write(codecs.BOM_UTF8 if table.is_from_spreadsheet else b"")
-    write(pd.DataFrame([list(table.cells)], dtype=object))
-    for start in range(0, len(table.cells), _ROWS_AT_ONCE):
-        write(table.cells.iloc[start : start + _ROWS_AT_ONCE])
-
-
-def _quoted(text: str) -> str:
-    return '"{}"'.format(text.replace('"', '""'))
-
-
 def _write_parquet(table: Table, file: BinaryIO) -> None:
     columns = {name: _with_one_type(table.cells[name]) for name in table.cells}
     pyarrow.parquet.write_table(pyarrow.table(columns), file)
@@ -96,10 +69,7 @@ def _with_one_type(column: pd.Series) -> pyarrow.Array:
     """Give the column one type. A workbook's empty cells are "", also among numbers."""
     if isinstance(column.dtype, pd.ArrowDtype):
         return pyarrow.array(column)
-    if column.dtype == object:
-        cells = [cell if spelled(cell) else None for cell in column]
-    else:
-        cells = column
+    cells = [it if spelled(it) else None for it in column] if column.dtype == object else column
     with suppress(pyarrow.ArrowException, OverflowError, UnicodeError):
         array = pyarrow.array(cells)
         if "struct<>" not in str(array.type):  # Parquet cannot hold an empty JSON object
@@ -108,8 +78,8 @@ def _with_one_type(column: pd.Series) -> pyarrow.Array:
 
 
 WRITERS: dict[str, Callable[[Table, BinaryIO], None]] = {
-    ".csv": partial(_write_delimited, separator=","),
-    ".tsv": partial(_write_delimited, separator="\t"),
+    ".csv": partial(write_delimited, separator=","),
+    ".tsv": partial(write_delimited, separator="\t"),
     ".xlsx": write_xlsx,
     ".jsonl": write_json_lines,
     ".json": write_json_array,

@@ -3,22 +3,25 @@
 import io
 from typing import Any
 
+import numpy as np
+
 from skactive._page.classes import label_named
 from skactive._page.desk import Desk
 from skactive._page.job import Field, Job, Refusal
-from skactive.app._commands.export import exported_table, labelled_table
-from skactive.app._files.data import Data
-from skactive.app._files.pictures import UNREADABLE, as_jpeg
+from skactive.app._files.cells import as_arrow, concatenated
+from skactive.app._files.pictures import as_jpeg
 from skactive.app._files.table import Table
 from skactive.app._files.writing import WRITERS, formats_for
 from skactive.app._job.findings import Findings
-from skactive.app._job.plan import Plan, Search, Task, change_plan
+from skactive.app._job.labelled import exported_table, labelled_table
+from skactive.app._job.measurement import quality
+from skactive.app._job.plan import Plan, Search, Task, begin_task, change_plan
 from skactive.app._job.progress import Progress
 from skactive.app._job.project import Project
 from skactive.app._job.questions import Questions
 from skactive.app._job.report import report
-from skactive.app._job.tasks import begin_task
 
+ROLES = ["label_column", "id_column", "suggested_column", "confidence_column"]
 _USUAL_RECALL = 0.95
 _FORMATS = {".xlsx": "Excel", ".jsonl": "JSON Lines", ".parquet": "Parquet"}
 
@@ -31,8 +34,9 @@ class FileJob(Job):
 
     def __init__(self, project: Project, about: str | None = None) -> None:
         self._project, self.record, self.ids = project, project.record, project.position
-        self.given_classes, self.has_tags = project.given_classes(), project.has_tags
-        self._columns = {name: project.data.shown[name].array for name in project.data.columns}
+        listed = project.data.classes.names if project.options.classes else []
+        self.given_classes = [project.spellings[name] for name in listed]
+        self.has_tags = project.has_tags
         self._file_labels: tuple[dict, dict] = {}, {}
         self._findings, self.desk = Findings(project), Desk(self)
         self._questions = Questions(self._findings, self.desk)
@@ -48,11 +52,9 @@ class FileJob(Job):
         """Begin the goal that the options name, unless the job has begun it already."""
         options, record = self._project.options, self.record
         if options.overlap is not None:
-            change_plan(self.record, overlap=options.overlap)
+            change_plan(record, overlap=options.overlap)
         if options.suggested_column != Plan.of(record).column_to_check:
-            change_plan(
-                self.record, search=None, task=None, column_to_check=options.suggested_column
-            )
+            change_plan(record, search=None, task=None, column_to_check=options.suggested_column)
         sought = self._project.sought()
         if sought is None:
             return
@@ -69,9 +71,8 @@ class FileJob(Job):
     def choices(self) -> dict[str, Any]:
         """Return the job's settings as the start screen shows them."""
         project, sought = self._project, self._findings.sought
-        roles = ["label_column", "id_column", "suggested_column", "confidence_column"]
-        given = {name: getattr(project.options, name) for name in roles}
-        given = {name: column and project.data.named(column) for name, column in given.items()}
+        columns = {role: getattr(project.options, role) for role in ROLES}
+        given = {role: name and project.data.named(name) for role, name in columns.items()}
         given |= {"tags": self.has_tags, "find": None if sought is None else str(sought)}
         given["about"] = self.record.classes.get(sought)
         return {"given": given, "hasAnswers": bool(self.record.answers)}
@@ -87,28 +88,20 @@ class FileJob(Job):
         return self._file_labels[1]
 
     def show(self, row_id: Any) -> list[Field]:
-        project = self._project
-        row = project.file_rows[project.position[row_id]]
-        return [
-            Field(name, texts[row], name in project.features.pictures and bool(texts[row]))
-            for name, texts in self._columns.items()
-        ]
+        pictures, cells = self._project.features.pictures, self._project.shown(row_id)
+        return [Field(name, text, name in pictures and bool(text)) for name, text in cells.items()]
 
     def texts(self, ids: list) -> list[str]:
         """A row is also found by its id, and by other columns that are not shown."""
-        project, data = self._project, self._project.data
-        rows = project.file_rows[[project.position[each] for each in ids]]
+        data, rows = self._project.data, np.fromiter(map(self._project.file_row, ids), np.intp)
         hidden = [] if data.path.is_dir() else [it for it in data.content if it not in data.columns]
-        columns = [*self._columns.values(), *(data.texts[name].array for name in hidden)]
-        return list(map(" ".join, zip(*(it.take(rows).tolist() for it in columns), strict=True)))
+        columns = [*(data.shown[it] for it in data.columns), *(data.texts[it] for it in hidden)]
+        return concatenated((as_arrow(each).take(rows) for each in columns), " ").to_pylist()
 
     def picture(self, row_id: Any, field: int) -> bytes | None:
-        fields = dict(enumerate(self.show(row_id)))
-        if field not in fields or not fields[field].is_picture:
-            return None
-        project = self._project
-        row = project.file_rows[project.position[row_id]]
-        return picture_in(project.data, row, fields[field].text)
+        shown = dict(enumerate(self.show(row_id))).get(field)
+        folder = self._project.data.folders[self._project.file_row(row_id)]
+        return as_jpeg(folder, shown.text) if shown and shown.is_picture else None
 
     def likeliest(self, row_id: Any) -> list:
         return self._questions.hints.likeliest(self._project.position[row_id])
@@ -134,10 +127,8 @@ class FileJob(Job):
 
     def status(self) -> dict[str, Any]:
         project = self._project
-        sizes = {"rows": len(project.ids), "known": len(project.known())}
-        return (
-            self._progress.status() | sizes | {"title": project.data.path.name, "hasSettings": True}
-        )
+        about = {"title": project.data.path.name, "hasSettings": True, "rows": len(project.ids)}
+        return self._progress.status() | about | {"known": len(project.known())}
 
     def downloads(self) -> list[list[str]]:
         data = self._project.data
@@ -150,7 +141,7 @@ class FileJob(Job):
         return [*tables, model, ["report", "A report, to read or print"]]
 
     def quality(self) -> dict[str, Any]:
-        return self._findings.quality()
+        return quality(self._findings)
 
     def download(self, what: str) -> tuple[str, bytes]:
         path = self._project.data.path
@@ -185,7 +176,10 @@ class FileJob(Job):
                 self._distrust()
                 self._check(max_error)
             case "fix" if self._project.suggestions or self._project.known():
-                self._fix(_count(value))
+                max_queries = self._findings.n_paid_by_audits() + _count(value)
+                if self._project.suggestions is None:
+                    self._distrust()
+                begin_task(self._project, "check", max_queries=max_queries)
             case "evaluate":
                 self._need_two_classes()
                 begin_task(self._project, "evaluate", n_samples=_count(value))
@@ -218,11 +212,6 @@ class FileJob(Job):
         self._project.check_file_labels()
         change_plan(self.record, search=None, column_to_check=self._project.options.label_column)
 
-    def _fix(self, n_rows: int) -> None:
-        if self._project.suggestions is None:
-            self._distrust()
-        begin_task(self._project, "check", max_queries=self._findings.n_paid_by_audits() + n_rows)
-
     def _need_two_classes(self) -> None:
         if not self._project.has_two_classes():
             raise Refusal("That needs labels of at least two classes. Label some more first.")
@@ -230,14 +219,6 @@ class FileJob(Job):
     def _find(self, label: Any, min_recall: float) -> None:
         search = Search(label, min_recall, self.record.length)
         change_plan(self.record, search=search, task=Task("recall", None, min_recall=min_recall))
-
-
-def picture_in(data: Data, row: int, name: str) -> bytes | None:
-    """Return the picture that a cell in this row of the file names, if it can be read."""
-    try:
-        return as_jpeg(data.folders[row], name)
-    except UNREADABLE:
-        return None
 
 
 def _count(value: Any) -> int:

@@ -1,29 +1,33 @@
 """What is known to be true of a job: its statements that still stand, in plain words."""
 
+import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence, Sized
 from typing import Any
 
 import numpy as np
 
 from skactive._page.opinions import is_disputed, is_drawn, lacks_second
-from skactive._record.statements import Statement, make_statement, statements
-from skactive.app._job import side_file, wording
+from skactive._record.statements import Statement, statements
+from skactive.app._job import side_file
 from skactive.app._job.plan import Plan
 from skactive.app._job.project import Project
 from skactive.app._terminal import counted
-from skactive.audit import Evaluation, TagEvaluation
 from skactive.audit._few_errors import KIND as FEW_ERRORS
 
-_MOST_CONFUSIONS = 10
+_MOST_NAMED = 3
+_CAUSES = {
+    "rows": "the file's rows have changed",
+    "settings": "the job's settings have changed",
+    "answers": "a label has changed, or too many have proved wrong",
+}
 
 
 class Findings:
     """A job's statements. They are judged again whenever its record has grown."""
 
     def __init__(self, project: Project) -> None:
-        self.project, self._record = project, project.record
-        self.view = project.view()
+        self.project, self._record, self.view = project, project.record, project.view()
         self._read: dict[str, tuple[int, list[Statement]]] = {}
         self.running_recall: Callable[[], float] = lambda: 0  # of an audit that is under way
         self._from_side_file = side_file.carry_over(project, self.view)
@@ -38,8 +42,12 @@ class Findings:
                 self._read[kind] = record.length, found
             return self._read[kind][1]
 
-    def _standing(self, kind: str) -> list[Statement]:
+    def standing(self, kind: str) -> list[Statement]:
         return [each for each in reversed(self._all(kind)) if each.withdrawn is None]
+
+    def why_withdrawn(self, kind: str) -> list[str]:
+        causes = [_CAUSES[each.withdrawn] for each in self._all(kind)[-1:] if each.withdrawn]
+        return [f"An earlier check no longer holds, because {cause}." for cause in causes]
 
     @property
     def sought(self) -> Any:
@@ -49,13 +57,12 @@ class Findings:
 
     def certificate(self) -> Statement | None:
         """Return the best bound on the wrong labels that still holds."""
-        return min(
-            self._standing(FEW_ERRORS), key=lambda it: it.values["error_bound"], default=None
-        )
+        found = self.standing(FEW_ERRORS)
+        return min(found, key=lambda each: each.values["error_bound"], default=None)
 
     def recall(self) -> Statement | None:
         """Return the best bound on the recall of the sought class that still holds."""
-        found = [it for it in self._standing("recall") if it.values["pos_label"] == self.sought]
+        found = [it for it in self.standing("recall") if it.values["pos_label"] == self.sought]
         return max(found, key=lambda each: each.values["recall_bound"], default=None)
 
     def statement(self) -> Statement | None:
@@ -96,8 +103,14 @@ class Findings:
                     found[row] = "owed"
         return found
 
-    def _about_second_opinions(self) -> list[str]:
-        counts, said = Counter(self.second_opinions().values()), []
+    def sentences(self) -> list[str]:
+        """Return the statement and its limits, or else why an earlier one was withdrawn."""
+        statement, counts = self.statement(), Counter(self.second_opinions().values())
+        if self.sought is None:
+            said = self._about_errors(statement) if statement else self.why_withdrawn(FEW_ERRORS)
+        else:
+            limits = unchecked(statement.trusted) if statement else self.why_withdrawn("recall")
+            said = [self._about_recall(), *limits]
         if counts["owed"]:
             said.append(f"A second opinion is still owed on {counted(counts['owed'], 'row')}.")
         if counts["disputed"]:
@@ -105,42 +118,45 @@ class Findings:
             said.append(f"In {disputes} not yet settled, the first answer stands.")
         return said
 
-    def sentences(self) -> list[str]:
-        """Return the statement and its limits, or else why an earlier one was withdrawn."""
-        statement, said = self.statement(), []
-        if self.sought is not None:
-            said = [
-                wording.recall_bound(self.sought, *self.n_found_and_read(), self.recall_bound())
-            ]
-        if statement is None:
-            earlier = self._all(FEW_ERRORS if self.sought is None else "recall")
-            said += [wording.withdrawn(each.withdrawn) for each in earlier[-1:] if each.withdrawn]
-        elif self.sought is None:
-            said = self._about_certificate(statement)
-        elif n_trusted := len(statement.trusted):
-            said.append(f"The {counted(n_trusted, 'label')} in the file went unchecked.")
-        return said + self._about_second_opinions()
+    def _about_recall(self) -> str:
+        (n_found, n_read), bound = self.n_found_and_read(), self.recall_bound()
+        found = f"You found {counted(n_found, 'row')} of “{self.sought}” in {n_read:,} read."
+        if not (bound and n_found):
+            return f"{found} It is not yet certain what share of all that is."
+        if bound == 1:
+            return f"{found} With 95% confidence, there are no more."
+        return f"{found} With 95% confidence, that is at least {at_least(bound)} of all there are."
 
-    def _about_certificate(self, certificate: Statement) -> list[str]:
+    def _about_errors(self, certificate: Statement) -> list[str]:
         project, values = self.project, certificate.values
         bound, had_target = values["error_bound"], values.get("had_target", True)
-        said = [
-            wording.error_bound(bound, len(certificate.trusted), project.has_copies, had_target)
-        ]
+        counting = ", counting equal rows once" if project.has_copies else ""
+        claim = f"with 95% confidence, at most {at_most(bound)} of all labels are wrong{counting}."
+        if len(certificate.trusted):
+            trusted = counted(len(certificate.trusted), "label")
+            rest = f"If they are right, then {claim}" if bound else "You gave the rest."
+            said = [f"The {trusted} in the file went unchecked, on trust. {rest}"]
+        else:
+            done = "The labels passed a check" if had_target else "Your checks are done"
+            said = [f"{done}: {claim}" if bound else "Every label is from a person."]
+        corrected = "That is after correction, so it holds for the labels that you download"
         if project.suggestions is not None:
             n_changed = np.count_nonzero(certificate.labels != project.suggestions.labels())
             n_by_people = self.n_checked_and_corrected()[1]
             said.append(
-                "That is after correction, so it holds for the labels that you download: people "
-                f"changed {n_by_people:,} of the suggestions, and the model "
+                f"{corrected}: people changed {n_by_people:,} of the suggestions, and the model "
                 f"{n_changed - n_by_people:,} more."
             )
         elif bound:
-            said.append("That is after correction, so it holds for the labels that you download.")
+            said.append(f"{corrected}.")
         if bound and not had_target:
             said.append("Few rows went into that bound. “Check the result” can show a lower one.")
         if rare := self.too_rare(certificate):
-            said.append(wording.too_rare_to_check(rare, round(bound * len(certificate.labels))))
+            n_wrong = round(bound * len(certificate.labels))
+            said.append(
+                f"That says little about {named(rare)}: a class with no more rows than the "
+                f"{n_wrong:,} that may be wrong can be mostly missed."
+            )
         return said + values.get("caveats", [])
 
     def too_rare(self, certificate: Statement) -> list:
@@ -152,82 +168,22 @@ class Findings:
         classes = sorted(self._record.labels_in_use(), key=counts.__getitem__)
         return [label for label in classes if n_wrong and counts[label] <= n_wrong]
 
-    def keep_evaluation(self, result: Evaluation | TagEvaluation, n_learnt: int) -> None:
-        """Keep the figures as a statement, which rests on every label known by now."""
-        values: dict[str, Any] = {"n_samples": result.n_samples, "n_learnt": n_learnt}
-        if isinstance(result, TagEvaluation):
-            by_class = result.shares, result.precision, result.recall
-            values |= {"f1": [_plain(result.micro_f1), _plain(result.macro_f1)], "confusions": []}
-        else:
-            by_class = result.shares, result.precision_on_new_rows, result.recall_on_new_rows
-            values |= {"new": _plain(result.accuracy_on_new_rows)}
-            values |= {"accuracy": _plain(result.accuracy), "confusions": _confusions(result)}
-        values["classes"] = [
-            [name, *(_plain(it[name]) for it in by_class)] for name in result.shares
-        ]
-        known = result.known_labels
-        make_statement(self.view, "figures", values, known, known)
 
-    def accuracy(self) -> list[str]:
-        """Return a sentence on the last measurement that still holds, if there is one."""
-        return [wording.how_right(each.values) for each in self._standing("figures")[:1]]
-
-    def quality(self) -> dict[str, Any]:
-        """Return the last measurement of the model, as sentences and tables."""
-        standing = self._standing("figures")
-        if not standing:
-            earlier = [each.withdrawn for each in self._all("figures") if each.withdrawn]
-            text = [wording.withdrawn(cause) for cause in earlier[-1:]]
-            return {"text": [*text, "The model has not been measured."], "tables": []}
-        values = standing[0].values
-
-        def name(label: Any) -> str:
-            return str(self._record.name_now(label, standing[0].number))
-
-        ranges = "Each range in brackets is proven to hold with 95% confidence, by itself."
-        if "new" in values:
-            ranges = (
-                "The ranges in brackets are for 95% confidence, each by itself. Those for this "
-                "file are proven. Those for new rows are estimates, for rows like the ones here."
-            )
-        text = [
-            *self.accuracy(),
-            f"This rests on {counted(values['n_samples'], 'row')} drawn at random. {ranges} A "
-            "model that you download also learns from these, and from any suggested labels.",
-        ]
-        noun, rows = (
-            "tag" if "f1" in values else "class",
-            "new" if "new" in values else "this file's",
-        )
-        classes = {
-            "title": f"Each {noun}, on {rows} rows",
-            "headings": [
-                noun.capitalize(),
-                "Share of this file",
-                "Right when the model says so",
-                "Of its rows, the model finds",
-            ],
-            "rows": [[name(label), *map(wording.interval, it)] for label, *it in values["classes"]],
-        }
-        confusions = {
-            "title": "The commonest confusions in this file",
-            "headings": ["True class", "Taken for", "Rows, estimated"],
-            "rows": [
-                [name(true), name(other), f"{n:,}"] for true, other, n in values["confusions"]
-            ],
-        }
-        return {"text": text, "tables": [each for each in (classes, confusions) if each["rows"]]}
+def at_most(share: float) -> str:
+    """Return a percentage that is rounded up, so that an upper bound stays true."""
+    return f"{math.ceil(round(1000 * share, 6)) / 10:g}%"
 
 
-def _confusions(result: Evaluation) -> list[list]:
-    confusion, classes = result.confusion * (1 - np.eye(len(result.classes))), list(result.shares)
-    worst = np.argsort(-confusion, axis=None, kind="stable")[:_MOST_CONFUSIONS]
-    return [
-        [classes[true], classes[predicted], round(float(confusion[true, predicted]))]
-        for true, predicted in zip(*np.unravel_index(worst, confusion.shape), strict=True)
-        if confusion[true, predicted] >= 0.5
-    ]
+def at_least(share: float) -> str:
+    return f"{math.floor(round(1000 * share, 6)) / 10:g}%"
 
 
-def _plain(figure: Any) -> list[float | None]:
-    return [None if np.isnan(each) else float(each) for each in figure]
+def named(classes: Sequence) -> str:
+    names = [f"“{label}”" for label in classes[:_MOST_NAMED]]
+    if len(classes) > _MOST_NAMED:
+        names.append(f"{len(classes) - _MOST_NAMED} more")
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def unchecked(rows: Sized) -> list[str]:
+    return [f"The {counted(len(rows), 'label')} in the file went unchecked."] if len(rows) else []

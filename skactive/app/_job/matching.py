@@ -1,10 +1,8 @@
 """Keeping stored answers on their rows when the job's files are saved again, edited or added to."""
 
 from argparse import Namespace
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +15,6 @@ from skactive.app._files.cells import TEXT, folded
 from skactive.app._files.data import Data
 from skactive.app._files.identity import as_saved_again, content_ids, fingerprints
 from skactive.app._files.reading import read_table
-from skactive.app._job.settings import within_folder
 from skactive.app._terminal import counted, listed, say
 
 # The record's preference that describes the file as the job last saw it.
@@ -86,38 +83,26 @@ def matched_keys(data: Data, marks: np.ndarray, record: Record, options: Namespa
     return np.array([former.get(key, key) for key in keys], dtype=object)
 
 
-def settle_changed_rows(
-    data: Data, file_rows: np.ndarray, record: Record, choice: str | None
-) -> None:
-    """Keep or withdraw the answers whose ids now have other content. With no choice, raise.
-
-    `file_rows` are the rows of `record.row_fingerprints`, in their order.
-    """
-    marks = record.row_fingerprints or {}
+def settle_changed_rows(data: Data, file_row: Callable, record: Record, choice: str | None) -> None:
+    """Keep or withdraw the answers whose ids now have other content. With no choice, raise."""
+    in_pool, first = record.row_fingerprints or {}, _first_columns(data, record)
+    marks = {key: in_pool[key] for key in record.answers if key in in_pool}
     changed = changed_ids(record, marks)
-    if changed and not data.id_column:  # Then an id is itself a hash of the content.
-        choice = "keep"
-    if changed and choice is None:
-        rows = dict(zip(marks, file_rows, strict=True))
+    if changed and first:  # Perhaps no cell has changed, but other columns count as content now.
+        then = fingerprints(data.texts[first].iloc[list(map(file_row, changed))])
+        pairs = zip(changed, then, strict=True)
+        record.tie({key: marks[key] for key, mark in pairs if mark in record.contents[key]})
+        changed = changed_ids(record, marks)
+    if changed and data.id_column and choice is None:
+        texts = data.texts[data.columns]
         examples = [
-            [str(key), " · ".join(data.texts[data.columns].iloc[rows[key]]), _answer(record, key)]
+            [str(key), " · ".join(texts.iloc[file_row(key)]), _answer(record, key)]
             for key in changed[:_MOST_SHOWN]
         ]
         raise ChangedRows(len(changed), examples)
-    if changed and choice:
-        settle_changed(record, marks, choice)
-    record.tie({key: marks.get(key) for key in record.answers if key not in record.contents})
-
-
-def tie_across_choices_of_columns(data: Data, file_rows: np.ndarray, record: Record) -> None:
-    """Keep an answer whose cells are unchanged, though other columns count as content now."""
-    marks, first = record.row_fingerprints or {}, _first_columns(data, record)
-    changed = changed_ids(record, marks)
-    if changed and first:
-        rows = dict(zip(marks, file_rows, strict=True))
-        then = fingerprints(data.texts[first].iloc[[rows[key] for key in changed]])
-        pairs = zip(changed, then, strict=True)
-        record.tie({key: marks[key] for key, mark in pairs if mark in record.contents[key]})
+    # Without an id column, an id is itself a hash of the content.
+    settle_changed(record, marks, (data.id_column and choice) or "keep")
+    record.tie({key: mark for key, mark in marks.items() if key not in record.contents})
 
 
 def _first_columns(data: Data, record: Record) -> list[str]:
@@ -131,31 +116,12 @@ def _answer(record: Record, key: Any) -> str:
     return "skipped" if label is None else ", ".join(map(str, classes_of(label)))
 
 
-def further_files(options: Namespace, record: Record, folder: Path) -> list[Path]:
-    """Return the files that have joined the job, and then new ones. "" takes all out again.
-
-    `folder` is that of the store.
-    """
-    given = options.add or []
-    earlier = [] if Path() in given else record.preferences.get("further files", [])
-    paths = [folder / name for name in earlier]
-    for path in paths:
-        if not path.exists():
-            raise ValueError(
-                f'{path} has joined this job, and is gone. Put it back, or pass --add "" '
-                "followed by the further files as they are named now."
-            )
-    paths += [path.resolve() for path in given if path != Path()]
-    return [path for path in dict.fromkeys(paths) if path != options.file.resolve()]
-
-
-def note_files(data: Data, record: Record, folder: Path) -> None:
-    """Record what it takes to find the answers' rows again once the files have changed."""
+def note_file(data: Data, record: Record) -> None:
+    """Record what it takes to find the answers' rows again once the file has changed."""
     marks, columns = record.row_fingerprints or {}, job_columns(record) or data.content
     n_strays = sum(key not in marks for key in record.answers)
     seen = {"columns": columns, "rows": len(marks), "unmatched": n_strays}
-    further = [within_folder(path, folder).as_posix() for path in data.paths[1:]]
-    record.set_preferences({_LAST_SEEN: seen, "further files": further})
+    record.set_preferences({_LAST_SEEN: seen})
 
 
 def job_columns(record: Record) -> list[str]:
@@ -170,17 +136,9 @@ def _retyped(keys: Iterable[str]) -> list[str]:
 
 def _pairs(lost: dict[str, Any], keys: np.ndarray, marks: Iterable, stored: dict) -> dict[str, str]:
     """Pair a row's id with a lost one that has its mark, where neither has another candidate."""
-    lost_by_mark, rows_by_mark = defaultdict(list), defaultdict(set)
-    for key, mark in lost.items():
-        lost_by_mark[mark].append(key)
-    for key, mark in zip(keys, marks, strict=True):
-        if mark in lost_by_mark and key not in stored:
-            rows_by_mark[mark].add(key)
-    return {
-        found.pop(): lost_by_mark[mark][0]
-        for mark, found in rows_by_mark.items()
-        if len(found) == len(lost_by_mark[mark]) == 1
-    }
+    rows = {key: mark for key, mark in zip(keys, marks, strict=True) if key not in stored}
+    new, old = (pd.Series(each, dtype=object).drop_duplicates(keep=False) for each in (rows, lost))
+    return new.map(dict(zip(old, old.index, strict=True))).dropna().to_dict()
 
 
 def _as_first_read(data: Data, strays: set[str], options: Namespace) -> dict[str, str]:

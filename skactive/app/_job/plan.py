@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from skactive._record.record import Record
+from skactive.app._job.project import Project
+
+_FEWEST_TO_START_AFRESH = 20
 
 
 class Task(NamedTuple):
@@ -67,3 +70,22 @@ def change_plan(record: Record, **changes: Any) -> None:
         fields = Plan.of(record)._replace(**changes)._asdict()
         parts = {name: it._asdict() for name, it in fields.items() if isinstance(it, Task | Search)}
         record.set_plan(fields | parts)
+
+
+def begin_task(project: Project, kind: str, **parameters: Any) -> None:
+    """Set the task. If it was begun before, it goes on from that start.
+
+    It starts afresh once the learner has had so many more answers that this pays, or if the labels
+    of that time give no model.
+    """
+    record, starts = project.record, Plan.of(project.record).starts
+    name = f"{kind} {parameters.get('max_error', parameters.get('label'))}"
+    since = starts.get(name, record.length)
+    answers = project.answers().values()
+    n_before = sum(answer.number <= since for answer in answers)
+    n_new = sum(answer.number > since and answer.purpose != "check" for answer in answers)
+    needs_model = kind != "check" or project.suggestions is None
+    lacks_model = needs_model and len(set(project.labels_as_of(since).values()) - {None}) < 2
+    if lacks_model or n_new > max(_FEWEST_TO_START_AFRESH, n_before / 4):
+        since = record.length
+    change_plan(record, task=Task(kind, since, **parameters), starts={**starts, name: since})

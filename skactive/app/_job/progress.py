@@ -5,8 +5,8 @@ from itertools import accumulate
 from typing import Any
 
 from skactive._page.job import message_card
-from skactive.app._job import wording
-from skactive.app._job.findings import Findings
+from skactive.app._job.findings import Findings, at_least, at_most, named, unchecked
+from skactive.app._job.measurement import how_right
 from skactive.app._job.plan import Plan, Task
 from skactive.app._job.questions import Questions
 from skactive.app._terminal import counted
@@ -20,7 +20,7 @@ _CHART_POINTS = 60
 # A class is rare below this share of the predictions, and below half of an even share.
 _RARE = 0.1
 # A tag is rare with fewer examples than this.
-_FEW_EXAMPLES = 10
+_FEW_EXAMPLES = 10.0
 _FEWEST_SKIPS_TO_WARN = 3
 
 
@@ -30,7 +30,6 @@ class Progress:
     def __init__(self, findings: Findings, questions: Questions) -> None:
         self._findings, self._project, self._questions = findings, findings.project, questions
         self._record = findings.project.record
-        findings.running_recall = self._running_bound
 
     def status(self) -> dict[str, Any]:
         task, project = self._questions.task, self._project
@@ -46,7 +45,7 @@ class Progress:
             status |= self._verifying(task)
         else:
             status |= self._labeling(task)
-        status["measured"] = " ".join(self._findings.accuracy())
+        status["measured"] = how_right(self._findings)
         if project.has_tags:
             status["offers"] = [it for it in status.get("offers", []) if it not in _FOR_CLASSES]
         if task and task.since is not None:
@@ -85,7 +84,7 @@ class Progress:
             sentences = [*self._why_stopped(rare, has_open_rows), *sentences]
         is_trusting = bool(self._project.known())
         if rare:
-            verdict = f"Not if you need the rows of {wording.named(rare)}."
+            verdict = f"Not if you need the rows of {named(rare)}."
         elif is_trusting:
             verdict = "Yes, if the labels in the file are right."
         else:
@@ -104,42 +103,39 @@ class Progress:
         return f"Not yet. The last labels changed the model's mind on {share} of the rows{doubt}."
 
     def _why_stopped(self, rare: list, has_open_rows: bool) -> list[str]:
-        n_known = len(self._project.known())
-        trust = [f"The {counted(n_known, 'label')} in the file went unchecked."] * bool(n_known)
+        project, sample = self._project, self._questions.random_check
         if not has_open_rows:
-            return ["Every row has an answer.", *trust]
-        sample, has_copies = self._questions.random_check, self._project.has_copies
+            return ["Every row has an answer.", *unchecked(project.known())]
         settled, advice = _SETTLED, "a check gives you one"
-        if self._project.has_tags:
+        if project.has_tags:
             settled, advice = _TAGS_SETTLED, "“How good is it?” measures the model"
-        return [
-            _EXHAUSTED if self._questions.stop == "exhausted" else settled,
-            *([wording.random_sample(sample, has_copies)] if sample else []),
-            *([wording.too_rare_to_stop(rare)] if rare else []),
-            *trust,
-            f"That is no guarantee: {advice}.",
-        ]
+        said = [_EXHAUSTED if self._questions.stop == "exhausted" else settled]
+        if sample:
+            rows = "the different rows" if project.has_copies else "the file"
+            said.append(
+                f"Of {counted(sample.n_tested, 'row')} drawn at random, the model had "
+                f"{sample.n_wrong:,} wrong. Any kind of row that makes up {at_most(sample.share)} "
+                f"of {rows} has very likely been met."
+            )
+        if rare:
+            are = f"{named(rare)} {'is' if len(rare) == 1 else 'are'}"
+            said.append(f"{are} rare, and a model can settle with a rare class mostly missed.")
+        return [*said, *unchecked(project.known()), f"That is no guarantee: {advice}."]
 
     def _rare_classes(self) -> list:
-        classes = self._record.labels_in_use()
+        classes, labels = self._record.labels_in_use(), self._project.labels_given().values()
         if self._project.has_tags:
-            given = Counter(tag for tags in self._project.labels().values() for tag in tags or ())
-            return sorted(
-                (it for it in classes if given[it] < _FEW_EXAMPLES), key=given.__getitem__
-            )
-        predicted = self._questions.hints.n_predicted()
-        counts = predicted or Counter(self._project.labels_given().values())
-        fewest = counts.total() * min(_RARE, 0.5 / max(len(classes), 1))
-        return sorted(
-            (label for label in classes if counts[label] < fewest), key=counts.__getitem__
-        )
+            counts, fewest = Counter(tag for tags in labels for tag in tags), _FEW_EXAMPLES
+        else:
+            counts = self._questions.hints.n_predicted() or Counter(labels)
+            fewest = counts.total() * min(_RARE, 0.5 / max(len(classes), 1))
+        return sorted((it for it in classes if counts[it] < fewest), key=counts.__getitem__)
 
     def _verifying(self, task: Task | None) -> dict[str, Any]:
         n_checked, n_corrected = self._findings.n_checked_and_corrected()
-        words = (
-            f"checked and {n_corrected:,} corrected, of {counted(len(self._project.ids), 'row')}"
-        )
-        status = {"headline": [n_checked, words], "hasSuggestions": True}
+        rows = counted(len(self._project.ids), "row")
+        headline = [n_checked, f"checked and {n_corrected:,} corrected, of {rows}"]
+        status = {"headline": headline, "hasSuggestions": True}
         if task:
             return status
         certificate, sentences = self._findings.certificate(), self._findings.sentences()
@@ -171,27 +167,12 @@ class Progress:
             return status | {"offers": ["pause", "examples", "download"]}
         search = Plan.of(self._record).search
         assert search is not None
-        wanted = search.min_recall
-        if findings.recall_bound() >= wanted:
-            card = message_card("done", "You have found enough", *sentences)
-        else:
-            card = message_card(
-                "paused", f"Stopped before {wording.at_least(wanted)} was certain", *sentences
-            )
+        card = message_card("done", "You have found enough", *sentences)
+        if findings.recall_bound() < search.min_recall:
+            heading = f"Stopped before {at_least(search.min_recall)} was certain"
+            card = message_card("paused", heading, *sentences)
         offers = ["download", "recall", "everything"]
         return status | {"stage": "stopped", "rest": card, "offers": offers}
-
-    def _running_bound(self) -> float:
-        """Return the audit's recall so far, unless an answer has changed since it last spoke."""
-        request = self._questions.request
-        if request is None:
-            return 0
-        for entry in reversed(self._record.entries):
-            if entry.number <= self._questions.asked_at:
-                break
-            if entry.event in ("correction", "removal", "rename", "undo"):
-                return 0
-        return request.progress.get("recall_bound") or 0
 
     def _found_chart(self, sought: Any) -> dict[str, Any]:
         found = accumulate(int(it.label == sought) for it in self._project.answers().values())
@@ -207,9 +188,9 @@ class Progress:
     def _check(self, task: Task) -> dict[str, Any]:
         done, request, left = len(self._answers_to(task)), self._questions.request, None
         if task.min_recall:
-            heading = f"Finding at least {wording.at_least(task.min_recall)}"
+            heading = f"Finding at least {at_least(task.min_recall)}"
         elif task.max_error:
-            heading = f"Checking for at most {wording.at_most(task.max_error)} wrong"
+            heading = f"Checking for at most {at_most(task.max_error)} wrong"
         else:
             heading = "Fixing the likeliest mistakes" if task.max_queries else "Measuring the model"
         if request is not None:
@@ -228,7 +209,7 @@ class Progress:
                 return None
             return (
                 f"You have skipped {counted(n_skipped, 'row')}. Each counts as one that you "
-                f"missed, so {wording.at_least(task.min_recall)} may never become certain. Label "
+                f"missed, so {at_least(task.min_recall)} may never become certain. Label "
                 "those rows in the history."
             )
         answers = self._answers_to(task)
@@ -238,6 +219,6 @@ class Progress:
             return None
         return (
             f"You have skipped {n_skipped:,} of this check's {len(answers):,} rows. A skipped row "
-            f"counts as wrong, so at this rate a check for {wording.at_most(task.max_error)} "
+            f"counts as wrong, so at this rate a check for {at_most(task.max_error)} "
             "cannot pass. Label those rows in the history, or leave the check."
         )

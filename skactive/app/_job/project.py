@@ -2,8 +2,7 @@
 
 from argparse import Namespace
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,23 +17,18 @@ from skactive._record.pool_record import PoolRecord
 from skactive._record.record import Record
 from skactive._tags.inputs import Target
 from skactive._utils.labels import Labels, read_labels
-from skactive.app._features.features import as_sentence, pick_features
+from skactive.app._features.features import pick_features
 from skactive.app._files.cells import folded, tidied
 from skactive.app._files.data import Data
 from skactive.app._job import matching, settings
 from skactive.app._job.stored_types import Spellings, stored_ids
-from skactive.app._job.suggestions import ModelLabels, Suggestions
+from skactive.app._job.suggestions import Suggestions, from_autolabel, in_column
 from skactive.app._terminal import counted, listed, progress, say
 from skactive.oracles import LabelStore
 
 Value = TypeVar("Value")
 
 _MOST_CONFLICTS_NAMED = 5
-
-
-def store_path(options: Namespace) -> Path:
-    file = options.file.resolve() if options.file.is_dir() else options.file  # "." has no name
-    return options.store or file.with_name(f"{file.name}.labels.db")
 
 
 class Project:
@@ -56,14 +50,10 @@ class Project:
     """
 
     def __init__(self, options: Namespace) -> None:
-        self.path = path = store_path(options).resolve()
+        self.path = path = settings.store_path(options).resolve()
         self.record = Record.open(path).in_memory() if path.exists() else Record()
-        self.options = options = settings.with_remembered(
-            options, self.record.settings, path.parent
-        )
-        options.add = matching.further_files(options, self.record, path.parent)
-        self.has_tags = _has_tags(options, self.record)
-        options.tags = self.has_tags or None
+        self.options = options = settings.with_remembered(options, self.record, path.parent)
+        self.has_tags, self._cache = bool(options.tags), dict[str, tuple]()
         answered = set(map(str, self.record.answers | self.record.out))
         self.data = data = Data(options, matching.job_columns(self.record), answered)
         marks = data.fingerprints()
@@ -76,44 +66,45 @@ class Project:
         self.ids = stored_ids(self.keys.tolist(), self.record)
         self.position = {row_id: position for position, row_id in enumerate(self.ids)}
         self.record.row_fingerprints = dict(zip(self.ids, marks[self.file_rows], strict=True))
-        self._match_answers()
+        matching.settle_changed_rows(data, self.file_row, self.record, options.on_changed_row)
         self.spellings = Spellings(self.record, data.classes.names)
         self._in_file = _commonest_labels(data.known, self.pool_rows)
         self.suggestions: Suggestions | None = None
         if options.suggested_column:
-            self.suggestions = Suggestions(
-                self, options.suggested_column, options.confidence_column
-            )
+            self.suggestions = in_column(self, options.suggested_column, options.confidence_column)
         elif options.confidence_column:
             raise ValueError("--confidence-column needs a --suggested-column to be about.")
-        self._sought = getattr(options, "find", None) and self._class_to_find(options.find)
+        self._sought = options.find and self._class_to_find(options.find)
         self.features = pick_features(data, self.file_rows, options)
         self.X, self.learner = self.features.X, self.features.learner
-        self._cache: dict[str, tuple[Any, Any]] = {}
 
         self._write_options()
         if self.suggestions is None and not self.has_tags and self.model_answers():
-            self.suggestions = ModelLabels(self)
+            self.suggestions = from_autolabel(self)
         self._print_summary()
 
     def open_store(self) -> None:
         """Create or open the store, now that the input has passed, and make it the record."""
-        fingerprints = self.record.row_fingerprints
         self.store = LabelStore(self.path)
-        self.record = self.store._record
-        self.record.row_fingerprints, self._cache = fingerprints, {}
-        self._match_answers()
+        self.store._record.row_fingerprints = self.record.row_fingerprints
+        self.record, self._cache = self.store._record, {}
+        choice = self.options.on_changed_row
+        matching.settle_changed_rows(self.data, self.file_row, self.record, choice)
         self._write_options()
 
-    def _match_answers(self) -> None:
-        rows, choice = self.file_rows, self.options.on_changed_row
-        matching.tie_across_choices_of_columns(self.data, rows, self.record)
-        matching.settle_changed_rows(self.data, rows, self.record, choice)
+    def file_row(self, row_id: Any) -> int:
+        return self.file_rows[self.position[row_id]]
+
+    def shown(self, row_id: Any) -> dict[str, str]:
+        """Return a row's cells as a labeler gets them."""
+        row, shown = self.file_row(row_id), self.data.shown
+        columns = self._cached("shown", None, lambda: {name: shown[name].array for name in shown})
+        return {name: cells[row] for name, cells in columns.items()}
 
     def _write_options(self) -> None:
-        self.record.set_settings(settings.as_settings(self.options, self.path.parent))
+        settings.remember(self.options, self.record, self.path.parent)
         self.spellings.write_to(self.record)
-        matching.note_files(self.data, self.record, self.path.parent)
+        matching.note_file(self.data, self.record)
 
     def _print_summary(self) -> None:
         classes = listed(self.record.labels_in_use()) or "none yet"
@@ -146,30 +137,17 @@ class Project:
         is_in_use = self._sought in self.record.labels_in_use()
         return self._sought if is_in_use else self.record.name_now(self._sought)
 
-    def given_classes(self) -> list:
-        """Return the classes of --classes, in their order."""
-        names = self.data.classes.names if self.options.classes else []
-        return [self.spellings[name] for name in names]
-
-    def likeliest_by_description(self, label: Any) -> np.ndarray | None:
-        """Return the pool's positions, those that fit a class's name and description first."""
-        sentence = as_sentence(label, self.record.classes.get(label, ""))
-        similarity = self.features.similarity([sentence])
-        if similarity is None or not similarity.any():
-            return None
-        return np.argsort(-similarity[:, 0], kind="stable")
-
     def prior_from_names(self) -> pd.DataFrame | None:
         """Return each row's likeness to each class's name and description, if --embed gives it.
 
         It is the same object until a class changes. Suggested labels take its place.
         """
-        if self.options.suggested_column:
-            return None
         classes = self.described_classes()
+        if self.options.suggested_column or len(classes) < 2:
+            return None
 
         def score() -> pd.DataFrame | None:
-            scores = self.features.prior(classes)
+            scores = self.features.similarity(classes)
             return None if scores is None else pd.DataFrame(scores, columns=list(classes))
 
         return self._cached("prior", classes, score)
@@ -188,9 +166,8 @@ class Project:
 
     def check_file_labels(self) -> None:
         """Take the labels of the label column as suggestions to check, from now on."""
-        column = self.options.label_column
-        self.suggestions = Suggestions(self, column, None)
-        self.options.suggested_column = column
+        self.suggestions = in_column(self, self.options.label_column, None)
+        self.options.suggested_column = self.options.label_column
         self._write_options()
 
     def suggested_in_file(self) -> np.ndarray | None:
@@ -229,31 +206,38 @@ class Project:
     def answers(self) -> dict[int, Any]:
         """Return the entry of each row that a person has answered, by position in the pool."""
         with self.record.lock:
-            answers = ((key, it) for key, it in self.record.answers.items() if not it.by_model)
-            return {self.position[key]: entry for key, entry in answers if key in self.position}
+            return self._in_pool(it for it in self.record.answers.values() if not it.by_model)
 
     def model_answers(self) -> dict[int, Any]:
         """Return the same for each row that a model has labelled, whether overruled or not."""
         with self.record.lock:
-            answers = (it for it in self.record.model_answers.values() if it.label is not None)
-            return {
-                self.position[it.sample_id]: it for it in answers if it.sample_id in self.position
-            }
+            answers = self.record.model_answers.values()
+            return self._in_pool(it for it in answers if it.label is not None)
+
+    def _in_pool(self, answers: Iterable) -> dict[int, Any]:
+        return {self.position[it.sample_id]: it for it in answers if it.sample_id in self.position}
 
     def labels(self) -> dict[int, Any]:
         """Return the file's labels and the answers, by position in the pool. None is a skip."""
 
         def merge() -> dict[int, Any]:
-            known = self.known()
-            return known | {
-                row: answer.label
-                for row, answer in self.answers().items()
-                if answer.label is not None or row not in known
-            }
+            return self._over_file({row: it.label for row, it in self.answers().items()})
 
         with self.record.lock:
             key = self.trusts_file, self.class_changes(), len(self.record.changes)
             return self._cached("labels", key, merge)
+
+    def labels_as_of(self, number: int) -> dict[int, Any]:
+        """Return `labels` after that entry of the record, without those withdrawn since."""
+        record = self.record
+        answers = (it for it in record.as_of(number).answers.values() if not it.by_model)
+        then = self._in_pool(it for it in answers if record.answer_for(it.sample_id))
+        return self._over_file({row: record.name_now(it.label, number) for row, it in then.items()})
+
+    def _over_file(self, answers: dict[int, Any]) -> dict[int, Any]:
+        """An answer overrules the file's label, and a skip gives way to it."""
+        known = self.known()
+        return known | {at: it for at, it in answers.items() if it is not None or at not in known}
 
     def labels_given(self) -> dict[int, Any]:
         """Return `labels` without the skips."""
@@ -291,6 +275,8 @@ class Project:
 
         Those are the answers from before it was added, and the file's labels if it never uses it.
         """
+        if not self.has_tags:
+            return {}
         record, found = self.record, defaultdict(list)
         with record.lock:
             answered = {row for row, it in self.answers().items() if it.label is not None}
@@ -312,13 +298,13 @@ class Project:
         classes = sorted(self.described_classes())
         return classes if len(classes) > 1 else None
 
-    def new_learner(self, **settings: Any) -> Any:
+    def _new_learner(self, **settings: Any) -> Any:
         learner = clone(self.learner).set_params(**settings)
         return MultiLabelLearner(learner) if self.has_tags else learner
 
     def start_run(self) -> Any:
         """Return the learner's run, which resumes from the store."""
-        learner = self.new_learner(oracle=self.store, classes=self.declared_classes())
+        learner = self._new_learner(oracle=self.store, classes=self.declared_classes())
         y, prior = self.target(self.known()), self.prior_from_names()
         return learner.start(self.X, y, sample_id=self.ids, prior=prior)
 
@@ -326,19 +312,18 @@ class Project:
         """Return the learner, fitted to these labels and skips. The last one is kept."""
         if all(label is None for label in labels.values()):
             raise ValueError("There is nothing to export yet: no row has a label.")
-        suggestions = self.suggestions
 
         def fit() -> Any:
             suggested = self.suggested_in_file()
             prior = self.prior_from_names() if suggested is None else suggested
-            run = self.new_learner().start(self.X, self.target(labels), prior=prior)
+            run = self._new_learner().start(self.X, self.target(labels), prior=prior)
             skipped = [row for row, label in sorted(labels.items()) if label is None]
             if skipped:
                 run.correct(skipped, [None] * len(skipped))
             return run.finish()
 
-        unconfirmed = self.unconfirmed() if self.has_tags else {}
-        key = labels, unconfirmed, self.described_classes(), self.class_changes(), suggestions
+        classes = self.described_classes(), self.class_changes()
+        key = labels, self.unconfirmed(), classes, self.suggestions
         return self._cached("model", key, fit)
 
     def final_model(self) -> Any:
@@ -360,11 +345,6 @@ class Project:
             return model_file.as_bytes(model, str(self.data.path), str(self.path))
 
 
-def with_settings(learner: Any) -> Any:
-    """Return the learner that holds the settings. One for tags takes them from another."""
-    return learner.learner if learner._has_tags else learner
-
-
 def _as_pool(keys: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the first row with each id, sorted by `marks`, and each row's place among those."""
     codes, _ = pd.factorize(keys)
@@ -372,19 +352,6 @@ def _as_pool(keys: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarra
     rows = pa.table({"mark": marks[firsts], "key": keys[firsts]})
     order = pc.sort_indices(rows, [("mark", "ascending"), ("key", "ascending")]).to_numpy()
     return firsts[order], np.argsort(order)[codes]
-
-
-def _has_tags(options: Namespace, record: Record) -> bool:
-    """Return whether rows have several tags. A store that a script has filled says so itself."""
-    if options.tags and record.has_tags is False:
-        raise ValueError(
-            "This job's answers give each row one class, which says nothing of its other tags. "
-            "For a job with --tags, pass another --store."
-        )
-    has_tags = bool(options.tags or record.has_tags)
-    if has_tags and (getattr(options, "find", None) or options.suggested_column):
-        raise ValueError("--find and --suggested-column need one class a row, and not --tags.")
-    return has_tags
 
 
 def _commonest_labels(known: np.ndarray, pool_rows: np.ndarray) -> dict[int, str]:

@@ -6,18 +6,22 @@ Requests from the page only save and look up. This thread does the fitting, and 
 import threading
 import traceback
 from collections.abc import Container
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from skactive import StopLabeling
+from skactive._learn.scores import class_scores
 from skactive._page.desk import Desk
 from skactive._record.record import Author
 from skactive._record.request import BuiltInOracle, Request
+from skactive._utils.rows import take
 from skactive.app._job.findings import Findings
 from skactive.app._job.hints import Hints
-from skactive.app._job.plan import Plan, Task, change_plan
-from skactive.app._job.tasks import begin_task, run_task
+from skactive.app._job.measurement import keep_measurement
+from skactive.app._job.plan import Plan, Task, begin_task, change_plan
+from skactive.audit import certify_labels, certify_recall, evaluate, verify_labels
 from skactive.audit._reader import TooManySkips
 
 # The rows that the page's button "Label 50 more" asks for.
@@ -27,6 +31,7 @@ _AHEAD = 2
 # Spare rows may be wasted on an audit, so they dwindle as it nears its end.
 _QUESTIONS_LEFT_PER_SPARE = 10
 _MOST_SPARES = 1000
+_REVISIONS = ("correction", "removal", "rename", "undo")
 _FOR_LEARNER = Author(purpose="fit")
 
 
@@ -38,7 +43,7 @@ class Questions(BuiltInOracle):
     stop : str or None
         Why the learner has no more questions, and `random_check` what its random rows showed.
     request : Request or None
-        The running audit's latest request, and `asked_at` the record's length at that time.
+        The running audit's latest request.
     problem : str or None
         What went wrong last, in words for the page.
     """
@@ -49,11 +54,11 @@ class Questions(BuiltInOracle):
         self._findings, self._project, self._desk = findings, findings.project, desk
         self._record = desk.record
         self.hints = Hints(self._project)
-        self._project.store.oracle = self
+        self._project.store.oracle, findings.running_recall = self, self._recall_so_far
         self.stop: str | None = None
         self.random_check: Any = None
         self.request: Request | None = None
-        self.asked_at = 0
+        self._asked_at = 0  # the record's length at that request
         self.problem: str | None = None
         self._run: Any = None
         self._run_classes: tuple = ()
@@ -153,9 +158,8 @@ class Questions(BuiltInOracle):
             run.mark_stopped(stop)
             change_plan(record, earlier_stop=None)
         self.hints.follow(run.class_scores, now)
-        self._run = run
-        self._run_classes, self._run_prior = classes, prior
-        return self._run
+        self._run, self._run_classes, self._run_prior = run, classes, prior
+        return run
 
     def _ask_learner(self) -> None:
         run, project, desk, task = self._current_run(), self._project, self._desk, self.task
@@ -193,9 +197,8 @@ class Questions(BuiltInOracle):
     def _spares(self, rows: np.ndarray, taken: Container, most: int | None = None) -> np.ndarray:
         """Return the ids of the first of these rows that are not taken."""
         ids, out = self._project.ids, self._record.out
-        return ids[
-            [row for row in rows.tolist() if row not in taken and ids[row] not in out][:most]
-        ]
+        free = [row for row in rows.tolist() if row not in taken and ids[row] not in out]
+        return ids[free[:most]]
 
     def _look_for_examples(self, task: Task) -> None:
         """Ask until the sought class and another have an example each, and then start the audit."""
@@ -209,21 +212,20 @@ class Questions(BuiltInOracle):
                     self._desk.clear()
                     self._desk.wake()
             return
-        likeliest = None if sought in classes else project.likeliest_by_description(sought)
-        if likeliest is None:
-            self._ask_learner()
-        else:
-            self._desk.clear()
-            self._desk.keep_in_reserve(
-                self._spares(likeliest[: len(labels) + _N_MORE], labels), _FOR_LEARNER
-            )
+        unmet = {} if sought in classes else {sought: self._record.classes.get(sought, "")}
+        similarity = project.features.similarity(unmet, by_words=True)
+        if similarity is None or not similarity.any():
+            return self._ask_learner()
+        likeliest = np.argsort(-similarity[:, 0], kind="stable")[: len(labels) + _N_MORE]
+        self._desk.clear()
+        self._desk.keep_in_reserve(self._spares(likeliest, labels), _FOR_LEARNER)
 
     # An audit's questions.
 
     def _audit(self, task: Task) -> None:
         is_over, n_changes = False, len(self._record.changes)
         try:
-            run_task(self._findings, task, self.hints)
+            self._run_audit(task)
             # A spare row's answer may have come too late for it. Retracing costs no question.
             is_stale = task.kind != "evaluate" and self._findings.statement() is None
             may_mend = is_stale and len(self._record.changes) > n_changes
@@ -231,7 +233,11 @@ class Questions(BuiltInOracle):
         except StopLabeling:
             pass
         except TooManySkips:
-            is_over, self.problem = True, self._too_many_skips()
+            is_over, n_skipped = True, self._project.n_skipped()
+            self.problem = (
+                f"The check cannot pass: a skipped row counts against it, and {n_skipped:,} are "
+                "skipped. Ask for less, or label those rows in the history and check again."
+            )
         finally:
             self.request = self._run = None
         with self._desk.changed:
@@ -241,17 +247,51 @@ class Questions(BuiltInOracle):
                 self._desk.call_in()
             self._desk.wake()
 
-    def _too_many_skips(self) -> str:
-        n_skipped = self._project.n_skipped()
-        return (
-            f"The check cannot pass: a skipped row counts against it, and {n_skipped:,} are "
-            "skipped. Ask for less, or label those rows in the history and check again."
-        )
+    def _run_audit(self, task: Task) -> None:
+        """Run the audit, with the job's store as its oracle. Its statement goes into the record."""
+        project, suggestions = self._project, self._project.suggestions
+        X, y, ids = project.X, project.target(project.known()), project.ids
+        if task.kind == "check" and suggestions is not None:
+            verify_labels(
+                suggestions.labels(),
+                y,
+                X=X,
+                oracle=project.store,
+                confidence=suggestions.confidence,
+                estimator=project.learner.estimator,
+                max_error=task.max_error,
+                max_queries=task.max_queries,
+                sample_id=ids,
+            )
+            return
+        now, labels = self._record.length, project.labels_as_of(task.since or 0)
+        model = project.fitted(labels)
+        learner = model.learner if project.has_tags else model
+        learner.set_params(oracle=project.store, classes=project.declared_classes())
+        if not project.has_tags:
+            base, classes = model.estimator_, model.classes_
+            self.hints.follow(lambda at: (classes, class_scores(base, take(X, at), classes)), now)
+        if task.max_error:
+            certify_labels(model, X, y, max_error=task.max_error, sample_id=ids)
+        elif task.min_recall:
+            sought = self._findings.sought
+            certify_recall(model, X, y, pos_label=sought, min_recall=task.min_recall, sample_id=ids)
+        elif task.n_samples:
+            result = evaluate(model, X, y, n_samples=task.n_samples, sample_id=ids)
+            keep_measurement(self._findings, result, sum(it is not None for it in labels.values()))
+
+    def _recall_so_far(self) -> float:
+        """Return the running audit's recall, unless an answer has changed since it last spoke."""
+        request = self.request
+        news = takewhile(lambda it: it.number > self._asked_at, reversed(self._record.entries))
+        if request is None or any(entry.event in _REVISIONS for entry in news):
+            return 0
+        return request.progress.get("recall_bound") or 0
 
     def _answer(self, request: Request) -> None:
         desk = self._desk
         with desk.changed:
-            self.request, self.asked_at = request, self._record.length
+            self.request, self._asked_at = request, self._record.length
             if self._is_still_wanted():
                 desk.offer(request.keys, request.author)
                 self._keep_spares_for_audit(request)

@@ -2,40 +2,36 @@
 
 from collections import Counter
 from datetime import UTC, datetime
-from importlib.resources import files
 
-from jinja2 import Environment
+from jinja2 import Environment, PackageLoader
 
 from skactive import __version__
 from skactive._page import opinions
 from skactive._page.job import Job
 from skactive.app._job.findings import Findings
+from skactive.app._job.measurement import quality
 from skactive.app._terminal import counted
 
 
 def report(findings: Findings, job: Job) -> bytes:
-    environment = Environment(autoescape=True, trim_blocks=True)
+    loader = PackageLoader("skactive.app", "_job")
+    environment = Environment(loader=loader, autoescape=True, trim_blocks=True)
     environment.filters["number"] = "{:,}".format
-    template = environment.from_string(
-        files(__package__).joinpath("report.html").read_text("utf-8")
-    )
     project = findings.project
     with job.record.lock:
         labels, skips, seconds = Counter[str](), Counter[str](), Counter[str]()
         for row, answer in project.answers().items():
             (skips if answer.label is None else labels)[answer.labeler or "Not named"] += 1
-            seconds.update(
-                opinions.opinions(job.record, project.ids[row]).keys() - {answer.labeler}
-            )
+            given = opinions.opinions(job.record, project.ids[row])
+            seconds.update(given.keys() - {answer.labeler})
         names = sorted({*labels, *skips, *seconds}, key=lambda name: (-labels[name], name))
-        page = template.render(
+        page = environment.get_template("report.html").render(
             findings=findings,
             project=project,
             labels=labels,
             skips=skips,
-            people=[
-                [name, *(f"{it[name]:,}" for it in (labels, skips, seconds))] for name in names
-            ],
+            people=[[who, *(f"{it[who]:,}" for it in (labels, skips, seconds))] for who in names],
+            quality=quality(findings),
             by_models=Counter(answer.labeler for answer in project.model_answers().values()),
             agreement=opinions.agreement(opinions.ballots(job)),
             reader=dict(project.features.steps).get("read"),

@@ -1,26 +1,31 @@
-"""Opening a file's job: at once, or from the choices made on the start screen."""
+"""`skactive label`: the page, with a start screen unless the options say what the job is."""
 
 import re
+import sys
 import threading
+import time
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from skactive._page.job import Refusal
+from skactive._page.server import Server
 from skactive._page.site import Site
 from skactive.app._files.data import Data
-from skactive.app._files.pictures import SUFFIXES
-from skactive.app._job.file_job import FileJob, picture_in
+from skactive.app._files.pictures import SUFFIXES, as_jpeg
+from skactive.app._job.file_job import ROLES, FileJob
 from skactive.app._job.matching import ChangedRows
-from skactive.app._job.project import Project, store_path
+from skactive.app._job.project import Project
+from skactive.app._job.settings import store_path
 from skactive.app._terminal import counted, say
 
 # With any of these, the user has said what the job is.
 _DECISIVE = ["classes", "label_column", "find", "suggested_column", "vectors", "estimator"]
-_ROLES = ["label_column", "id_column", "suggested_column", "confidence_column"]
 _READING = ["header_row", "no_header", "separator", "encoding", "sheet"]
 # What the start screen calls the options that messages name.
 _ON_SCREEN = {
@@ -40,6 +45,34 @@ _ON_SCREEN = {
 _NAMES_LABELS = re.compile("label|class|categor|tag|topic|intent|decision", re.IGNORECASE)
 _ROWS_SHOWN = 5
 _LONGEST_CELL = 200
+_SAMPLE = "sample-tickets.csv"
+_SAMPLE_CLASSES = ["Account", "Billing", "Delivery", "Returns", "Technical"]
+
+
+def label(options: Namespace) -> None:
+    if options.sample:
+        options.file, options.classes = Path(_SAMPLE), options.classes or _SAMPLE_CLASSES
+        if not options.file.exists():  # It is copied, because its store goes beside it.
+            options.file.write_bytes((files("skactive.app") / "sample/tickets.csv").read_bytes())
+        say(f"{_SAMPLE} holds made-up tickets, from phrases that a language model wrote.")
+    # A request waits this long for the learning thread each time it has touched the disk.
+    sys.setswitchinterval(0.0005)
+    with (
+        closing(FileSite(options)) as site,
+        closing(Server(site, options.host, options.port)) as server,
+    ):
+        say(f"Answers are saved in {store_path(options)}. Ctrl-C ends; the same command resumes.")
+        if server.is_shared:
+            say("Anyone on this network who has the link can read and label, without encryption.")
+        say(f"Open {server.url}")
+        if not options.no_browser:
+            server.open_browser()
+        try:
+            while True:
+                time.sleep(1)  # Windows lets Ctrl-C interrupt this, but not a wait for a lock.
+        except KeyboardInterrupt:
+            n_answers = len(site.views.desk.record.answers) if site.is_open else 0
+            say(f"{counted(n_answers, 'answer')} saved.")
 
 
 class FileSite(Site):
@@ -82,7 +115,7 @@ class FileSite(Site):
     def thumbnail(self, row: int, column: int) -> bytes | None:
         if self._changed is not None or [row, column] not in _first_rows(self._data)["pictures"]:
             return None
-        return picture_in(self._data, row, self._data.texts.iat[row, column])
+        return as_jpeg(self._data.folders[row], self._data.texts.iat[row, column])
 
     def start(self, choices: dict[str, Any]) -> None:
         with self._starting:
@@ -98,7 +131,7 @@ class FileSite(Site):
                 raise Refusal("Say whether the answers are kept, or asked for again.")
             return {"on_changed_row": choices["on_changed_row"]}
         # An empty option clears what the job remembers.
-        chosen: dict[str, Any] = {name: _text(choices.get(name)) or "" for name in _ROLES}
+        chosen: dict[str, Any] = {name: _text(choices.get(name)) or "" for name in ROLES}
         chosen |= {name: _texts(choices.get(name)) for name in ("columns", "classes")}
         chosen |= {"find": _text(choices.get("find")), "tags": choices.get("tags") is True}
         if not chosen["columns"]:
