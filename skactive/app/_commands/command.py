@@ -1,5 +1,7 @@
 """The command line. It needs no extra until a subcommand runs."""
 
+import atexit
+import gc
 import sqlite3
 import sys
 import warnings
@@ -27,6 +29,7 @@ _FILE_HELP = "a table, a list of texts or references, or a folder of pictures; i
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command with these arguments, or with those of the process."""
     options = _parser().parse_args(arguments)
+    atexit.register(gc.freeze)  # Collecting all objects just before Python ends is time wasted.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *place, **more: say(f"Warning: {message}")

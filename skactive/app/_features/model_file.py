@@ -3,15 +3,25 @@
 import io
 import json
 import os
+import sys
 from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
-import skops.io
 from sklearn.pipeline import Pipeline
 
 from skactive import __version__
+
+# skops walks through all of scikit-learn when it is imported. If torch is installed, this module
+# would load it, which takes longer than most predictions do, and 200 MB.
+_LOADS_TORCH = "sklearn.externals.array_api_compat.torch"
+sys.modules.setdefault(_LOADS_TORCH, None)  # type: ignore[arg-type]
+try:
+    import skops.io
+finally:
+    if sys.modules[_LOADS_TORCH] is None:
+        del sys.modules[_LOADS_TORCH]
 
 # Beside skops' own entries in the archive. It is read first, so an old model is never loaded.
 _ABOUT = "skactive.json"

@@ -9,7 +9,6 @@ import json
 import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import html_text
@@ -118,6 +117,12 @@ def spelled_column(cells: pd.Series) -> pd.Series:
     return as_series(pa.array(texts, pa.large_string()), cells.index)
 
 
-tidied_column = partial(apply_where, UNTIDY, tidied)
-# This turns the cells that hold HTML into the text that a browser would show.
-readable_column = partial(apply_where, _HTML, lambda html: html_text.extract_text(html) or html)
+def tidied_column(texts: pd.Series) -> pd.Series:
+    return apply_where(UNTIDY, tidied, texts)
+
+
+def readable_column(texts: pd.Series) -> pd.Series:
+    """Turn the cells that hold HTML into the text that a browser would show."""
+    if ord("<") not in np.frombuffer(as_arrow(texts).buffers()[2] or b"", np.uint8):
+        return texts  # This look at all of the column's bytes is far quicker than any pattern.
+    return apply_where(_HTML, lambda html: html_text.extract_text(html) or html, texts)

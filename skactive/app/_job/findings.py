@@ -30,13 +30,13 @@ class Findings:
         self.project, self._record, self.view = project, project.record, project.view()
         self._read: dict[str, tuple[int, list[Statement]]] = {}
         self.running_recall: Callable[[], float] = lambda: 0  # of an audit that is under way
-        self._from_side_file = side_file.carry_over(project, self.view)
+        side_file.carry_over(project, self.view)
 
     def _all(self, kind: str) -> list[Statement]:
         project, record = self.project, self._record
         with record.lock:
             if not any(entry.details["kind"] == kind for entry in record.statements):
-                return self._from_side_file if kind == FEW_ERRORS else []
+                return []  # This spares a large file the hash of all its rows.
             if kind not in self._read or self._read[kind][0] != record.length:
                 found = statements(self.view, kind, project.as_y(project.labels()))
                 self._read[kind] = record.length, found

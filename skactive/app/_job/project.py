@@ -52,6 +52,7 @@ class Project:
     def __init__(self, options: Namespace) -> None:
         self.path = path = settings.store_path(options).resolve()
         self.record = Record.open(path).in_memory() if path.exists() else Record()
+        self.record.is_store = True  # so that the copy keeps the statements of a side file too
         self.options = options = settings.with_remembered(options, self.record, path.parent)
         self.has_tags, self._cache = bool(options.tags), dict[str, tuple]()
         answered = set(map(str, self.record.answers | self.record.out))

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from skactive._record.pool_record import PoolRecord
-from skactive._record.statements import Statement, make_statement
+from skactive._record.statements import make_statement
 from skactive.app._job.plan import Task, change_plan
 from skactive.app._job.project import Project
+from skactive.app._terminal import say
 from skactive.audit._few_errors import KIND
 
 _CAVEAT = (
@@ -22,12 +23,12 @@ _CAVEAT = (
 )
 
 
-def carry_over(project: Project, view: PoolRecord) -> list[Statement]:
-    """Turn the side file into entries, once. A copy in memory gets its certificate returned."""
+def carry_over(project: Project, view: PoolRecord) -> None:
+    """Turn the side file into entries, once."""
     record = project.record
     old = record.preferences.get("side file")
     if not old:
-        return []
+        return
     classes = [project.spellings.add(name) for name in old.get("classes", [])]
     record.describe_classes({label: record.classes.get(label, "") for label in classes})
     ids = dict(zip(project.keys, project.ids, strict=True))
@@ -37,12 +38,8 @@ def carry_over(project: Project, view: PoolRecord) -> list[Statement]:
     record.note_chart(old.get("chart", []))
 
     pool = _digest(project.keys.tolist())
-    found = [_certificate(project, old["certificate"], pool)] if old.get("certificate") else []
-    for each in found:
-        if each.withdrawn is None:
-            known = np.full(len(each.labels), None)
-            known[old["certificate"]["rows"]] = each.labels[old["certificate"]["rows"]]
-            make_statement(view, KIND, each.values, each.labels, known, survives_merges=True)
+    if old.get("certificate") and not _keep_certificate(project, view, old["certificate"], pool):
+        say("An earlier check no longer holds, because the rows or their labels have changed.")
     if old.get("check"):
         change_plan(record, task=Task("check", record.length, old["check"]["max_error"]))
     stop = old.get("stopped")
@@ -50,25 +47,24 @@ def carry_over(project: Project, view: PoolRecord) -> list[Statement]:
         change_plan(record, earlier_stop=stop["reason"])
     # Last, so that a crash before this line only repeats the steps above.
     record.set_preferences({"side file": None})
-    return found
 
 
-def _certificate(project: Project, kept: dict[str, Any], pool: str) -> Statement:
+def _keep_certificate(project: Project, view: PoolRecord, kept: dict[str, Any], pool: str) -> bool:
+    """Make a statement of the certificate if it still holds, and return whether it does."""
     labels, rows = project.labels(), kept["rows"]
-    values: dict[str, Any] = {"error_bound": kept["bound"], "delta": 0.05}
     as_text = [None if labels.get(row) is None else str(labels[row]) for row in rows]
     if kept["of"] != _digest([pool, as_text]):
-        cause = "answers" if len(kept["codes"]) == len(project.ids) else "rows"
-        return Statement(values, project.as_y({}), np.empty(0, int), cause, 0)
+        return False
     names = np.array([project.spellings.add(name) for name in kept["names"]], dtype=object)
-    certified, withdrawn = names[kept["codes"]], None
+    certified = names[kept["codes"]]
     if any(label not in (None, certified[row]) for row, label in labels.items()):
-        withdrawn = "answers"
-    elif project.options.id_column:  # Ids from content would have changed with the content.
+        return False
+    values: dict[str, Any] = {"error_bound": kept["bound"], "delta": 0.05}
+    if project.options.id_column:  # Ids from content would have changed with the content.
         values["caveats"] = [_CAVEAT]
-    answers = project.answers()
-    trusted = np.array([row for row in project.known() if row not in answers], dtype=np.intp)
-    return Statement(values, certified, trusted, withdrawn, 0)
+    known = project.as_y({row: certified[row] for row in rows})
+    make_statement(view, KIND, values, certified, known, survives_merges=True)
+    return True
 
 
 def _digest(value: list) -> str:
