@@ -5,7 +5,6 @@ from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -32,8 +31,8 @@ from skactive._learn.preflight import (
 )
 from skactive._record.pool_record import PoolRecord, identities
 from skactive._record.request import announcing_the_end
-from skactive._run.cautions import warn_of_missed_classes
-from skactive._run.result import Result
+from skactive._run.result import Result, warn_of_missed_classes
+from skactive._run.rounds import Rounds
 from skactive._run.run import Run
 from skactive._run.strategy import Strategy
 from skactive._search.sharing import SCORED_ROWS, Sharing
@@ -94,8 +93,9 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         self : object
         """
         inputs.refuse_other_arguments(refused)
-        run = self._open_run(self._check_input(X, y, sample_id, prior, "fit"))
-        with self._keeping_answers(run), self._progress_bar(run) as show_progress:
+        given = self._check_input(X, y, sample_id, prior, "fit")
+        run = self._open_run(given)
+        with self._keeping_answers(run), self._progress_bar(run, n_rows(given.X)) as show_progress:
             while len(rows := run.next_batch()) and self._consult(run, rows):
                 show_progress()
             return self._conclude(run.result())
@@ -196,7 +196,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         view = self._open_answers(given, pool)
         with explained(given.X, given.ids):
             strategy = self._prepare(given, view, pool.declared)
-        return Run(self, given, view, pool, strategy, Finisher(self))
+        return Run(self, view, Rounds(self, given, pool, strategy))
 
     def _open_answers(self, given: Inputs, pool: Pool) -> PoolRecord:
         """Return the view of all that is paid for: in a store, a search or an interrupted fit."""
@@ -269,16 +269,17 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
             )
 
     @contextmanager
-    def _progress_bar(self, run: Run) -> Iterator[Callable[[], None]]:
+    def _progress_bar(self, run: Run, total: int) -> Iterator[Callable[[], None]]:
         """Yield a function that shows the run's progress, if the learner is verbose."""
-        if not self.verbose:
+        if not self.verbose:  # even a disabled bar would start a thread
             yield lambda: None
             return
-        with tqdm(total=run.progress().n_rows, desc="rows seen", unit="row") as bar:
+        with tqdm(total=total, desc="rows seen", unit="row") as bar:
 
             def show() -> None:
-                bar.set_postfix({"labels asked": run.progress().n_answered}, refresh=False)
-                bar.update(run.progress().n_seen - bar.n)
+                n_seen, n_answered = run.progress()
+                bar.set_postfix({"labels asked": n_answered}, refresh=False)
+                bar.update(n_seen - bar.n)
 
             yield show
             show()
@@ -381,23 +382,3 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
             now = identities(self.oracle)
             state["_answered_by"] = [it for it in earlier if not callable(it) or it in now]
         return state
-
-
-@dataclass
-class Finisher:
-    """A callable that turns a run's result into the fitted learner, and later into copies of it."""
-
-    learner: BaseActiveLearner
-    is_given_out: bool = False
-
-    def __call__(self, result: Result) -> BaseActiveLearner:
-        model = (copy(self.learner) if self.is_given_out else self.learner)._take_result(result)
-        model._detach()
-        self.is_given_out = True
-        return model
-
-    def __getstate__(self) -> dict[str, Any]:
-        # An oracle is often a lambda or holds a connection, and a run never calls it.
-        learner = self.learner._with_oracle(None)
-        learner.__dict__.pop("interrupted_run_", None)
-        return {"learner": learner}

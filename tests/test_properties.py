@@ -90,11 +90,11 @@ def assert_runs_well(learner, pool, base, budget, batch_size, delta):
 
 def assert_agrees_with_s(model, run, is_exact):
     """Against the strategy's own S. Only an inexact LEARN may give up some of its rows."""
-    _, in_s, codes, _ = run._strategy.conclude(run._pool)
-    reported = (model.label_source_ == "inferred") & (run._pool.source != Source.COPIED)
+    _, in_s, codes, _ = run._rounds.strategy.conclude(run._rounds.pool)
+    reported = (model.label_source_ == "inferred") & (run._rounds.pool.source != Source.COPIED)
     assert in_s[reported].all()
-    assert_array_equal(model.transduction_[reported], run._pool.classes[codes[reported]])
-    assert not is_exact or reported[in_s & (run._pool.source <= Source.INFERRED)].all()
+    assert_array_equal(model.transduction_[reported], run._rounds.pool.classes[codes[reported]])
+    assert not is_exact or reported[in_s & (run._rounds.pool.source <= Source.INFERRED)].all()
 
 
 @pytest.mark.parametrize("base", BASES)
@@ -102,4 +102,4 @@ def test_the_final_model_gives_up_little_of_s(base):
     X, y = blobs(1500)
     run = AgnosticSelectiveSampler(base, random_state=0).start(X)
     reported = answer_all(run, y).label_source_ == "inferred"
-    assert reported.sum() >= 0.95 * np.sum(run._pool.source == Source.INFERRED) > 500
+    assert reported.sum() >= 0.95 * np.sum(run._rounds.pool.source == Source.INFERRED) > 500

@@ -5,6 +5,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,17 @@ import numpy as np
 from skactive._input.oracle import answer_column
 from skactive._input.vetting import Doubt, Vocabulary
 from skactive._record import identity
+from skactive._record.claims import NO_LIMITS, Limits, claimed_ids, counts_towards_budget
 from skactive._record.record import NOBODY, Author, Record
-from skactive._record.request import BuiltInOracle, Request, Store, ask, complete, row_name
+from skactive._record.request import (
+    BuiltInOracle,
+    Request,
+    Store,
+    ask,
+    complete,
+    is_built_in,
+    row_name,
+)
 from skactive._record.state import model_name
 from skactive._record.store_file import Entry
 from skactive._utils.chunks import CHUNK_ROWS
@@ -49,8 +59,7 @@ class PoolRecord:
 
     `known` are the labels in y, and `ids` what the oracle is told. `keys` name the rows in the
     record; without them the record is this pool's own, and a row's key is its position. `news`
-    gathers the rows whose answers have changed, until the caller has dealt with them. `ceiling` is
-    the most rows that may be paid for through the record.
+    gathers the rows whose answers have changed, until the caller has dealt with them.
 
     The view shows only the answers that count for `oracle`: see `Record.answer_for`.
     `answered_by` are the `identities` of whoever gave them.
@@ -75,7 +84,7 @@ class PoolRecord:
         self._twins: dict = {}
         if keys is not None:
             self._first, self._twins = identity.first_positions(keys)
-        self.ceiling: int | None = None
+        self.limits = NO_LIMITS
         self._has_content = True
         self._on_changed_row: str | None = None  # None while the content is not being checked
         self._trusted_run: int | None = None
@@ -130,7 +139,7 @@ class PoolRecord:
         else:
             keys = identity.keys_by_id(record, identity.read_ids(ids), X)
         view = cls(X, ids, known, purpose, record, keys, store)
-        view.ceiling = store.max_queries
+        view.limits = Limits(ceiling=store.max_queries)
         if ids is not None:
             identity.check_repeated_ids(X, keys, view._twins)
             identity.check_not_retyped(record, view._first or {})
@@ -196,7 +205,8 @@ class PoolRecord:
     @cached_property
     def order(self) -> np.ndarray:
         """The positions in the order of their keys, which does not depend on the order of X."""
-        return np.argsort(np.array(list(map(repr, self.keys)), dtype=object), kind="stable")
+        texts = list(map(repr, self.keys))
+        return np.array(sorted(range(len(texts)), key=texts.__getitem__), dtype=np.intp)
 
     @cached_property
     def content(self) -> str:
@@ -212,21 +222,21 @@ class PoolRecord:
         return np.array([str(key).rpartition("/")[2] for key in self.keys])
 
     def keys_of(self, rows: Iterable[int]) -> list:
-        return [self.keys[row] for row in rows]
+        return [self.keys[row] for row in (rows.tolist() if type(rows) is np.ndarray else rows)]
 
     def rows_of(self, keys: Iterable) -> list[int]:
         """Return the rows of X that have these keys. Equal rows may share one."""
-        if self._first is None:
-            return list(keys)
-        with self.record.lock:
-            firsts = [self._first[key] for key in keys if key in self._first]
+        firsts = self.first_rows_of(keys).tolist()
+        if not self._twins:
+            return firsts
         return [row for first in firsts for row in (first, *self._twins.get(first, ()))]
 
-    def sharing_key(self, row: int) -> list[int]:
-        return self.rows_of([self.keys[row]]) if self._twins else [row]
-
-    def is_first_with_key(self, row: int) -> bool:
-        return row == self.sharing_key(row)[0]
+    def first_rows_of(self, keys: Iterable) -> np.ndarray:
+        """Return one row for each of these keys that X has."""
+        if self._first is not None:
+            with self.record.lock:
+                keys = [self._first[key] for key in keys if key in self._first]
+        return np.fromiter(keys, dtype=np.intp)
 
     def has_answer(self, row: int) -> bool:
         entry = self.record.answer_for(self.keys[row], self._who)
@@ -287,34 +297,47 @@ class PoolRecord:
         """
         if oracle is None:
             return use(self.check(rows, self.known.values[rows], vocabulary))
+        request = self.request(rows, progress=progress or {}, classes=vocabulary.declared)
         try:
-            self.request(oracle, rows, progress, vocabulary.declared)
-        finally:
-            self.read_new(rows, vocabulary, use)
-
-    def request(
-        self,
-        oracle: Callable,
-        rows: np.ndarray,
-        progress: Mapping | None = None,
-        classes: np.ndarray | None = None,
-    ) -> None:
-        """Get an answer into the record for each of these rows that has none."""
-        context = self.record, self.keys_of(rows.tolist()), self.author, progress or {}
-        request = Request(
-            self.X,
-            self.ids,
-            rows,
-            *context,
-            has_tags=self.known.are_tags,
-            ceiling=self.ceiling,
-            classes=classes,
-            has_content=self._has_content,
-        )
-        if isinstance(oracle, Store) and self.record.is_store:
+            if not (isinstance(oracle, Store) and self.record.is_store):
+                return complete(oracle, request)
+            if not is_built_in(oracle):  # It gets no request, so a booking notes the purpose.
+                self.book(rows)
             ask(oracle, request)  # a store makes its own claims
-        else:
-            complete(oracle, request)
+        finally:
+            self._read_new(rows, vocabulary, use)
+
+    def request(self, rows: np.ndarray, **fields: Any) -> Request:
+        fields = {"has_tags": self.known.are_tags, "has_content": self._has_content} | fields
+        context = self.record, self.keys_of(rows), self.author
+        return Request(self.X, self.ids, rows, *context, limits=self.limits, **fields)
+
+    def paid_by_fits(self, claimed: Collection = ()) -> dict[Any, int | None]:
+        """Return the ids that fits have paid for, booked, handed out or `claimed`, by their run."""
+        record = self.record
+        with record.lock:
+            people = {key: it for key, it in record.answers.items() if not it.by_model}
+            # A model has been paid for its answers even where a person has overruled them.
+            answers = record.model_answers if self.author.by_model else people
+            entries = record.out | record.reserved | answers
+        paid = {key: entry.run for key, entry in entries.items() if counts_towards_budget(entry)}
+        return dict.fromkeys(claimed) | paid
+
+    def book(self, rows: np.ndarray) -> bool:
+        """Book as many of these rows as the limits allow. Return whether that was all of them."""
+        record, limits = self.record, self.limits
+
+        def unbooked() -> list:
+            keys = dict.fromkeys(self.keys_of(filterfalse(self.has_answer, rows.tolist())))
+            return [key for key in keys if key not in record.reserved and key not in record.out]
+
+        if (limits.ceiling is None and limits.max_queries is None) or not unbooked():
+            return True
+        with record.writing() as db:
+            keys = unbooked()
+            if allowed := limits.affordable(record, keys, claimed_ids(db, record.path)):
+                record.reserve(allowed, self.author)
+        return len(allowed) == len(keys)
 
     def save(self, labels: dict[int, Any], labeler: str | None) -> None:
         by_key = dict(zip(self.keys_of(labels), labels.values(), strict=True))
@@ -358,7 +381,7 @@ class PoolRecord:
             raise ValueError(self._explain(doubts))
         return labels
 
-    def read_new(self, rows: np.ndarray, vocabulary: Vocabulary, use: Callable) -> None:
+    def _read_new(self, rows: np.ndarray, vocabulary: Vocabulary, use: Callable) -> None:
         """Pass an oracle's usable answers to `use`. One typo says nothing against the others."""
         labels, doubts = self._vet(rows.tolist(), vocabulary)
         if doubts and not self.record.is_store and set(labels.values()) <= {None}:

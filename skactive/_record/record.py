@@ -2,12 +2,12 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from skactive._record import store_file
 from skactive._record.state import State
@@ -37,13 +37,8 @@ class Author(NamedTuple):
 
 
 NOBODY = Author()
-
-
-class _Transaction(NamedTuple):
-    """An open write to the log, whose `entries` are saved together. In memory, `db` is None."""
-
-    entries: list[Entry]
-    db: sqlite3.Connection | None
+# The events that note the course of a job, a search or an audit. `State.logged` reads them back.
+Course = Literal["attempt", "catch-up", "chart", "draw", "extension", "fold", "statement", "stop"]
 
 
 class Record(State):
@@ -63,7 +58,10 @@ class Record(State):
         self.path, self.lock = path, threading.RLock()
         self.row_fingerprints: Mapping[Any, str] | None = None
         self._unsaved: list[Entry] = []
-        self._transaction: _Transaction | None = None
+        # While a write is open: the entries that it will save, and its connection to the file.
+        self._is_writing = False
+        self._pending: list[Entry] = []
+        self._db: sqlite3.Connection | None = None
 
     @classmethod
     def open(cls, path: Path, *, is_temporary: bool = False) -> "Record":
@@ -79,7 +77,7 @@ class Record(State):
 
     def refresh(self) -> None:
         with self.lock:
-            if self.path is not None and self._transaction is None:
+            if self.path is not None and not self._is_writing:
                 with store_file.transaction(self.path) as db:
                     self._read_on(db)
 
@@ -103,12 +101,13 @@ class Record(State):
             twin._add(*self._unsaved)
         return twin
 
-    def as_of(self, number: int) -> State:
-        """Return the state after the entry with this number."""
+    def as_of(self, number: int, only: Collection | None = None) -> State:
+        """Return the state after the entry with this number, for all ids or `only` for some."""
         state = State()
         with self.lock:
             for entry in self.entries:
-                if entry.number <= number:
+                is_wanted = only is None or entry.sample_id is None or entry.sample_id in only
+                if is_wanted and entry.number <= number:
                     state.replay(entry)
         return state
 
@@ -120,22 +119,22 @@ class Record(State):
         all. The state shows it only once the outermost block has ended.
         """
         with self.lock:
-            if self._transaction is not None:
-                yield self._transaction.db
+            if self._is_writing:
+                yield self._db
                 return
             path = self.path
             with nullcontext() if path is None else store_file.transaction(path, write=True) as db:
                 if db is not None:
                     self._read_on(db)
-                self._transaction = transaction = _Transaction(list(self._unsaved), db)
+                self._is_writing, self._pending, self._db = True, list(self._unsaved), db
                 try:
                     yield db
                 finally:
-                    self._transaction = None
+                    self._is_writing, self._db = False, None
                 now = datetime.now(UTC).isoformat()
                 entries = [
-                    entry._replace(time=now, number=number)
-                    for number, entry in enumerate(transaction.entries, self.length + 1)
+                    Entry._make((*entry[:-2], now, number))  # much faster than `_replace`
+                    for number, entry in enumerate(self._pending, self.length + 1)
                 ]
                 if db is not None:
                     store_file.write_entries(db, entries)
@@ -147,12 +146,10 @@ class Record(State):
     def step(self, browser: str, **details: Any) -> Iterator[None]:
         """Save what the block adds, with these details, as one step taken at this browser."""
         with self.writing():
-            assert self._transaction is not None
-            entries = self._transaction.entries
-            first, marks = len(entries), {"browser": browser, **details}
+            first, marks = len(self._pending), {"browser": browser, **details}
             yield
-            entries[first:] = [
-                entry._replace(details=(entry.details or {}) | marks) for entry in entries[first:]
+            self._pending[first:] = [
+                it._replace(details=(it.details or {}) | marks) for it in self._pending[first:]
             ]
 
     def flush(self) -> None:
@@ -162,10 +159,9 @@ class Record(State):
     def _add(self, *entries: Entry) -> None:
         if entries or self._unsaved:
             with self.writing():
-                assert self._transaction is not None
-                self._transaction.entries.extend(entries)
+                self._pending.extend(entries)
 
-    def _remember(self, event: str, **details: Any) -> None:
+    def note(self, event: Course, **details: Any) -> None:
         """Log an event of the job, unless the file is read-only and so takes no answers either."""
         if self.is_writable:
             self._add(Entry(event, details=details))
@@ -208,21 +204,21 @@ class Record(State):
         made while it was thinking. And if they cannot be saved, they still count in this process,
         and go into the file with the next write.
         """
-        entries = _entries("answer", labels, author, prints or self.row_fingerprints or {})
-        is_paid = is_new or author.purpose is not None
+        prints = prints or self.row_fingerprints or {}
+        entries = _entries("answer", labels, author, prints, is_new or author.purpose is not None)
         try:
             with self.writing():
                 for entry in entries:
                     if not self._has_answered(entry.sample_id, author):
-                        self._add(entry._replace(is_paid=is_paid))
+                        self._pending.append(entry)
                     elif not is_new:
-                        self._add(entry._replace(event="correction"))
+                        self._pending.append(entry._replace(event="correction", is_paid=False))
         except BaseException:
             with self.lock:
                 for entry in entries if is_new else ():
                     if not self._has_answered(entry.sample_id, author):
-                        self._unsaved.append(entry._replace(is_paid=True))
-                        self.take_answer(self._unsaved[-1]._replace(number=self.length))
+                        self._unsaved.append(entry)
+                        self.take_answer(entry._replace(number=self.length))
             raise
 
     def tie(self, prints: Mapping[Any, str | None]) -> None:
@@ -236,20 +232,11 @@ class Record(State):
             if entries and self.is_writable:
                 self._add(*entries)
 
-    def hand_out(
-        self, prints: Mapping[Any, str | None], author: Author, limit: int | None = None
-    ) -> list:
-        """Note that these rows, by id and fingerprint, go out to be labelled. Return those that do.
-
-        Left out are the ids that have an answer or are out already, and those that would take
-        `n_paid` past `limit`.
-        """
+    def hand_out(self, prints: Mapping[Any, str | None], author: Author) -> None:
+        """Note that these rows go out to be labelled, unless they are answered or out already."""
         with self.writing():
             ids = [key for key in prints if not (self.answer_for(key, author) or key in self.out)]
-            if limit is not None:
-                ids = ids[: max(limit - self.n_paid - len(self._unsaved), 0)]
             self._add(*_entries("hand-out", dict.fromkeys(ids), author, prints))
-        return ids
 
     def call_back(self, ids: Iterable) -> None:
         """Note that these rows are out no longer, and that no answer is expected."""
@@ -340,9 +327,7 @@ class Record(State):
             if old not in self.labels_in_use():
                 raise KeyError(f"The store has no class {old!r}, only {self.labels_in_use()}.")
             if new != old:
-                is_lossless = new is not None and new not in self.labels_in_use()
-                details = {"to": new, "is lossless": is_lossless}
-                self._add(Entry("rename", None, old, labeler, details=details))
+                self._add(Entry("rename", None, old, labeler, details={"to": new}))
 
     def undo_class_change(self, labeler: str | None = None) -> Any:
         """Undo the last change of a class, and return the name that the class has now.
@@ -363,43 +348,17 @@ class Record(State):
         taken.update(self.former_names())
         return next(each for n in count(2) if (each := f"{name} ({n})") not in taken)
 
-    # The course of a run or an audit. `job` names it, `rows` is a hash of its rows' content, and
-    # `length` is a length of the log. `logged` reads these entries back.
-
-    def reserve(self, ids: Iterable, author: Author) -> None:
-        """Book these ids against a run's budget, until they are answered or released."""
-        if ids := list(ids):
-            details = {"ids": ids}
-            self._add(Entry("reservation", purpose=author.purpose, run=author.run, details=details))
-
-    def release(self, ids: Iterable) -> None:
-        if ids := list(ids):
-            self._remember("release", ids=ids)
-
-    def note_draw(self, job: str, ids: Iterable) -> None:
-        if ids := list(ids):
-            self._remember("draw", job=job, ids=ids)
-
-    def note_stop(self, job: str, reason: str, rows: str, **details: Any) -> None:
-        self._remember("stop", job=job, reason=reason, rows=rows, **details)
-
-    def note_extension(self, job: str, reason: str | None, n: int, rows: str) -> None:
-        self._remember("extension", job=job, reason=reason, n=n, rows=rows)
-
-    def note_catch_up(self, job: str, length: int) -> None:
-        self._remember("catch-up", job=job, length=length)
-
-    def note_fold(self, rows: str, length: int) -> None:
-        self._remember("fold", rows=rows, length=length)
+    def reserve(self, ids: list, author: Author) -> None:
+        """Book these ids against the limits, until they are answered or called back."""
+        self._add(
+            Entry("reservation", purpose=author.purpose, run=author.run, details={"ids": ids})
+        )
 
     def note_chart(self, points: list[list]) -> None:
-        self._remember("chart", job="page", points=points)
+        self.note("chart", job="page", points=points)
 
     def note_attempt(self, job: str, name: str) -> None:
-        self._remember("attempt", job=job, name=name)
-
-    def note_statement(self, details: Mapping[str, Any]) -> None:
-        self._remember("statement", **details)
+        self.note("attempt", job=job, name=name)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "lock"}
@@ -408,9 +367,11 @@ class Record(State):
         vars(self).update(state, lock=threading.RLock())
 
 
-def _entries(event: str, labels: Mapping, author: Author, prints: Mapping = {}) -> list[Entry]:
+def _entries(
+    event: str, labels: Mapping, author: Author, prints: Mapping = {}, is_paid: bool = False
+) -> list[Entry]:
     labeler, purpose, run, by_model = author
     return [
-        Entry(event, key, label, labeler, prints.get(key), purpose, run, by_model=by_model)
+        Entry(event, key, label, labeler, prints.get(key), purpose, run, None, by_model, is_paid)
         for key, label in labels.items()
     ]

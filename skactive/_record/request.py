@@ -3,7 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import filterfalse, islice, takewhile
 from typing import Any
@@ -20,7 +20,7 @@ from skactive._input.oracle import (
     user_call,
 )
 from skactive._input.tags import holds_tags, read_tags
-from skactive._record.claims import claim
+from skactive._record.claims import NO_LIMITS, Limits, claim
 from skactive._record.record import NOBODY, Author, Record
 from skactive._utils.labels import plain, read_label
 from skactive._utils.rows import Rows, as_rows, n_rows, take
@@ -36,8 +36,8 @@ class Request:
     does. The record knows them by their `keys`. `progress` is what an audit can say of its course,
     such as "questions_left". With `is_vote`, the answers are one person's say, and settle nothing.
     With `has_tags`, each answer is a collection of tags. If it is None, the first answers tell.
-    `ceiling` is the most rows that may be paid for through the record, and `classes` are the only
-    ones allowed, if any were declared. Without `has_content`, the rows only stand for their ids.
+    `classes` are the only ones allowed, if any were declared. Without `has_content`, the rows only
+    stand for their ids.
     """
 
     pool: Rows
@@ -49,7 +49,7 @@ class Request:
     progress: Mapping[str, Any] = field(default_factory=dict)
     is_vote: bool = False
     has_tags: bool | None = False
-    ceiling: int | None = None
+    limits: Limits = NO_LIMITS
     classes: np.ndarray | None = None
     has_content: bool = True
 
@@ -75,14 +75,15 @@ class Request:
             labels, refusals = self._read(answer)
             late = [key for key, label in labels.items() if label is PENDING]
             labels = {key: label for key, label in labels.items() if label is not PENDING}
+            marks = self.record.fingerprints(self.rows, self.keys) if self.has_content else []
+            prints = dict(zip(self.keys, marks, strict=False))
             if self.is_vote:
                 self.record.vote(labels, self.author)
             else:
-                self.record.save(labels, self.author, self._fingerprints(), is_new=True)
+                self.record.save(labels, self.author, prints, is_new=True)
             if late:  # They are out with no run, so every run leaves them alone.
-                marks = self._fingerprints()
                 author = self.author._replace(run=None)
-                self.record.hand_out({key: marks.get(key) for key in late}, author)
+                self.record.hand_out({key: prints.get(key) for key in late}, author)
         except BaseException as error:
             error.add_note(f"Not stored: {self._names()}, labels {plain(answer)}")
             raise
@@ -105,7 +106,9 @@ class Request:
         has_tags = self.expects_tags(answer)
         read = read_tags if has_tags else read_label
         column = answer_column(answer, len(self.keys), has_tags)
-        said = column.tolist() if column.dtype.kind in "biufU" else column
+        if column.dtype.kind in "biuU":  # it can hold nothing but classes
+            return dict(zip(self.keys, column.tolist(), strict=True)), []
+        said = column.tolist() if column.dtype.kind == "f" else column
         for key, position, label in zip(self.keys, self.positions.tolist(), said, strict=True):
             try:
                 where = f"for {row_name(position, self.pool_ids)}"
@@ -117,11 +120,6 @@ class Request:
         # store keeps it all the same, since it can be corrected there.
         is_lost = has_fraction and not (self.record.is_store or self.is_vote)
         return {} if is_lost else labels, refusals
-
-    def _fingerprints(self) -> dict:
-        if not self.has_content:
-            return {}
-        return dict(zip(self.keys, self.record.fingerprints(self.rows, self.keys), strict=True))
 
     def _names(self) -> str:
         ids = self.ids
@@ -198,14 +196,14 @@ def announcing_the_end(oracle: Any) -> Iterator[None]:
 
 def complete(oracle: Callable | None, request: Request) -> None:
     """Get an answer for each row that has none, from the oracle or from whoever is at it now."""
-    record = request.record
+    record, author = request.record, request.author
     offsets: dict[Any, int] = {}
     for offset, key in enumerate(request.keys):
         offsets.setdefault(key, offset)
     most = 1 if getattr(oracle, "_one_at_a_time", False) and record.is_store else len(offsets)
     record.refresh()
     while True:
-        unanswered = [key for key in offsets if not record.answer_for(key, request.author)]
+        unanswered = [key for key in offsets if not record.answer_for(key, author)]
         if not unanswered:
             return
         if not (new := list(filterfalse(record.is_pending, unanswered))):
@@ -218,7 +216,9 @@ def complete(oracle: Callable | None, request: Request) -> None:
                 f"The label store {record.path} has no label for id {new[0]!r}, and no oracle "
                 "to ask."
             )
-        with claim(record, new, most, request.ceiling, request.author) as mine:
+        is_private = record.path is None
+        turn = nullcontext(new) if is_private else claim(record, new, most, request.limits, author)
+        with turn as mine:
             if mine := list(filterfalse(record.is_pending, mine)):
                 ask(oracle, request.only([offsets[key] for key in mine]))
             else:

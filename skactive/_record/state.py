@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from skactive._record.store_file import Entry
@@ -25,74 +27,50 @@ class _ClassChange(NamedTuple):
 
 
 class State:
-    """A job as of some entry of its log. Rows are known by their ids.
-
-    Attributes
-    ----------
-    answers : dict
-        The entry that stands for each id, in the order first given. A label of None is a skip. A
-        correction keeps the number, purpose and run of the answer that it replaces. A person's
-        answer overrules a model's, and a model's never replaces a person's.
-    model_answers : dict
-        A model's latest answer for each id, whether it stands or a person has overruled it.
-    contents : dict
-        The fingerprints of the rows for which each id's answer is valid. An id whose answer was
-        never seen with a row is absent.
-    out : dict
-        The hand-out of each id that someone has been given to label, and has not answered yet.
-    ids_by_kind : dict
-        The ids that were ever answered or out, by their `id_kind`.
-    withdrawn : dict
-        The last answer of each id that has lost it.
-    votes : dict
-        By id and then by name, what each of several people said. A vote is no answer.
-    reserved : dict
-        The ids that a run with a budget has handed out and that have no answer yet.
-    notes : dict
-        By id and then by labeler, the note that each person has left on a row.
-    classes : dict
-        The description of each class that was listed, in their order.
-    added_at, answered_at : dict
-        The number of the entry that listed each class that came after the first answer, and of
-        each id's latest answer. An answer says nothing about a tag that was added after it.
-    settings, preferences : dict
-        The job's options. Statements rest on the settings, and not on the preferences.
-    plan : dict
-        The command's goal and stage.
-    changes : list
-        An id for each time that one was answered, put off or reopened. Views read on from where
-        they left off.
-    """
+    """A job as of some entry of its log. Rows are known by their ids."""
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
+        # An id for each time that one was answered, put off or reopened. Views follow this list.
+        self.changes: list = []
+        self._by_event: dict[str, list[Entry]] = defaultdict(list)
         self.seed: int | None = None
+
+        # The entry that stands for each id, in the order first given. A label of None is a skip.
+        # A correction keeps the number, purpose and run of the answer that it replaces. A person's
+        # answer overrules a model's, and a model's never replaces a person's.
         self.answers: dict[Any, Entry] = {}
-        self.model_answers: dict[Any, Entry] = {}
-        self.contents: dict[Any, set[str]] = {}
-        self.out: dict[Any, Entry] = {}
-        self.ids_by_kind: dict[int | str | None, set] = defaultdict(set)
-        self._n_paid_answers = 0
-        self.withdrawn: dict[Any, Entry] = {}
+        self.model_answers: dict[Any, Entry] = {}  # the latest, even where a person overruled it
+        self.withdrawn: dict[Any, Entry] = {}  # the last answer of each id that has lost it
         self.once_skipped: set = set()
-        self.votes: dict[Any, dict[str, Any]] = {}
-        self.reserved: dict[Any, Entry] = {}
+        self._n_paid_answers = 0
+        # The fingerprints of the rows for which each answer is valid, if it was seen with any.
+        self.contents: dict[Any, set[str]] = {}
+        # All ids that were ever answered or out, by their `id_kind`.
+        self.ids_by_kind: dict[int | str | None, set] = defaultdict(set)
+
+        self.out: dict[Any, Entry] = {}  # the ids that someone has been given to label
+        self.reserved: dict[Any, Entry] = {}  # the ids that are booked against a limit
         self.postponed: dict[Any, Entry] = {}
+        self.votes: dict[Any, dict[str, Any]] = {}  # by id and name, what several people said
         self.postponed_votes: dict[Any, Entry] = {}
-        self.notes: dict[Any, dict[str | None, Entry]] = {}
-        self.classes: dict[Any, str] = {}
+        self.notes: dict[Any, dict[str | None, Entry]] = {}  # by id and labeler
+
+        self.classes: dict[Any, str] = {}  # the listed classes, in order, with their descriptions
+        self.class_changes: list[_ClassChange] = []
+        self._renamings: dict[int, tuple[Any, Any]] = {}  # by entry, the old and the new name
+        # An answer says nothing about a tag that was added after it. These hold the number of the
+        # entry that listed each late class, and of each id's latest answer.
         self.added_at: dict[Any, int] = {}
         self.answered_at: dict[Any, int] = {}
         self._answered_before: dict[Any, int] = {}
-        self.class_changes: list[_ClassChange] = []
-        self._renamings: dict[int, tuple[Any, Any]] = {}  # by entry, the old and the new name
+
+        # Statements rest on the job's settings, and not on its preferences.
+        self.statements: list[Entry] = []
         self.settings: dict[str, Any] = {}
         self.preferences: dict[str, Any] = {}
-        self.plan: dict[str, Any] = {}
+        self.plan: dict[str, Any] = {}  # the command's goal and stage
         self.guidelines = ""
-        self.statements: list[Entry] = []
-        self._other: dict[tuple, list[Entry]] = defaultdict(list)
-        self.changes: list = []
 
     @property
     def length(self) -> int:
@@ -125,8 +103,8 @@ class State:
         return [old for old, _ in self._renamings.values()]
 
     def logged(self, event: str, job: str | None = None) -> list[Entry]:
-        """Return the entries that note a job's course, such as its stops, oldest first."""
-        return list(self._other.get((event, job), ()))
+        """Return the entries that note one job's course or that of all jobs, oldest first."""
+        return [it for it in self._by_event.get(event, ()) if job in (None, it.details.get("job"))]
 
     def replay(self, entry: Entry) -> None:
         self.entries.append(entry)
@@ -150,10 +128,11 @@ class State:
                 self.out[key] = entry
             case "call-back":
                 self.out.pop(key, None)
+                self.reserved.pop(key, None)
                 self.changes.append(key)
             case "reservation":
                 self.reserved |= dict.fromkeys(details["ids"], entry)
-            case "release":
+            case "release":  # only earlier versions wrote it
                 for each in details["ids"]:
                     self.reserved.pop(each, None)
             case "postponement" | "return":
@@ -171,8 +150,11 @@ class State:
                 self.classes.pop(entry.label, None)
                 self.added_at.pop(entry.label, None)
             case "rename":
-                self._renamings[entry.number] = entry.label, details["to"]
-                self.class_changes.append(self._rename(entry, entry.label, details["to"]))
+                new = details["to"]
+                if "is lossless" not in details:  # that is, neither a merge nor a removal
+                    details["is lossless"] = new is not None and new not in self.labels_in_use()
+                self._renamings[entry.number] = entry.label, new
+                self.class_changes.append(self._rename(entry, entry.label, new))
             case "undo":
                 self._undo_class_change(entry)
             case "settings":
@@ -188,14 +170,15 @@ class State:
             case "seed":
                 self.seed = details["seed"]
             case _:
-                self._other[entry.event, details.get("job")].append(entry)
+                self._by_event[entry.event].append(entry)
 
     def take_answer(self, entry: Entry) -> None:
         key, standing = entry.sample_id, self.answers.get(entry.sample_id)
         undone = (entry.details or {}).get("undoes")
         # An answer that comes back from outside knows only the tags of the time when it went out.
         asked = self.out.get(key, entry) if entry.purpose is None else entry
-        entry = self._end_wait(entry)
+        if self.out or self.reserved:
+            entry = self._end_wait(entry)
         if entry.by_model:
             self.model_answers[key] = entry
             if standing is not None and not standing.by_model and not undone:
@@ -292,13 +275,12 @@ class State:
 
     def labels_in_use(self) -> list:
         """Return the listed classes, followed by any others that answers hold."""
-        given = (each for entry in self.answers.values() for each in classes_of(entry.label))
-        return list(dict.fromkeys([*self.classes, *given]))
+        labels = dict.fromkeys(map(attrgetter("label"), self.answers.values()))
+        return list(dict.fromkeys(chain(self.classes, *map(classes_of, labels))))
 
     def _rename(self, entry: Entry, old: Any, new: Any) -> _ClassChange:
         """Rename a class, merge it into one that exists or, if `new` is None, remove it."""
-        is_lossless = new is not None and new not in self.labels_in_use()
-        added_at = self.added_at
+        is_lossless, added_at = entry.details["is lossless"], self.added_at
         merged = (old,) if is_lossless else (old, new)
         latest = max(added_at.get(each, 0) for each in merged)
         self.added_at = {name: at for name, at in added_at.items() if name not in (old, new)}
@@ -333,7 +315,6 @@ class State:
             for each in statements
             if is_lossless or (new is not None and each.details["survives merges"])
         ]
-        entry = entry._replace(details=(entry.details or {}) | {"is lossless": is_lossless})
         return _ClassChange(
             entry, classes, added_at, answers, contents, model_answers, votes, statements
         )
@@ -348,7 +329,7 @@ class State:
         name = old if undo.label is None else undo.label
         if change.entry.details["is lossless"]:  # Later answers under the new name go back too.
             self._renamings[undo.number] = new, name
-            self._rename(undo, new, name)
+            self._rename(change.entry, new, name)
             return
         self._renamings[change.entry.number] = old, name
         listed = {renamed(each, old, name): text for each, text in change.classes.items()}

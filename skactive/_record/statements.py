@@ -50,20 +50,19 @@ def make_statement(
     labels = np.where(is_known, known, labels.astype(object))[view.order].tolist()
     classes = {label: code for code, label in enumerate(dict.fromkeys(labels))}
     is_stored, is_skip = _stored(view)
-    view.record.note_statement(
-        {
-            "kind": kind,
-            "model": model_name(view.author),
-            "values": values,
-            "rows": view.content,
-            "settings": _settings(view),
-            "classes": list(classes),
-            "codes": [classes[label] for label in labels],
-            "answered": np.flatnonzero((is_known & is_stored & ~is_skip)[view.order]).tolist(),
-            "trusted": np.flatnonzero((is_known & (is_skip | ~is_stored))[view.order]).tolist(),
-            "survives merges": survives_merges,
-        }
-    )
+    details = {
+        "kind": kind,
+        "model": model_name(view.author),
+        "values": values,
+        "rows": view.content,
+        "settings": _settings(view),
+        "classes": list(classes),
+        "codes": [classes[label] for label in labels],
+        "answered": np.flatnonzero((is_known & is_stored & ~is_skip)[view.order]).tolist(),
+        "trusted": np.flatnonzero((is_known & (is_skip | ~is_stored))[view.order]).tolist(),
+        "survives merges": survives_merges,
+    }
+    view.record.note("statement", **details)
 
 
 def statements(view: PoolRecord, kind: str, known: np.ndarray) -> list[Statement]:

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from skactive._learn.fit import Model, unlabelled_features
-from skactive._record.pool_record import PoolRecord
 from skactive._utils.chunks import map_chunks
 from skactive._utils.fingerprints import quick_hashes
 from skactive._utils.nearness import as_points
@@ -31,28 +30,19 @@ class Repeats:
 
     Equal texts are trusted from the start. In a table the first repeats are asked for, and one
     more each time that the copies have doubled. Rows are compared as the oracle sees them, in
-    `view`. `asked` holds the run's answered rows.
+    `X`. `asked` holds the run's answered rows.
     """
 
-    def __init__(self, view: PoolRecord, asked: dict[int, None]) -> None:
-        self._view = view
+    def __init__(self, X: Rows, asked: dict[int, None]) -> None:
+        self._X = X
         self.copies: list[int] = []
         self._asked = asked
-        self._met: set | None = None
-        self._has_repeats = False
         self._keys: dict[int, Any] = {}
         self._followers: list[int] = []  # they wait for the answer to an equal row
         self._swept: dict[Any, np.ndarray] = {}  # by key, the rows that are skipped unasked
         self._said: dict[Any, list[int]] = {}
         self._do_differ = False
         self._n_agreeing = 0
-
-    def notice(self, rows: np.ndarray) -> None:
-        """Watch for the first repeat. Until then, a row costs next to nothing."""
-        if self._met is not None and not self._has_repeats and len(rows):
-            n_before = len(self._met)
-            self._met.update(row_keys(take(self._view.X, rows)))
-            self._has_repeats = len(self._met) < n_before + len(rows)
 
     def settle(self, pool: Pool) -> None:
         """Bring the covered rows in line with the answers, which may have grown or changed."""
@@ -81,14 +71,10 @@ class Repeats:
 
     def screen(self, pool: Pool, rows: np.ndarray) -> np.ndarray:
         """Return the proposed rows that are worth asking for. Copy or hold back the others."""
-        if self._met is None:
-            self._met = set()
-            self.notice(self._answered(pool))
-        self.notice(rows)
-        if not self._has_repeats:
+        self._learn_keys(np.append(self._answered(pool), rows))
+        if len(set(self._keys.values())) == len(self._keys):  # no row has been met twice
             return rows
         self._tally(pool)
-        self._learn_keys(rows)
         self._sweep(pool, rows)
         ahead = self._count_keys(pool, np.flatnonzero(pool.source == Source.HELD))
         n_doublings = (len(self.copies) // _AGREEING_REPEATS).bit_length()
@@ -143,7 +129,7 @@ class Repeats:
         """Skip all rows of the pool that equal one of `rows`, if the oracle skips such a row."""
         keys = {self._keys[row] for row in rows.tolist()}
         found: dict[Any, list[int]] = {key: [] for key in keys if self._is_skipped(key)}
-        chunks = map_chunks(row_keys, self._view.X) if found else ()
+        chunks = map_chunks(row_keys, self._X) if found else ()
         for row, key in enumerate(key for chunk in chunks for key in chunk):
             if key in found:
                 found[key].append(row)
@@ -173,7 +159,7 @@ class Repeats:
     def _learn_keys(self, rows: np.ndarray) -> None:
         new = [row for row in rows.tolist() if row not in self._keys]
         if new:
-            self._keys.update(zip(new, row_keys(take(self._view.X, np.array(new))), strict=True))
+            self._keys.update(zip(new, row_keys(take(self._X, np.array(new))), strict=True))
 
 
 def row_keys(rows: Rows) -> list:

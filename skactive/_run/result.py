@@ -1,5 +1,6 @@
-"""What a run hands to its estimator."""
+"""What a run hands to its estimator, and what it says of the classes that it has missed."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from skactive._learn.calibration import CalibratedClassifier, Calibration
 from skactive._learn.fit import Model, predict_all
 from skactive._record.pool_record import PoolRecord
-from skactive._run.strategy import Strategy
+from skactive._run.strategy import Strategy, has_only_one_class, share_of_second_class
 from skactive._stages.confidence import needs_calibration
 from skactive._stages.stop import RandomCheck
 from skactive._utils.chunks import one_blas_thread
@@ -17,6 +18,8 @@ from skactive._utils.pool import Pool, Source
 # Objects, because a row then costs a pointer and not 36 bytes of text.
 _SOURCE_NAMES = np.full(Source.COPIED + 1, "predicted", dtype=object)
 _SOURCE_NAMES[[Source.INFERRED, Source.KNOWN, Source.QUERIED]] = "inferred", "known", "queried"
+# Among many classes all are small. A rare one has less than this part of an even share.
+_RARE = 0.2
 
 
 class Result(NamedTuple):
@@ -85,3 +88,53 @@ def _source_names(source: np.ndarray) -> np.ndarray:
     others = np.flatnonzero(source != Source.INFERRED)
     names[others] = _SOURCE_NAMES[source[others]]
     return names
+
+
+def warn_of_missed_classes(result: Result, transduction: np.ndarray, epsilon: float) -> None:
+    """Warn if a run ended by itself with one class, without a declared one, or with a rare one.
+
+    `epsilon` is the share of the pool below which the learner's stop sees no difference.
+    """
+    pool = result.pool
+    if result.termination in ("stopped", "max_queries"):
+        return
+    if has_only_one_class(pool):
+        return warnings.warn(_explain_one_class(pool, result.strategy.settings.delta), stacklevel=2)
+    if pool.n_labels == len(pool):
+        return
+    met = [*pool.classes.tolist(), *result.unlearnt.values()]
+    declared = [] if pool.declared is None else pool.declared.tolist()
+    unseen = [each for each in declared if each not in met]
+    if unseen:
+        warnings.warn(
+            f"The run ended without an example of {unseen}, so the model never predicts "
+            f"{'it' if len(unseen) == 1 else 'them'}. If the pool has any, pass a few in y.",
+            stacklevel=2,
+        )
+    counts = [np.count_nonzero(transduction == each) for each in pool.classes]
+    if min(counts) < len(pool) * min(epsilon, _RARE / len(counts)):
+        rarest = pool.classes[np.argmin(counts)].item()
+        warnings.warn(
+            f"The class {rarest!r} has only {min(counts)} of the {len(pool)} rows in "
+            f"transduction_. The learner's stop does not see errors on under {epsilon:.1%} of the "
+            "rows, so most of that class may be missing. To find it, go on with "
+            f"skactive.audit.certify_recall(model, X, pos_label={rarest!r}).",
+            stacklevel=2,
+        )
+
+
+def _explain_one_class(pool: Pool, delta: float) -> str:
+    """Return what the run has shown, and the likely causes."""
+    shown, share = "", share_of_second_class(pool)
+    if pool.n_labels < len(pool):
+        shown = (
+            f" The run has asked for {len(pool.drawn)} random rows, which meet "
+            f"any class with {share:.1%} of the pool, except with probability {delta}."
+        )
+    longer = ", or list the classes in classes= to look for longer" * (pool.declared is None)
+    return (
+        f"All {pool.n_labels} labels are {pool.classes[0].item()!r}, so the model predicts nothing "
+        f"else.{shown} If the oracle should have named other classes, look at the rows that it "
+        "gets: behind the steps of scikit-learn's Pipeline they are transformed, and with "
+        f"skactive.pipeline they are your own. If they are just rare, pass a few in y{longer}."
+    )

@@ -14,13 +14,31 @@ from skactive._stages.plausible import Fits, Plausible
 from skactive._stages.prior_teacher import PRIOR_TEACHER, PriorTeacher, may_lead
 from skactive._stages.settings import Settings
 from skactive._stages.shape import Shape
-from skactive._stages.stop import RandomCheck, Stop
+from skactive._stages.stop import RandomCheck, RandomSample, Stop
 from skactive._stages.surprise import SurpriseTest
 from skactive._utils.chunks import one_blas_thread
-from skactive._utils.pool import Pool
+from skactive._utils.pool import Pool, Source
 from skactive._utils.rows import NO_ROWS, take
 
 _SAMPLE_ROWS = 10_000
+# A strategy looks for a second class in its own way until it has had this many answers.
+_ANSWERS_BEFORE_SAMPLING = 100
+_BATCH_OF_SAMPLE = 50
+
+
+def has_only_one_class(pool: Pool) -> bool:
+    """Return whether it is time to look for a second class in a random sample, and then give up.
+
+    No model can be fitted to one class, so no strategy would stop before the pool is used up.
+    """
+    if len(pool.classes) != 1:
+        return False
+    return np.isin(pool.source, (Source.QUERIED, Source.SKIPPED)).sum() >= _ANSWERS_BEFORE_SAMPLING
+
+
+def share_of_second_class(pool: Pool) -> float:
+    """Return the smallest share of the pool that a second class is looked for in."""
+    return 0.01 if pool.declared is None or len(pool.declared) < 2 else 0.002
 
 
 class Strategy(ABC):
@@ -45,6 +63,11 @@ class Strategy(ABC):
         self.settings = settings
         self.termination = "exhausted"
         self.rows_seen = 0
+
+    @property
+    def stop_is_lasting(self) -> bool:
+        """Whether its stop stands when answers change, and in later runs of the job."""
+        return self.takes_revisions and self.termination != "one_class"
 
     @abstractmethod
     def begin(self, pool: Pool) -> None:
@@ -95,6 +118,12 @@ class Strategy(ABC):
         """Return this strategy's entries in `history_` for the last proposal."""
         return {}
 
+    def _look_for_second_class(self, pool: Pool) -> np.ndarray:
+        if pool.n_closed < len(pool):
+            self.termination = "one_class"
+        sample = RandomSample(self.settings, share_of_second_class(pool))
+        return sample.draw(pool)[:_BATCH_OF_SAMPLE]
+
     def _rng(self, *purpose: int) -> np.random.Generator:
         """Return a generator that depends on the seed and `purpose`, and on no earlier draw."""
         return np.random.default_rng([self.settings.seed, *purpose])
@@ -116,6 +145,9 @@ class FittedStrategy(Strategy):
         self._final: tuple[tuple[int, int], FinalFit] | None = None
 
     def propose(self, pool: Pool, most: int) -> np.ndarray:
+        self.termination = "exhausted"  # an earlier stop no longer counts if the run goes on
+        if has_only_one_class(pool):
+            return self._look_for_second_class(pool)
         if may_lead(pool) and not self._stop.is_under_way:
             prior = self._trusted_prior(pool, self._shape_for_round(pool))
             if prior is not None:

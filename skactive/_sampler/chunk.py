@@ -9,9 +9,9 @@ import numpy as np
 from skactive._input.inputs import Inputs
 from skactive._input.oracle import AnswersPending, StopLabeling, call_oracle
 from skactive._input.vetting import Vocabulary
+from skactive._record.claims import CeilingReached, counts_towards_budget
 from skactive._record.pool_record import PoolRecord
 from skactive._record.request import BuiltInOracle, Store
-from skactive._run.job import book, counts_towards_budget, paid_by_fits, release_bookings
 from skactive._run.repeats import row_keys
 from skactive._utils.labels import Labels
 from skactive._utils.rows import are_equal
@@ -92,7 +92,9 @@ class Chunk:
                 self._ask_batch(rows[start : start + size], vocabulary)
             except StopLabeling as stop:
                 if self.is_pool or not isinstance(stop, AnswersPending):
-                    self.termination = "stopped"
+                    self.termination = (
+                        "max_queries" if isinstance(stop, CeilingReached) else "stopped"
+                    )
                     return
 
     def _ask_batch(self, rows: list[int], vocabulary: Vocabulary) -> None:
@@ -109,12 +111,11 @@ class Chunk:
             if is_whole and all(isinstance(it, _PLAIN) and it in classes for it in said):
                 return self._take(rows, said)
             oracle = partial(_replayed, answer)
-        batch = self._booked(batch)
+        view = self.view
+        if self.resumes:  # other processes may draw on the same budget
+            view.limits = view.limits._replace(max_queries=self.max_queries, paid=view.paid_by_fits)
         try:
-            self.view.ask(oracle, batch, vocabulary, self.answers.update)
-        except BaseException:
-            release_bookings(self.view, batch)
-            raise
+            view.ask(oracle, batch, vocabulary, self.answers.update)
         finally:
             for row in batch.tolist():
                 if row in self.answers or self._is_pending(row):
@@ -130,15 +131,6 @@ class Chunk:
     def _is_text(self) -> bool:
         rows = self.given.rows
         return len(getattr(rows, "shape", [0])) == 1 and all(isinstance(row, str) for row in rows)
-
-    def _booked(self, rows: np.ndarray) -> np.ndarray:
-        """Return the rows that the limits allow, which other processes may draw on too."""
-        view, record = self.view, self.view.record
-        paid = partial(paid_by_fits, view) if self.resumes else None
-        if book(view, rows, paid, self.max_queries):
-            return rows
-        self.termination = "max_queries"
-        return rows[[key in record.reserved or key in record.answers for key in view.keys_of(rows)]]
 
     def take_stored(self, rows: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
         """Take the answers that a store has for more of these rows, and return their offsets."""

@@ -13,8 +13,8 @@ from skactive._input.vetting import Vocabulary
 from skactive._learn.adapt import admit_categories
 from skactive._learn.fit import Model, predict, predict_all
 from skactive._learn.preflight import check_every_row, surely_accepts, trial_fit
+from skactive._record.claims import counts_towards_budget
 from skactive._record.identity import changed_ids
-from skactive._run.job import counts_towards_budget
 from skactive._sampler.chunk import Chunk
 from skactive._sampler.drift import CHOSEN, MOST_LABELS, SUSPICION, UNSURE_CHECK, Memory, Question
 from skactive._sampler.promise import Promise

@@ -173,7 +173,7 @@ def free_rows(view: PoolRecord) -> np.ndarray:
         visits = [entry for entry in record.logged("fold") if entry.details["rows"] == fold]
         length = visits[0].number if visits else record.length
         if not visits:
-            record.note_fold(fold, length)
+            record.note("fold", rows=fold, length=length)
     return np.fromiter(
         (row for row in view.answered() if view.entry(row).number <= length), np.intp
     )

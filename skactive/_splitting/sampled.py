@@ -62,7 +62,6 @@ class SampledSplitting(FittedStrategy):
         self._stop = Stop(self.settings, share_for(self.epsilon, len(pool)))
 
     def _propose(self, pool: Pool, most: int) -> np.ndarray:
-        self.termination = "exhausted"  # an earlier stop no longer counts if the run goes on
         if self._stop.is_under_way:
             rows = self._stop.questions(pool, self._test)
             if self._stop.is_under_way:

@@ -10,7 +10,7 @@ from scipy.special import logit
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skactive._base import BaseActiveLearner, Finisher
+from skactive._base import BaseActiveLearner
 from skactive._input import inputs
 from skactive._input.inputs import Inputs, check_not_two_lists, explained
 from skactive._input.oracle import check_sample_id
@@ -28,7 +28,7 @@ from skactive._tags import inputs as tag_inputs
 from skactive._tags.inputs import Target
 from skactive._tags.model import TagClassifier
 from skactive._tags.pool import UNKNOWN, TagPool
-from skactive._tags.run import TagRun
+from skactive._tags.run import TagRounds, TagRun
 from skactive._tags.strategy import TagStrategy
 from skactive._utils.chunks import map_chunks
 from skactive._utils.labels import check_same_kind
@@ -271,7 +271,7 @@ class MultiLabelLearner(BaseActiveLearner):
         view = self._open_answers(given, pool)
         with explained(given.X, given.ids):
             strategy = self._prepare_for_tags(given, view)
-        return TagRun(self._learner, given, view, pool, strategy, Finisher(self))
+        return TagRun(self, view, TagRounds(self, given, view, pool, strategy), self._learner)
 
     def _read_target(self, X: Rows, y: Any, is_unasked: bool) -> tuple[Target, bool]:
         """Return what y says, and whether it is hidden to simulate an oracle."""

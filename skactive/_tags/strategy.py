@@ -5,7 +5,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.special import expit, logit
 
-from skactive._run.strategy import Strategy
+from skactive._run.strategy import Strategy, has_only_one_class
 from skactive._stages.chooser import FIRST_QUESTIONS, choose, doubt_by_rank, round_size
 from skactive._stages.final_fit import Conclusion
 from skactive._stages.folds import deal
@@ -65,6 +65,8 @@ class TagStrategy(Strategy):
     def propose(self, pool: Pool, most: int) -> np.ndarray:
         pool, stop = cast(TagPool, pool), self._stop
         self.termination = "exhausted"  # an earlier stop no longer counts if the run goes on
+        if has_only_one_class(pool):
+            return self._look_for_second_class(pool)
         if self._tags_at_draw is not None and not set(pool.tags) <= self._tags_at_draw:
             stop.begin_again(pool)  # not all of the random rows were asked about the new tag
             self._tags_at_draw = None

@@ -86,6 +86,8 @@ def _has_hidden_gaps(labels: Any) -> bool:
 
 def _missing(column: np.ndarray, missing_label: Any) -> np.ndarray:
     if column.dtype == object:
+        if missing_label is None and set(map(type, column)) <= {int, str}:
+            return np.zeros(len(column), dtype=bool)
         return np.array([_is_missing(label, missing_label) for label in column], dtype=bool)
     missing = np.isnan(column) if column.dtype.kind == "f" else np.zeros(len(column), dtype=bool)
     if missing_label is not None and isinstance(missing_label, str) == is_text(column):

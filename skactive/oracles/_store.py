@@ -139,11 +139,7 @@ class LabelStore(Store):
         view = PoolRecord.open(X, ids, nothing, self, None)
         with self._record.lock:
             has_tags = self._record.has_tags if self._gives_tags else self._record.has_tags or False
-        context = self._record, list(view.keys), view.author
-        request = Request(
-            X, ids, np.arange(n_rows(X)), *context, has_tags=has_tags, ceiling=self.max_queries
-        )
-        return labels_for(self.oracle, request)
+        return labels_for(self.oracle, view.request(np.arange(n_rows(X)), has_tags=has_tags))
 
     def _answer(self, request: Request) -> None:
         if request.record.path == self.path:

@@ -211,9 +211,9 @@ def test_rows_that_are_out_count_as_paid_and_go_out_once(path):
     record, other = Record.open(path), Record.open(path)
     record.save({1: "a"}, is_new=True)
     record.save({2: "a"})
-    prints = {key: f"row {key}" for key in range(1, 9)}
-    assert record.hand_out(prints, Author(None, "fit", 7), limit=4) == [3, 4, 5]
-    assert other.hand_out(prints, Author(), limit=5) == [6]
+    record.hand_out({key: f"row {key}" for key in range(1, 6)}, Author(None, "fit", 7))
+    other.hand_out({key: f"row {key}" for key in range(1, 7)}, Author())
+    assert {key: it.run for key, it in other.out.items()} == {3: 7, 4: 7, 5: 7, 6: None}
     record.save({3: "b"})
     record.withdraw([1, 4])
     record.call_back([5])
@@ -230,7 +230,7 @@ def test_methods_inside_one_block_are_saved_together_or_not_at_all(path):
         record.withdraw([2])
     with record.writing():
         record.reserve([3], Author())
-        record.note_draw("job", [3])
+        record.note("draw", job="job", ids=[3])
     assert list(record.reserved) == list(Record.open(path).reserved) == [3]
 
 

@@ -169,9 +169,9 @@ def test_a_claim_does_not_outlive_its_process_in_a_forked_child(tmp_path):
 
 TRY_TO_CLAIM = """
 import pathlib, sys
-from skactive._record.claims import claim
-from skactive._record.record import Record
-with claim(Record.open(pathlib.Path(sys.argv[1])), [1, 2], 2) as mine:
+from skactive._record.claims import NO_LIMITS, claim
+from skactive._record.record import NOBODY, Record
+with claim(Record.open(pathlib.Path(sys.argv[1])), [1, 2], 2, NO_LIMITS, NOBODY) as mine:
     print(mine)
 """
 

@@ -50,7 +50,7 @@ def test_skips_at_random_teach_nothing(learner):
     answers = np.where(rng(0).random(600) < 0.4, None, y)
     while len(rows := run.ask()):
         run.tell(rows, answers[rows])
-    skipped = run._pool.n_closed - run._pool.n_labels
+    skipped = run._rounds.pool.n_closed - run._rounds.pool.n_labels
     assert skipped == list(run.labels.values()).count(None) > 20
 
 

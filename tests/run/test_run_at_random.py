@@ -69,6 +69,6 @@ def test_a_run_and_its_store_agree(learner, tmp_path, kind, seed):
         assert not set(rows) & set(store.to_dict())
         run.tell(rows, y[rows])
     assert run.termination in ("converged", "exhausted")
-    state = run._pool
+    state = run._rounds.pool
     assert state.n_closed == np.count_nonzero(state.source > 1)
     assert base is not None or not len(start().ask())

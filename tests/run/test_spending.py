@@ -1,6 +1,7 @@
 """What may be spent: a store's ceiling, scores, rows that are out, and an oracle of one class."""
 
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -79,6 +80,26 @@ def test_a_ceiling_holds_over_the_processes_of_a_search(path):
     assert 60 < len(store.history()) <= 90
 
 
+def test_a_killed_fit_holds_nothing_of_the_ceiling(path, tmp_path):
+    def killed(rows):
+        shutil.copy(path, tmp_path / "as_killed.db")
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        quick(LabelStore(path, killed, max_queries=20), max_queries=20).fit(X, sample_id=IDS)
+    store = LabelStore(tmp_path / "as_killed.db", by_sign, max_queries=20)
+    assert len(store(X[:20], IDS[:20] + 1000)) == 20
+
+
+@pytest.mark.parametrize("ceiling", [20, 8])
+def test_a_fit_spends_the_ceiling_on_the_rows_that_an_abandoned_run_has_booked(path, ceiling):
+    booked = quick(LabelStore(path, max_queries=20)).start(X, sample_id=IDS).ask()
+    store = LabelStore(path, expert := Expert(y), max_queries=min(ceiling, len(booked)))
+    model = quick(store, random_state=1).fit(X, sample_id=IDS)
+    assert set(expert.asked) <= set(booked)
+    assert (model.termination_condition_, len(expert.asked)) == ("max_queries", store.max_queries)
+
+
 @pytest.mark.parametrize("n", [None, 7])
 def test_a_ceiling_holds_for_a_run_that_the_user_drives(path, n):
     run = quick(LabelStore(path, max_queries=24)).start(X, sample_id=IDS)
@@ -135,8 +156,8 @@ def test_the_sample_for_a_second_class_is_asked_for_even_among_skipped_rows():
     run = quick(None).start(rows)
     with pytest.warns(UserWarning, match="random rows"):
         answer_all(run, np.where(by_sign(rows), None, 0))
-    assert len(run._pool.drawn) > 280
-    assert set(run._pool.drawn) <= set(run.labels)
+    assert len(run._rounds.pool.drawn) > 280
+    assert set(run._rounds.pool.drawn) <= set(run.labels)
 
 
 def test_a_second_class_ends_the_search_for_one():

@@ -20,7 +20,7 @@ def test_refit_asks_for_the_row_that_best_splits_the_forced_models(base):
     run = SplittingIndexLearner(base, version_space="refit", random_state=0).start(X)
     while len(rows := run.ask()) > 1:
         run.tell(rows, y[rows])
-    judged, labels = run._strategy._table
+    judged, labels = run._rounds.strategy._table
     assert (labels[:, 1:] != labels[:, :1]).any(axis=0).all()
     distance = (labels[:, :, None] != labels[:, None, :]).mean(axis=0)
     far = np.argwhere(np.triu(distance > 2 ** np.ceil(np.log2(distance.max()) - 1)))

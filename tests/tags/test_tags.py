@@ -284,7 +284,9 @@ def test_a_store_holds_tags_or_classes_and_never_both(tmp_path):
 def test_a_tag_added_during_the_random_sample_is_looked_for():
     X, Y = tagged(1000)
     run = tagger(classes=TAGS[1:3]).start(X)
-    while not run._strategy._stop.is_under_way or len(run._pool.askable(run._pool.drawn)):
+    while not run._rounds.strategy._stop.is_under_way or len(
+        run._rounds.pool.askable(run._rounds.pool.drawn)
+    ):
         rows = run.ask()
         run.tell(rows, named(Y[rows] * [0, 1, 1, 0]))
     run.add_class("up")
