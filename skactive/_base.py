@@ -1,4 +1,4 @@
-"""What both learners share: they run a labeling job, and build themselves from its result."""
+"""What all learners share: they run a labeling job, and predict with the base fitted in it."""
 
 import warnings
 from abc import ABCMeta, abstractmethod
@@ -8,20 +8,23 @@ from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import validate_data
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm.auto import tqdm
 
-from skactive._classifier import WrappingClassifier
 from skactive._input import inputs
 from skactive._input.inputs import Inputs, explained
 from skactive._input.prior import read_prior
-from skactive._input.same_rows import PoolSignature
 from skactive._input.vetting import TagVocabulary, Vocabulary
-from skactive._learn.adapt import adapted
-from skactive._learn.fit import seeded
+from skactive._learn.fit import Model, has_columns_of, plain_numbers, predict, seeded
 from skactive._learn.preflight import (
+    adapted,
     check_base,
     check_budget,
     check_classes,
@@ -29,6 +32,7 @@ from skactive._learn.preflight import (
     trial_fit,
     warn_of_unmet_classes,
 )
+from skactive._learn.scores import decisions
 from skactive._record.pool_record import PoolRecord, identities
 from skactive._record.request import announcing_the_end
 from skactive._run.result import Result, warn_of_missed_classes
@@ -37,17 +41,18 @@ from skactive._run.run import Run
 from skactive._run.strategy import Strategy
 from skactive._search.sharing import SCORED_ROWS, Sharing
 from skactive._stages.settings import Settings
+from skactive._utils.fingerprints import PoolSignature
 from skactive._utils.labels import check_same_kind, union
 from skactive._utils.parameters import read_weights
 from skactive._utils.pool import Examples, Pool
-from skactive._utils.rows import Rows, n_rows, take
+from skactive._utils.rows import Rows, library, n_rows, take
 from skactive.version_spaces._choice import check_choice, check_version_space, uses_exact
 
 # The sampler has no epsilon, and its stop sees no finer than this share of the pool.
 _SAMPLER_EPSILON = 0.02
 
 
-class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
+class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
     """The base of the learners: it checks the input, drives a run and takes its result.
 
     Subclasses supply the parameters and a strategy.
@@ -56,6 +61,7 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
     __metadata_request__fit: ClassVar = {"sample_id": True, "prior": True}
     __metadata_request__score: ClassVar = {"sample_id": True}
 
+    estimator: Model
     oracle: Callable | None
     _has_tags = False
 
@@ -107,14 +113,8 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
 
         Parameters
         ----------
-        X : array, sparse matrix, data frame or list, with n_samples rows
-            The pool.
-        y : array-like of shape (n_samples,), default=None
-            The labels known already, with gaps marked as for ``fit``.
-        sample_id : array-like of shape (n_samples,), default=None
-            Ids of the rows, kept as ``run.sample_id``.
-        prior : array-like of shape (n_samples,) or (n_samples, n_classes), default=None
-            As for ``fit``.
+        X, y, sample_id, prior
+            As for ``fit`` with an oracle. The ids are kept as ``run.sample_id``.
 
         Returns
         -------
@@ -124,6 +124,28 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
         if getattr(self, "max_error", None) is not None:
             raise ValueError("max_error needs fit or partial_fit. After a run, use certify_labels.")
         return self._open_run(self._check_input(X, y, sample_id, prior, "start"))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict a class for each row of X."""
+        self._check_new_rows(X)
+        is_plain = plain_numbers(self.estimator_, X) is not None
+        return predict(self.estimator_, X) if is_plain else self.estimator_.predict(X)
+
+    @available_if(lambda self: hasattr(self._current_base(), "predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Predict class probabilities, where the estimator can. The columns follow ``classes_``.
+
+        They are the estimator's, in the same order, :ref:`calibrated <calibration>` on held-out
+        labels. With every label known they are the estimator's own.
+        """
+        self._check_new_rows(X)
+        return self.calibrated_estimator_.predict_proba(X)
+
+    @available_if(lambda self: hasattr(self._current_base(), "decision_function"))
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the estimator's decision scores for the rows of X, where it has them."""
+        self._check_new_rows(X)
+        return decisions(self.estimator_, X, self.classes_)
 
     def score(
         self, X: Any, y: Any = None, sample_weight: Any = None, sample_id: Any = None
@@ -351,6 +373,45 @@ class BaseActiveLearner(WrappingClassifier, metaclass=ABCMeta):
 
     def _detach(self) -> None:
         """Stop sharing anything that changes with the run that fitted this estimator."""
+
+    # Predicting.
+
+    def _check_new_rows(self, X: Any) -> None:
+        if not self.__sklearn_is_fitted__():  # scikit-learn's test takes long beside a single row
+            check_is_fitted(self)
+        if self._must_check_columns(X):
+            validate_data(self, X, reset=False, skip_check_array=True)
+
+    def _must_check_columns(self, X: Any) -> bool:
+        if isinstance(self.estimator_, DummyClassifier):  # one class gives it; it never looks at X
+            return not isinstance(X, list)  # lists of tokens have any length
+        if library(X) is None or not hasattr(self, "feature_names_in_") or has_columns_of(self, X):
+            return False
+        # LightGBM, for one, ignores column names. A Pipeline may select by them, in any order.
+        parts = [self.estimator_, *self.estimator_.get_params().values()]
+        return not any(isinstance(part, Pipeline) for part in parts)
+
+    def _base(self) -> Model:
+        return LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
+
+    def _current_base(self) -> Model:
+        fitted = getattr(self, "estimator_", None)  # a stack only has some methods once fitted
+        return self._base() if isinstance(fitted, DummyClassifier | None) else fitted
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimator_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = getattr(self, "oracle", None) is None
+        base = self._base()
+        if hasattr(base, "__sklearn_tags__") and not isinstance(base, type):
+            base_tags = get_tags(base)
+            tags.input_tags = copy(base_tags.input_tags)
+            if base_tags.classifier_tags is not None:
+                tags.classifier_tags.poor_score = base_tags.classifier_tags.poor_score
+                tags.classifier_tags.multi_class = base_tags.classifier_tags.multi_class
+        return tags
 
     # Clones and copies.
 

@@ -42,50 +42,21 @@ class Pipeline(pipeline.Pipeline):
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit the transformers, and then the learner.
 
-        Parameters
-        ----------
-        X, y
-            As for the learner's ``fit``.
-        **params
-            As for scikit-learn's Pipeline. ``sample_id`` and ``prior`` reach the learner as they
-            are, without a step's name and without metadata routing.
-
-        Returns
-        -------
-        self : object
+        ``sample_id`` and ``prior`` reach the learner as they are, without a step's name and without
+        metadata routing. Other ``params`` are as for scikit-learn's Pipeline.
         """
         _call(self, "fit", X, y, None, params)
         return self
 
     @available_if(lambda self: hasattr(self.steps[-1][1], "score"))
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
-        """Transform the rows, and return the learner's score.
-
-        Parameters
-        ----------
-        X, y, sample_weight, **params
-            As for the learner's ``score``.
-
-        Returns
-        -------
-        score : float
-        """
+        """Transform the rows, and return the learner's ``score`` for these arguments."""
         weight = {} if sample_weight is None else {"sample_weight": sample_weight}
         return _call(self, "score", X, y, None, params | weight)
 
 
 def make_pipeline(*steps: Any, **options: Any) -> Pipeline:
-    """Make a :class:`Pipeline` whose steps are named after their types.
-
-    Parameters
-    ----------
-    *steps, **options
-        As for :func:`sklearn.pipeline.make_pipeline`.
-
-    Returns
-    -------
-    pipeline : Pipeline
-    """
+    """Do as :func:`sklearn.pipeline.make_pipeline` does, but make this :class:`Pipeline`."""
     return Pipeline(pipeline.make_pipeline(*steps).steps, **options)
 
 

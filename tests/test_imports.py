@@ -23,7 +23,6 @@ LAYERS = [
     {"_stages"},
     {"_run"},
     {"_search"},
-    {"_classifier"},
     {"_base"},
     {"_sampler", "_splitting"},
 ]

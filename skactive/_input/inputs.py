@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skactive._input.alignment import check_same_order, is_reordered
-from skactive._input.oracle import check_oracle, check_sample_id
+from skactive._input.oracle import check_oracle, check_same_order, check_sample_id, is_reordered
 from skactive._utils.labels import Labels, check_declared, gap_markers, read_labels
 from skactive._utils.parameters import check_fraction, check_integer, check_seed
 from skactive._utils.rows import Rows, as_rows, library, n_rows
@@ -139,7 +138,7 @@ def read_classes(classes: Any, missing_label: Any) -> np.ndarray | None:
 
 def read_y(y: Any, X: Rows, missing_label: Any, declared: np.ndarray | None) -> Labels:
     if y is None:
-        return Labels(np.empty(0), np.zeros(n_rows(X), dtype=bool))
+        return Labels.none(n_rows(X))
     labels = read_labels(y, missing_label)
     if len(labels.present) != n_rows(X):
         raise ValueError(

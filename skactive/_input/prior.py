@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skactive._input.alignment import check_same_order
 from skactive._input.inputs import read_classes
+from skactive._input.oracle import check_same_order
 from skactive._learn.scores import scaled
 from skactive._utils.labels import (
     check_declared,

@@ -1,19 +1,33 @@
-"""Trying the base on the pool, so that its errors come before a label is paid for."""
+"""Preparing the base before a label is paid for: adapting it, and trying it on the rows."""
 
 import math
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.naive_bayes import CategoricalNB
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import check_array, get_tags
 
-from skactive._learn.fit import Model, features, last_step, learn, plain_numbers, predict
-from skactive._learn.parts import counted_classes, left_out, named_classes
+from skactive._learn.fit import (
+    Model,
+    features,
+    last_step,
+    learn,
+    plain_numbers,
+    predict,
+    unlabelled_features,
+)
+from skactive._learn.parts import counted_classes, left_out, named_classes, parameters, parts
 from skactive._utils.chunks import map_chunks, one_blas_thread
 from skactive._utils.labels import union
 from skactive._utils.pool import Examples
@@ -21,6 +35,14 @@ from skactive._utils.rows import Rows, n_rows, take
 
 PROBE_ROWS = 200
 _MANY_CLASSES = 10
+# Per parameter: the value that cannot work here, and the one that replaces it.
+_REPLACED = {
+    # A scaler that works in place would rescale the pool each time it is predicted.
+    "copy": (False, True),
+    "copy_X": (False, True),
+    # With few labels, some row of the pool is sure to have no labelled one within the radius.
+    "outlier_label": (None, "most_frequent"),
+}
 
 
 def check_base(estimator: Model) -> None:
@@ -52,16 +74,119 @@ def check_base(estimator: Model) -> None:
         )
 
 
-def check_every_row(model: Model, X: Rows, n_jobs: int | None) -> np.ndarray | None:
-    """Try the model on X, so that a row which the base refuses is found before any query.
+def adapted(estimator: Model, X: Rows) -> Model:
+    """Return a copy that leaves X alone, and can predict all of X whichever rows it has learnt."""
+    estimator = clone(estimator)
+    for part, name, value in list(parameters(estimator)):
+        if name in _REPLACED and value is _REPLACED[name][0]:
+            part.set_params(**{name: _REPLACED[name][1]})
+    admit_categories(estimator, clone(estimator), X)
+    return estimator
 
-    Return its predictions, unless it is known to accept the rows without making them.
+
+def admit_categories(estimator: Model, template: Model, X: Rows) -> None:
+    """Add those of X to the categories that `template`, the user's own, leaves to be found.
+
+    Otherwise a category that no labelled row has would end the run midway.
     """
+    if isinstance(estimator, Pipeline) and isinstance(template, Pipeline):
+        _admit_to_encoders(estimator, template, X)
+    last = last_step(estimator)
+    if isinstance(last, CategoricalNB):
+        _admit_codes(estimator, X)
+        return
+    # The last step may wrap others, as a vote or a search does.
+    originals = last_step(template).get_params()
+    for name, inner in last.get_params().items():
+        if "__" not in name and isinstance(inner, Pipeline | CategoricalNB):
+            rows = unlabelled_features(estimator, X)
+            if rows is not None:
+                admit_categories(inner, originals.get(name, inner), rows)
+
+
+def _admit_to_encoders(pipeline: Pipeline, template: Pipeline, X: Rows) -> None:
+    current, n_steps, is_after_selector = pipeline.get_params(), 0, False
+    for position, (name, step) in enumerate(template.steps):
+        for path, encoder in _strict_encoders(step, f"{name}__"):
+            if not (is_after_selector or _selects(step)):
+                n_steps = position + 1
+            elif path[:-2] in current:  # which columns it will get is not known yet
+                current[path[:-2]].set_params(**_lenient(encoder))
+        is_after_selector |= _selects(step)
+    if not n_steps:
+        return
+    with warnings.catch_warnings(action="ignore"):  # they would be about the made-up labels
+        encoding = clone(template[:n_steps]).fit(X, np.arange(n_rows(X)) % 2)
+    for path, fitted in _strict_encoders(encoding, ""):
+        encoder = current.get(path[:-2])
+        if encoder is not None:
+            found = fitted.categories_
+            if not isinstance(encoder.categories, str):
+                found = list(map(_merged, encoder.categories, found))
+            encoder.set_params(categories=found)
+
+
+def _selects(step: Any) -> bool:
+    return any(hasattr(part, "get_support") for part in parts(step))
+
+
+def _lenient(encoder: Any) -> dict[str, Any]:
+    if isinstance(encoder, OneHotEncoder):
+        return {"handle_unknown": "ignore"}
+    return {"handle_unknown": "use_encoded_value", "unknown_value": -1}
+
+
+def _merged(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return both sets of categories as an encoder wants them: sorted, and missing ones last."""
+    return OrdinalEncoder().fit(np.concatenate([some, others])[:, None]).categories_[0]
+
+
+def _admit_codes(estimator: Model, X: Rows) -> None:
+    """Tell CategoricalNB of the codes in X, since it refuses one above those it was fitted to."""
+    leading = clone(estimator)
+    if isinstance(leading, Pipeline):  # a selector may keep any column
+        kept = [(name, step) for name, step in leading.steps if not hasattr(step, "get_support")]
+        leading.set_params(steps=kept)
+    codes = unlabelled_features(leading, X)
+    if codes is not None:
+        needed = check_array(codes, dtype=int).max(axis=None if _selects(estimator) else 0) + 1
+        least = last_step(estimator).min_categories
+        last_step(estimator).set_params(
+            min_categories=needed if least is None else np.maximum(least, needed)
+        )
+
+
+def _strict_encoders(step: Any, path: str) -> Iterator[tuple[str, Any]]:
+    """Yield the encoders in `step` that refuse unseen categories, each after its prefix."""
+    if isinstance(step, OneHotEncoder | OrdinalEncoder):
+        is_unset = isinstance(step.categories, str)
+        if is_unset and step.handle_unknown == "error":
+            yield path, step
+    for name, part, *_ in _parts(step):
+        yield from _strict_encoders(part, f"{path}{name}__")
+
+
+def _parts(step: Any) -> list[tuple]:
+    if isinstance(step, Pipeline):
+        return step.steps
+    if isinstance(step, FeatureUnion):
+        return step.transformer_list
+    if not isinstance(step, ColumnTransformer):
+        return []
+    if not hasattr(step, "transformers_"):
+        return [*step.transformers, ("remainder", step.remainder)]
+    # A transformer whose selection of columns is empty is left unfitted.
+    widths = {name: span.stop - span.start for name, span in step.output_indices_.items()}
+    return [entry for entry in step.transformers_ if widths[entry[0]]]
+
+
+def check_every_row(model: Model, X: Rows, n_jobs: int | None) -> None:
+    """Try the model on X, so that a row which the base refuses is found before any query."""
     if surely_accepts(model, X) or _suits_forest(model, X):
-        return None
+        return
     try:
         with warnings.catch_warnings(action="ignore"):
-            return np.concatenate(list(map_chunks(partial(_check_rows, model), X, n_jobs=n_jobs)))
+            list(map_chunks(partial(_check_rows, model), X, n_jobs=n_jobs))
     except (ValueError, IndexError) as error:
         error.add_note(
             "The estimator is fitted on a few rows and must then predict all the others. No "
@@ -85,14 +210,13 @@ def _suits_forest(model: Model, X: Rows) -> bool:
     return is_table and max(-X.min(initial=0), X.max(initial=0)) <= np.finfo(np.float32).max
 
 
-def _check_rows(model: Model, X: Rows) -> np.ndarray:
-    predicted = predict(model, X)
+def _check_rows(model: Model, X: Rows) -> None:
+    predict(model, X)
     classifier = last_step(model)
     if hasattr(classifier, "__sklearn_tags__") and get_tags(classifier).input_tags.positive_only:
         # Naive Bayes refuses a negative count only when it is fitted to that row.
         counts = features(model, X)
         check_array(counts, accept_sparse=True, ensure_all_finite=False, ensure_non_negative=True)
-    return predicted
 
 
 @one_blas_thread()
@@ -100,15 +224,14 @@ def trial_fit(
     estimator: Model, X: Rows, classes: np.ndarray, known: Examples | None = None
 ) -> Model:
     """Fit the base to the `known` labels if there are enough of them, or else to made-up ones."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the real fits give those that matter
-        if known is not None and _is_enough(known.y, n_rows(X)):
+    with warnings.catch_warnings(action="ignore"):  # the real fits give those that matter
+        if known and len(known.y) >= min(PROBE_ROWS, n_rows(X)) and len(union(known.y)) > 1:
             return learn(estimator, known)
         if hasattr(estimator, "_named_classes"):
             named = estimator._named_classes(take(X, slice(PROBE_ROWS)))
             classes = classes if len(classes) > 1 else union(classes, named)
-        errors = []
-        for examples in _made_up_examples(X, _class_sets(estimator, classes)):
+        errors, class_sets = [], _class_sets(estimator, classes)
+        for examples in _made_up_examples(X, class_sets[:1] if len(classes) > 1 else class_sets):
             try:
                 return learn(estimator, examples)
             except Exception as error:  # other libraries have error types of their own
@@ -140,7 +263,6 @@ def warn_of_unmet_classes(estimator: Model, model: Model) -> None:
         warnings.warn(
             f"{problem}, but the labels so far are of {model.classes_.tolist()} only. The model "
             "was fitted without that setting.",
-            UserWarning,
             stacklevel=2,
         )
 
@@ -149,8 +271,7 @@ def may_need_more_labels(estimator: Model, X: Rows, classes: np.ndarray) -> bool
     """Return whether a base that has failed on few labels of these classes could work with more."""
     if n_rows(X) < PROBE_ROWS:  # a stream's later chunks may bring the rows to tell by
         return True
-    likely = _likely_classes(estimator, classes)
-    for examples in _made_up_examples(X, [likely, _padded_classes(likely, _MANY_CLASSES)]):
+    for examples in _made_up_examples(X, _class_sets(estimator, classes)):
         with warnings.catch_warnings(action="ignore"), suppress(Exception):
             learn(estimator, examples)
             return True
@@ -163,22 +284,21 @@ def check_budget(estimator: Model, X: Rows, classes: np.ndarray, n_labels: int) 
         return
     rows = take(X, _evenly_spaced(n_rows(X), n_labels))
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             trial_fit(estimator, rows, classes).predict(rows)
     except ValueError as error:
         error.add_note(f"max_queries allows {n_labels} labels in all, too few for the estimator.")
         raise
 
 
-def _is_enough(y: np.ndarray, pool_size: int) -> bool:
-    return len(y) >= min(PROBE_ROWS, pool_size) and len(np.unique(y)) > 1
-
-
 def _made_up_examples(X: Rows, class_sets: list[np.ndarray]) -> Iterator[Examples]:
     """Yield rows with made-up labels that are ever easier to fit, for the base to be tried on."""
     for classes in class_sets:
-        rows, labels = _random_labels(n_rows(X), classes)
+        # A small pool is not padded: that would pass a base which needs more rows than there are.
+        size = max(min(max(PROBE_ROWS, 20 * len(classes)), n_rows(X)), len(classes))
+        rows = _evenly_spaced(n_rows(X), size)
+        # Not alternating: a table with a period of its own would give identical classes.
+        labels = np.random.default_rng(0).permutation(np.resize(classes, size))
         yield Examples(take(X, rows), labels)
         # A feature selector keeps nothing unless the labels depend on the features.
         _, first = np.unique(labels, return_index=True)
@@ -186,30 +306,19 @@ def _made_up_examples(X: Rows, class_sets: list[np.ndarray]) -> Iterator[Example
         yield Examples(take(X, rows[again]), labels[again])
 
 
-def _random_labels(pool_size: int, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    # A small pool is not padded: that would pass a base which needs more rows than there are.
-    size = max(min(max(PROBE_ROWS, 20 * len(classes)), pool_size), len(classes))
-    # Not alternating: a table with a period of its own would give identical classes.
-    return _evenly_spaced(pool_size, size), np.random.default_rng(0).permutation(
-        np.resize(classes, size)
-    )
-
-
 def _evenly_spaced(pool_size: int, size: int) -> np.ndarray:
     return np.linspace(0, pool_size - 1, size).round().astype(np.intp)
 
 
 def _class_sets(estimator: Model, classes: np.ndarray) -> list[np.ndarray]:
-    likely = _likely_classes(estimator, classes)
-    # A projection onto k discriminants needs k + 1 classes, which the oracle may yet name.
-    return [likely] if len(classes) > 1 else [likely, _padded_classes(likely, _MANY_CLASSES)]
+    """Return the likely classes, which some parameters name or count, and then a set of many.
 
-
-def _likely_classes(estimator: Model, classes: np.ndarray) -> np.ndarray:
-    """Return the true classes as far as anything tells: some parameters name or count them."""
+    A projection onto k discriminants needs k + 1 classes, which the oracle may yet name.
+    """
     if len(classes) < 2:
         classes = union(classes, np.array(named_classes(estimator)))
-    return _padded_classes(classes, counted_classes(estimator) or 2)
+    likely = _padded_classes(classes, counted_classes(estimator) or 2)
+    return [likely, _padded_classes(likely, _MANY_CLASSES)]
 
 
 def _padded_classes(classes: np.ndarray, n_classes: int) -> np.ndarray:

@@ -354,12 +354,6 @@ class Record(State):
             Entry("reservation", purpose=author.purpose, run=author.run, details={"ids": ids})
         )
 
-    def note_chart(self, points: list[list]) -> None:
-        self.note("chart", job="page", points=points)
-
-    def note_attempt(self, job: str, name: str) -> None:
-        self.note("attempt", job=job, name=name)
-
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "lock"}
 

@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import starmap
 from pathlib import Path
 from secrets import randbits
 from typing import Any, NamedTuple
@@ -150,29 +151,27 @@ def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connecti
 def read_entries(db: sqlite3.Connection, first: int) -> list[Entry]:
     """Return the entries from the number `first` on."""
     rows = db.execute(f"SELECT {_COLUMNS} FROM entries WHERE number >= ? ORDER BY number", (first,))
-    entries = (Entry(*map(decode, row)) for row in rows)
-    return [
-        each._replace(
-            details=each.details and json.loads(each.details),
-            by_model=bool(each.by_model),
-            is_paid=bool(each.is_paid),
-        )
-        for each in entries
-    ]
+    return list(starmap(_decoded, rows))
+
+
+def _decoded(event: str, key: Any, label: Any, labeler: Any, *others: Any) -> Entry:
+    fingerprint, purpose, run, details, by_model, is_paid, *rest = others
+    names, details = map(decode, (key, label, labeler)), details and json.loads(details)
+    flags = bool(by_model), bool(is_paid)
+    return Entry._make((event, *names, fingerprint, purpose, run, details, *flags, *rest))
 
 
 def write_entries(db: sqlite3.Connection, entries: Iterable[Entry]) -> None:
     """Append the entries. SQLite gives them the next numbers."""
     insert = f"INSERT INTO entries ({_COLUMNS}) VALUES ({'?, ' * (len(Entry._fields) - 1)}NULL)"
-    rows = (
-        each._replace(
-            details=json.dumps(each.details) if each.details else None,
-            by_model=int(each.by_model),  # type: ignore[arg-type]
-            is_paid=int(each.is_paid),  # type: ignore[arg-type]
-        )
-        for each in entries
-    )
-    db.executemany(insert, ([encode(value) for value in row[:-1]] for row in rows))
+    db.executemany(insert, map(_encoded, entries))
+
+
+def _encoded(entry: Entry) -> tuple:
+    event, *names, fingerprint, purpose, run, details, by_model, is_paid, format, time, _ = entry
+    details = json.dumps(details) if details else None
+    rest = int(by_model), int(is_paid), format, time
+    return event, *map(encode, names), fingerprint, purpose, run, details, *rest
 
 
 def _migrate(db: sqlite3.Connection, version: int, side_file: Path | None) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from skactive._input.alignment import told_in_order
+from skactive._input.oracle import told_in_order
 from skactive._record.pool_record import PoolRecord
 from skactive._run.feed import Feed
 from skactive._run.job import Job
@@ -118,26 +118,11 @@ class Run:
         self._save(self._awaited(positions), positions, labels, labeler)
 
     def correct(self, positions: Any, labels: Any, *, labeler: str | None = None) -> None:
-        """Set the labels of any rows, whether they have an answer, await one or were never asked.
-
-        Parameters
-        ----------
-        positions : array-like of shape (n_rows,)
-        labels : array-like of shape (n_rows,)
-        labeler : str, default=None
-            As for ``tell``.
-        """
+        """Do as ``tell`` does for any rows: answered, outstanding or never asked for."""
         self._save(self._read_positions(positions, None, "is not in X"), positions, labels, labeler)
 
     def withdraw(self, positions: Any, *, labeler: str | None = None) -> None:
-        """Take answers or skips back. ``ask`` offers their rows next.
-
-        Parameters
-        ----------
-        positions : array-like of shape (n_rows,)
-        labeler : str, default=None
-            As for ``tell``.
-        """
+        """Take back the answers or skips at these positions. ``ask`` offers their rows next."""
         view = self._view
         view.outlive_file()
         self._feed.take_news()
@@ -146,13 +131,7 @@ class Run:
         self._rounds.reopen(rows)
 
     def postpone(self, positions: Any) -> None:
-        """Put rows off. ``ask`` offers them again when it has nothing else.
-
-        Parameters
-        ----------
-        positions : array-like of shape (n_rows,)
-            Positions from ``ask``.
-        """
+        """Put off some rows that ``ask`` returned. It offers them again when it has no others."""
         rows, view = self._awaited(positions), self._view
         view.record.postpone(view.keys_of(rows), view.author)
         view.refresh()
@@ -161,22 +140,11 @@ class Run:
         self._rounds.queue.put_off(rows)
 
     def add_class(self, label: Any) -> None:
-        """Allow one more class. A run that had stopped by itself looks again.
-
-        Parameters
-        ----------
-        label : int or str
-            It joins the estimator's ``classes`` for this run only.
-        """
+        """Allow one more class in this run. A run that had stopped by itself looks again."""
         self._rounds.add_class(label)
 
     def extend(self, n: int) -> None:
-        """Go on for ``n`` more rows, although the learner has stopped or its budget is spent.
-
-        Parameters
-        ----------
-        n : int
-        """
+        """Go on for ``n`` more rows, although the learner has stopped or its budget is spent."""
         check_integer(n, "n", least=1)
         self._view.outlive_file()
         self._feed.take_news()

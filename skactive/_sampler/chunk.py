@@ -146,7 +146,7 @@ class Chunk:
         """Return the checked answers that the store has for these keys of earlier rows."""
         if not keys:
             return {}
-        ids, nothing = np.array(keys, dtype=object), Labels(np.empty(0), np.zeros(len(keys), bool))
+        ids, nothing = np.array(keys, dtype=object), Labels.none(len(keys))
         view = PoolRecord(ids, ids, nothing, None, self.view.record, keys, self.learner.oracle)
         return {keys[at]: it for at, it in view.read(range(len(keys)), vocabulary).items()}
 

@@ -10,9 +10,8 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 from skactive._input.vetting import Vocabulary
-from skactive._learn.adapt import admit_categories
 from skactive._learn.fit import Model, predict, predict_all
-from skactive._learn.preflight import check_every_row, surely_accepts, trial_fit
+from skactive._learn.preflight import admit_categories, check_every_row, surely_accepts, trial_fit
 from skactive._record.claims import counts_towards_budget
 from skactive._record.identity import changed_ids
 from skactive._sampler.chunk import Chunk

@@ -176,8 +176,7 @@ class Sharing:
                 ids = search.unrouted_ids(X)
         ids = check_sample_id(ids, X, self.oracle, name)
         self._check_store_has_ids(ids)
-        dtype = object if isinstance(vocabulary, TagVocabulary) else float
-        nothing = Labels(np.empty(0, dtype), np.zeros(n_rows(X), dtype=bool))
+        nothing = Labels.none(n_rows(X), are_tags=isinstance(vocabulary, TagVocabulary))
         if search is None:
             return PoolRecord.open(X, ids, nothing, self.oracle, "check")
         return search.open(X, ids, nothing, self.oracle, "check", is_encoded=self.is_encoded)

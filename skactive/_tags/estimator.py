@@ -15,9 +15,8 @@ from skactive._input import inputs
 from skactive._input.inputs import Inputs, check_not_two_lists, explained
 from skactive._input.oracle import check_sample_id
 from skactive._input.tags import all_tags, as_matrix, tags_in
-from skactive._learn.adapt import adapted
 from skactive._learn.fit import seeded
-from skactive._learn.preflight import check_base, check_budget, check_every_row, trial_fit
+from skactive._learn.preflight import adapted, check_base, check_budget, check_every_row, trial_fit
 from skactive._record.pool_record import PoolRecord
 from skactive._run.result import Result
 from skactive._run.run import Run

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skactive._input.alignment import check_same_order
 from skactive._input.inputs import read_classes
+from skactive._input.oracle import check_same_order
 from skactive._input.prior import read_scores
 from skactive._input.tags import as_matrix, is_collection, read_tags, tag_column, tags_in
 from skactive._tags.prior import TagPrior
@@ -42,7 +42,7 @@ def read_target(
     if isinstance(Y, Target):  # the command's, which would be a large matrix of few answers
         return Y
     if Y is None:
-        return Target(Labels(np.empty(0, dtype=object), np.zeros(n_rows(X), dtype=bool)), listed)
+        return Target(Labels.none(n_rows(X), are_tags=True), listed)
     check_same_order(Y, "Y", X)
     if not hasattr(Y, "shape"):
         Y = _as_array(Y, missing_label)

@@ -15,6 +15,10 @@ class Labels(NamedTuple):
     values: np.ndarray
     present: np.ndarray
 
+    @classmethod
+    def none(cls, n_rows: int, *, are_tags: bool = False) -> "Labels":
+        return cls(np.empty(0, object if are_tags else float), np.zeros(n_rows, dtype=bool))
+
     @property
     def are_tags(self) -> bool:
         """Whether each value is a sorted tuple of tags. Classes are never held as objects."""

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skactive._utils.categories import with_shared_categories
-
 Rows = Any
 """An array, a sparse matrix, a pandas or polars frame or series, or a list."""
 
@@ -101,7 +99,8 @@ def concat(parts: Sequence[Rows]) -> Rows:
     if name:
         # Chunks of one file can be read as integers here and floats there.
         options = {"how": "vertical_relaxed"} if name == "polars" and len(first.shape) > 1 else {}
-        return sys.modules[name].concat(with_shared_categories(parts, sys.modules[name]), **options)
+        module = sys.modules[name]
+        return module.concat(_with_shared_categories(parts, module), **options)
     if sparse.issparse(first):
         # SciPy 1.11 stacks sparse arrays into a matrix.
         kind = sparse.csr_array if isinstance(first, sparse.sparray) else sparse.csr_matrix
@@ -126,3 +125,30 @@ def are_equal(a: Rows, b: Rows) -> bool:
     except AssertionError:
         return False
     return True
+
+
+def _with_shared_categories(parts: Sequence[Any], module: Any) -> list:
+    """Give each categorical column all categories that it has in any of the frames.
+
+    Stacked as they are, such columns would turn into text in pandas, and fail in polars.
+    """
+    first = parts[0]
+    if len(first.shape) == 1:
+        frames = _with_shared_categories([part.to_frame("rows") for part in parts], module)
+        return [frame["rows"].rename(first.name) for frame in frames]
+    shared = {
+        name: _joined(dtypes, module)
+        for name, *dtypes in zip(first.columns, *(part.dtypes for part in parts), strict=False)
+        if all(hasattr(dtype, "categories") for dtype in dtypes) and len(set(dtypes)) > 1
+    }
+    if not shared:
+        return list(parts)
+    return [part.astype(shared) if hasattr(part, "astype") else part.cast(shared) for part in parts]
+
+
+def _joined(dtypes: list, module: Any) -> Any:
+    """Earlier categories keep their codes, and new ones follow."""
+    names = list(dict.fromkeys(name for dtype in dtypes for name in dtype.categories))
+    if module.__name__ == "polars":
+        return module.Enum(names)
+    return module.CategoricalDtype(names, dtypes[0].ordered)

@@ -267,7 +267,7 @@ class Answers:
             return list(dict.fromkeys(it.details["name"] for it in record.logged("attempt", job)))
 
         if name not in attempts():
-            record.note_attempt(job, name)
+            record.note("attempt", job=job, name=name)
         k = [*attempts(), name].index(name)
         # The shares 1 / (k (k + 1)) add up to 1.
         return delta * (_LEFT_FOR_LATER / (k * (k + 1)) if k else 1 - _LEFT_FOR_LATER)

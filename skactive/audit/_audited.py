@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skactive._learn.adapt import adapted
 from skactive._learn.fit import Model, seeded
+from skactive._learn.preflight import adapted
 from skactive._record.pool_record import PoolRecord
 from skactive._unwrap import Unwrapped
 from skactive._utils.rows import NO_ROWS, Rows, n_rows

@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from skactive._input.alignment import check_same_order
-from skactive._input.oracle import check_oracle
+from skactive._input.oracle import check_oracle, check_same_order
 from skactive._input.vetting import Vocabulary
-from skactive._learn.adapt import adapted
 from skactive._learn.fit import seeded
-from skactive._learn.preflight import check_base, check_every_row, trial_fit
+from skactive._learn.preflight import adapted, check_base, check_every_row, trial_fit
 from skactive._record.pool_record import PoolRecord
 from skactive._record.request import Store
 from skactive._unwrap import fitted_learner

@@ -135,7 +135,7 @@ class LabelStore(Store):
             are_integers = all(isinstance(encode(key), int) for key in keys)
             ids = np.array(keys, dtype=np.int64 if are_integers else object)
         check_sample_id(sample_id, X, self.oracle, "the store")
-        nothing = Labels(np.empty(0), np.zeros(n_rows(X), dtype=bool))
+        nothing = Labels.none(n_rows(X))
         view = PoolRecord.open(X, ids, nothing, self, None)
         with self._record.lock:
             has_tags = self._record.has_tags if self._gives_tags else self._record.has_tags or False

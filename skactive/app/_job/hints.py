@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skactive._learn.adapt import adapted
 from skactive._learn.fit import seeded
+from skactive._learn.preflight import adapted
 from skactive._utils.rows import take
 from skactive.app._job.project import Project
 from skactive.audit._scores import Evidence
@@ -69,7 +69,7 @@ class Hints:
         if before is not None and not np.array_equal(now.scores, before.scores):
             pairs = zip(self._predictions(before), self._predictions(now), strict=True)
             share_held = sum(old == new for old, new in pairs) / len(self._sample)
-            self._record.note_chart([[n_labels, round(share_held, 4)]])
+            self._record.note("chart", job="page", points=[[n_labels, round(share_held, 4)]])
         self._snapshot = now
 
     def chart(self) -> list[list]:

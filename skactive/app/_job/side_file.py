@@ -35,7 +35,7 @@ def carry_over(project: Project, view: PoolRecord) -> None:
     record.postpone(
         ids[it] for it in old.get("later", []) if it in ids and ids[it] not in record.answers
     )
-    record.note_chart(old.get("chart", []))
+    record.note("chart", job="page", points=old.get("chart", []))
 
     pool = _digest(project.keys.tolist())
     if old.get("certificate") and not _keep_certificate(project, view, old["certificate"], pool):
