@@ -103,7 +103,7 @@ class Record(State):
 
     def as_of(self, number: int, only: Collection | None = None) -> State:
         """Return the state after the entry with this number, for all ids or `only` for some."""
-        state = State()
+        state = State(is_partial=only is not None)
         with self.lock:
             for entry in self.entries:
                 is_wanted = only is None or entry.sample_id is None or entry.sample_id in only

@@ -27,9 +27,13 @@ class _ClassChange(NamedTuple):
 
 
 class State:
-    """A job as of some entry of its log. Rows are known by their ids."""
+    """A job as of some entry of its log. Rows are known by their ids.
 
-    def __init__(self) -> None:
+    One that `is_partial` gets the answers of only some ids, from a state that has had them all.
+    """
+
+    def __init__(self, *, is_partial: bool = False) -> None:
+        self._is_partial = is_partial
         self.entries: list[Entry] = []
         # An id for each time that one was answered, put off or reopened. Views follow this list.
         self.changes: list = []
@@ -150,11 +154,11 @@ class State:
                 self.classes.pop(entry.label, None)
                 self.added_at.pop(entry.label, None)
             case "rename":
-                new = details["to"]
-                if "is lossless" not in details:  # that is, neither a merge nor a removal
+                old, new = entry.label, details["to"]
+                if not self._is_partial:  # It is lossless unless it is a merge or a removal.
                     details["is lossless"] = new is not None and new not in self.labels_in_use()
-                self._renamings[entry.number] = entry.label, new
-                self.class_changes.append(self._rename(entry, entry.label, new))
+                self._renamings[entry.number] = old, new
+                self.class_changes.append(self._rename(entry, old, new, details["is lossless"]))
             case "undo":
                 self._undo_class_change(entry)
             case "settings":
@@ -278,9 +282,9 @@ class State:
         labels = dict.fromkeys(map(attrgetter("label"), self.answers.values()))
         return list(dict.fromkeys(chain(self.classes, *map(classes_of, labels))))
 
-    def _rename(self, entry: Entry, old: Any, new: Any) -> _ClassChange:
+    def _rename(self, entry: Entry, old: Any, new: Any, is_lossless: bool) -> _ClassChange:
         """Rename a class, merge it into one that exists or, if `new` is None, remove it."""
-        is_lossless, added_at = entry.details["is lossless"], self.added_at
+        added_at = self.added_at
         merged = (old,) if is_lossless else (old, new)
         latest = max(added_at.get(each, 0) for each in merged)
         self.added_at = {name: at for name, at in added_at.items() if name not in (old, new)}
@@ -329,7 +333,8 @@ class State:
         name = old if undo.label is None else undo.label
         if change.entry.details["is lossless"]:  # Later answers under the new name go back too.
             self._renamings[undo.number] = new, name
-            self._rename(change.entry, new, name)
+            # In format 3 the name could be taken, which merged the two classes.
+            self._rename(undo, new, name, is_lossless=name not in self.labels_in_use())
             return
         self._renamings[change.entry.number] = old, name
         listed = {renamed(each, old, name): text for each, text in change.classes.items()}
