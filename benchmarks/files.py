@@ -96,17 +96,20 @@ def write_numbers(path: Path, n_rows: int, seed: int) -> np.ndarray:
 
 def timed(checkout: Path, task: str, path: Path, truth: np.ndarray) -> dict:
     with tempfile.TemporaryDirectory() as folder:
-        output, began, accuracy = Path(folder, "out.csv"), time.monotonic(), None
-        if task == "export":
-            cpu, memory = finish(
-                start(checkout, "-m", "skactive", task, path, "-o", output, *LABELLED)
-            )
-        else:
+        output, model = Path(folder, "out.csv"), Path(folder, "model.skops")
+        command, accuracy = ["-m", "skactive"], None
+        if task == "predict":
+            finish(start(checkout, *command, "export", path, "--save-model", model, *LABELLED))
+        began = time.monotonic()
+        if task == "first row":
             page = Page(checkout, path, *LABELLED, "--store", Path(folder, "labels.db"))
             page.row()
             cpu, memory = page.close()
+        else:
+            inputs = [model, path] if task == "predict" else [path, *LABELLED]
+            cpu, memory = finish(start(checkout, *command, task, *inputs, "-o", output))
         figures = {"seconds": round(time.monotonic() - began, 1), "CPU seconds": round(cpu, 1)}
-        if task == "export":
+        if output.exists():
             labels = pd.read_csv(output, usecols=["skactive_label"])["skactive_label"]
             accuracy = round(np.mean(labels[N_KNOWN:] == truth[N_KNOWN:]), 3)
         return figures | {"MB": round(memory), "accuracy": accuracy}
@@ -116,7 +119,7 @@ def speed(folder: Path, versions: dict[str, Path], args: argparse.Namespace) -> 
     truth = write_numbers(folder / "a.csv", 200_000, seed=1)
     return [
         {"task": task, "version": version, **timed(checkout, task, folder / "a.csv", truth)}
-        for task in ("export", "first row")
+        for task in ("export", "predict", "first row")
         for version, checkout in versions.items()
     ]
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils.metaestimators import available_if
 
 from skactive._learn.parts import Model
@@ -99,6 +100,16 @@ class CalibratedClassifier(FrozenClassifier):
 
     def predict(self, X: Any) -> np.ndarray:
         return self.estimator.predict(X)
+
+    @property
+    def _is_forest(self) -> bool:
+        return type(self.estimator) is RandomForestClassifier
+
+    def _likeliest(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return a forest's predictions and their probabilities, from one walk of its trees."""
+        seen = self.estimator.predict_proba(X)
+        calibrated = Calibration(self.power, self.even_share)(seen)
+        return self.estimator.classes_[seen.argmax(axis=1)], calibrated.max(axis=1)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -10,8 +10,9 @@ from skactive._learn.fit import Model, predict_all
 from skactive._record.pool_record import PoolRecord
 from skactive._run.strategy import Strategy, has_only_one_class, share_of_second_class
 from skactive._stages.confidence import needs_calibration
+from skactive._stages.final_fit import Conclusion
 from skactive._stages.stop import RandomCheck
-from skactive._utils.chunks import one_blas_thread
+from skactive._utils.chunks import map_chunks, one_blas_thread
 from skactive._utils.labels import are_coded
 from skactive._utils.pool import Pool, Source
 
@@ -53,14 +54,17 @@ class Result(NamedTuple):
                 f"{len(self.view.record.out)} pending). Fit again when there are answers."
             )
 
-    def conclude(self, n_jobs: int | None) -> tuple[Model, np.ndarray, np.ndarray, np.ndarray]:
-        """Return the fields of the `Conclusion`, with a prediction for every row."""
+    def conclude(self) -> Conclusion:
         self.check_has_labels()
-        pool = self.pool
-        model, inferred, codes, predicted = self.strategy.conclude(pool)
-        if predicted is None:
-            predicted = predict_all(model, pool.X, n_jobs)
-        return model, inferred, codes, predicted
+        return self.strategy.conclude(self.pool)
+
+    def predict(self, classifier: CalibratedClassifier, n_jobs: int | None) -> tuple[Any, Any]:
+        """Return each row's prediction and, where that costs nothing more, its probability."""
+        if not classifier._is_forest:
+            return predict_all(classifier.estimator, self.pool.X, n_jobs), None
+        chunks = map_chunks(classifier._likeliest, self.pool.X, n_jobs=n_jobs)
+        predicted, confidence = map(np.concatenate, zip(*chunks, strict=True))
+        return predicted, confidence
 
     def labels(
         self, inferred: np.ndarray, codes: np.ndarray, predicted: np.ndarray

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import RandomForestClassifier
 
 from skactive._input.tags import as_matrix, as_tuples
 from skactive._tags.model import TagClassifier
@@ -20,14 +19,13 @@ def as_labels(predicted: np.ndarray, classifier: Any) -> np.ndarray:
 
 def predictions(classifier: Any, X: Any, labels: Any = None) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows' labels, unless they are given, and the probability of each or else NaN."""
-    chances: Any = classifier.predict_proba(X) if hasattr(classifier, "predict_proba") else None
-    if labels is None and type(getattr(classifier, "estimator", None)) is RandomForestClassifier:
-        # A forest predicts the likeliest class, so its trees need not be walked a second time.
-        labels = classifier.classes_[np.argmax(chances, axis=1)].astype(object)
-    elif labels is None:
+    if labels is None and getattr(classifier, "_is_forest", False):
+        return classifier._likeliest(X)
+    if labels is None:
         labels = as_labels(classifier.predict(X), classifier)
-    if chances is None:
+    if not hasattr(classifier, "predict_proba"):
         return labels, np.full(len(labels), np.nan)
+    chances = classifier.predict_proba(X)
     if isinstance(classifier, TagClassifier):  # A row is as sure as its least sure tag, on or off.
         is_on = as_matrix(labels, classifier.classes_.tolist())
         return labels, np.where(is_on, chances, 1 - chances).min(axis=1, initial=1)

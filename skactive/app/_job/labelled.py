@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from skactive._record.store_file import Entry
+from skactive._utils.rows import take
 from skactive.app._features.predictions import ROWS_AT_ONCE, as_labels, predictions
 from skactive.app._files import exported
 from skactive.app._files.cells import tidied_column
@@ -96,9 +97,13 @@ def _pool_labels(project: Project, vouched: np.ndarray | None) -> tuple[np.ndarr
     for row, answer in project.answers().items():
         if answer.label is not None:
             source[row], labeler[row] = "queried", answer.labeler
-    confidence = np.empty(len(label))
-    for rows in in_chunks("Predicting", len(label), ROWS_AT_ONCE):
-        confidence[rows] = predictions(classifier, project.X[rows], label[rows])[1]
+    confidence, unscored = np.empty(len(label)), np.arange(len(label))
+    if not project.has_tags and model._confidence is not None:  # It is that of its predictions.
+        is_predicted = np.isin(model.label_source_, FROM_MODEL) & (label == model.transduction_)
+        confidence, unscored = model._confidence.copy(), unscored[~is_predicted]
+    for span in in_chunks("Predicting", len(unscored), ROWS_AT_ONCE):
+        rows = unscored[span]
+        confidence[rows] = predictions(classifier, take(project.X, rows), label[rows])[1]
     return label, source, confidence, labeler
 
 

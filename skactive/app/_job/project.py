@@ -78,6 +78,7 @@ class Project:
         self._sought = options.find and self._class_to_find(options.find)
         self.features = pick_features(data, self.file_rows, options)
         self.X, self.learner = self.features.X, self.features.learner
+        pa.default_memory_pool().release_unused()  # or learning would come on top of it
 
         self._write_options()
         if self.suggestions is None and not self.has_tags and self.model_answers():
