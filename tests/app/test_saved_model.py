@@ -218,3 +218,16 @@ def test_an_estimator_that_cannot_be_used_is_refused(name, cause, models, tmp_pa
     arguments = [tmp_path / "a.csv", *LABELLED, "--estimator", f"{models}:{name}"]
     assert cause in refusal("label", *arguments)
     assert not list(tmp_path.glob("*.db"))
+
+
+def test_a_forest_writes_the_labels_and_probabilities_of_its_own_methods(tmp_path):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 2)).round(3), columns=["a", "b"])
+    truth = np.array(["low", "mid", "high"])[np.digitize(rows["a"], [-0.5, 0.5])]
+    path, saved = tmp_path / "a.csv", tmp_path / "model.skops"
+    rows.assign(label=np.where(rows.index < 30, truth, "")).to_csv(path, index=False)
+    exported = export(path, *LABELLED, "--save-model", saved)[30:]
+    model, rest = load_model(saved), rows[30:]
+    confidence = model.predict_proba(rest).max(axis=1).round(4).astype(str)
+    expected = list(zip(model.predict(rest), confidence, strict=True))
+    assert results(exported) == results(predict(saved, path)[30:]) == expected
+    assert len(set(confidence)) > 3
