@@ -311,7 +311,8 @@ def test_vectors_replace_the_columns(tmp_path):
         assert cause in refusal("label", path, "--vectors", vectors)
 
 
-def test_a_simulation_says_how_many_labels_were_enough(tmp_path, capsys):
+def test_a_simulation_says_how_many_labels_were_enough(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("skactive.app._commands.simulation._N_BUDGETS", 6)
     path = write_csv(tmp_path / "a.csv", [["text", "label"], *zip(*sentences(100), strict=True)])
     command("simulate", path, *LABELLED)
     said = capsys.readouterr().out

@@ -124,5 +124,5 @@ def tidied_column(texts: pd.Series) -> pd.Series:
 def readable_column(texts: pd.Series) -> pd.Series:
     """Turn the cells that hold HTML into the text that a browser would show."""
     if ord("<") not in np.frombuffer(as_arrow(texts).buffers()[2] or b"", np.uint8):
-        return texts  # This look at all of the column's bytes is far quicker than any pattern.
+        return texts  # Searching the column's bytes is far quicker than matching each cell.
     return apply_where(_HTML, lambda html: html_text.extract_text(html) or html, texts)

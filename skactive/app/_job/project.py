@@ -52,7 +52,7 @@ class Project:
     def __init__(self, options: Namespace) -> None:
         self.path = path = settings.store_path(options).resolve()
         self.record = Record.open(path).in_memory() if path.exists() else Record()
-        self.record.is_store = True  # so that the copy keeps the statements of a side file too
+        self.record.is_store = True  # Only then does this copy keep a side file's statement.
         self.options = options = settings.with_remembered(options, self.record, path.parent)
         self.has_tags, self._cache = bool(options.tags), dict[str, tuple]()
         answered = set(map(str, self.record.answers | self.record.out))
@@ -78,7 +78,7 @@ class Project:
         self._sought = options.find and self._class_to_find(options.find)
         self.features = pick_features(data, self.file_rows, options)
         self.X, self.learner = self.features.X, self.features.learner
-        pa.default_memory_pool().release_unused()  # or learning would come on top of it
+        pa.default_memory_pool().release_unused()  # Arrow would hold on to it while models fit.
 
         self._write_options()
         if self.suggestions is None and not self.has_tags and self.model_answers():

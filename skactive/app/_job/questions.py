@@ -281,7 +281,7 @@ class Questions(BuiltInOracle):
             keep_measurement(self._findings, result, sum(it is not None for it in labels.values()))
 
     def _recall_so_far(self) -> float:
-        """Return the running audit's recall, unless an answer has changed since it last spoke."""
+        """Return the recall in the audit's latest request, unless an answer has changed since."""
         request = self.request
         news = takewhile(lambda it: it.number > self._asked_at, reversed(self._record.entries))
         if request is None or any(entry.event in _REVISIONS for entry in news):
