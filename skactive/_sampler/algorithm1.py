@@ -1,14 +1,41 @@
 """Algorithm 1 of Dasgupta, Hsu and Monteleoni, row by row."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
-from skactive._sampler.walk import Walk
+from skactive._run.strategy import Strategy
+from skactive._sampler.bounds import Bound
+from skactive._sampler.refit import space_for
 from skactive._stages.final_fit import Conclusion
+from skactive._stages.settings import Settings
 from skactive._utils.pool import Pool, Source
+from skactive._utils.rows import NO_ROWS
+
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 64, 16_384
+_LARGEST_BATCH = 256
 
 
-class AgnosticSampling(Walk):
+class AgnosticSampling(Strategy):
     """Algorithm 1, in which S is the inferred rows, T the labelled rows, and n counts both."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        shuffle: bool,
+        bound: str | Callable[[int, float], float],
+        vc_dim: int | None,
+    ) -> None:
+        super().__init__(settings)
+        if vc_dim is not None and (callable(bound) or bound == "realizable"):
+            raise ValueError(f"vc_dim has no effect with bound={bound!r}. Leave it at None.")
+        self.shuffle, self.vc_dim = shuffle, vc_dim
+        self._bound = Bound(bound, settings.delta, vc_dim or 1)
+        self._bound.scale(1)  # a function that cannot serve fails before any label is paid for
+        self._space = space_for(settings)
+        self._n_chunks = 0
+        self._n_inferred = 0
 
     def propose(self, pool: Pool, most: int) -> np.ndarray:
         # For n = 1, 2, ..., m. Rows at which S leaves one label join S on the way.
@@ -35,3 +62,92 @@ class AgnosticSampling(Walk):
     def conclude(self, pool: Pool) -> Conclusion:
         # Return LEARN(S, T).
         return Conclusion(self._space.model(pool), pool.source == Source.INFERRED, pool.codes)
+
+    # The rest is bookkeeping: the order of the rows, batches of questions, and retractions.
+
+    def _n(self, pool: Pool) -> int:
+        return self._n_inferred + pool.n_labels
+
+    def begin(self, pool: Pool) -> None:
+        self._n_chunks += 1
+        stream = np.flatnonzero(pool.source == Source.OPEN)
+        self._stream = self._rng(1, self._n_chunks).permutation(stream) if self.shuffle else stream
+        self._cursor = 0
+        self._retracted = NO_ROWS
+        self.rows_seen = len(pool) - len(stream)
+        self._space.begin(pool)
+        known = self._space.hypothesis_class
+        if self.vc_dim is None and known is not None:
+            self._bound = replace(
+                self._bound, vc_dim=known.vc_dim(), shatter=known.shatter_coefficient
+            )
+        elif self.vc_dim is None and self._bound.kind == "vc":
+            raise ValueError(
+                "bound='vc' needs vc_dim: only the classes in skactive.hypotheses know their own."
+            )
+
+    def _next_open_rows(self, pool: Pool, most: int) -> np.ndarray:
+        """Move to the first row at which S leaves a choice. Return it and the next such rows."""
+        while self._cursor < len(self._stream):
+            length = min(max(self._n(pool) // 16, _SHORTEST_BLOCK), _LONGEST_BLOCK)
+            block = self._stream[self._cursor : self._cursor + length]
+            is_ready = self._space.is_ready(pool)
+            self._settled = (
+                self._space.settled(pool, block) if is_ready else np.full(len(block), -1)
+            )
+            offsets = np.flatnonzero(self._settled < 0)
+            self._advance(pool, int(offsets[0]) if len(offsets) else len(block))
+            if len(offsets):
+                return block[offsets[: min(most, _LARGEST_BATCH)]]
+        return NO_ROWS
+
+    def _infer(self, pool: Pool, row: int, code: int) -> None:
+        self._space.infer(pool, row, code)
+        self._settled[0] = code
+        self._advance(pool, 1)
+
+    def _request(self, pool: Pool, rows: np.ndarray) -> np.ndarray:
+        rows = rows[: 1 + self._count_sure_followers(pool, rows[1:])]
+        self._advance(pool, int(np.flatnonzero(self._settled < 0)[len(rows) - 1]) + 1)
+        return rows
+
+    def _count_sure_followers(self, pool: Pool, rows: np.ndarray) -> int:
+        """Count the next `rows` that reach step 3 whatever the answers before them are.
+
+        Those can share a call of the oracle. An answer adds at most one mistake to any
+        hypothesis, takes none away, and leaves S alone.
+        """
+        if not (len(rows) and self._bound.never_shrinks and self._space.is_ready(pool)):
+            return 0
+        bracket = self._space.bracket(pool, rows)
+        if bracket is None:
+            return 0
+        fewest, most = bracket
+        unsure = self._bound.rules_out(most + 1 + np.arange(len(rows)), fewest, self._n(pool))
+        return int(unsure.argmax()) if unsure.any() else len(rows)
+
+    def _advance(self, pool: Pool, count: int) -> None:
+        """Pass `count` rows of the stream, inferring those that have a label in `_settled`."""
+        rows, codes = self._stream[self._cursor : self._cursor + count], self._settled[:count]
+        pool.infer(rows[codes >= 0], codes[codes >= 0])
+        self._n_inferred += int((codes >= 0).sum())
+        self._settled = self._settled[count:]
+        self._cursor += count
+        self.rows_seen += count
+
+    def _retract(self, pool: Pool) -> None:
+        rows = self._space.retract(pool)
+        pool.reopen(rows)
+        self._n_inferred -= len(rows)
+        self._retracted = np.append(self._retracted, rows)
+
+    def _last_requests(self, pool: Pool, most: int) -> np.ndarray:
+        """Ask for the inferred rows that an inexact LEARN could not keep to."""
+        if not pool.n_labels:  # hypotheses that never differ; a fitted model still takes a label
+            rows = np.flatnonzero(pool.source == Source.INFERRED)[:1]
+            self._n_inferred -= len(rows)
+            pool.reopen(rows)
+            return rows
+        self._retract(pool)
+        rows, self._retracted = self._retracted[:most], self._retracted[most:]
+        return rows

@@ -69,12 +69,10 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         "auto" picks one of the first four to suit the estimator. You can also pass
         :ref:`your own <own_version_space>`.
     bound : str or callable, default="auto"
-        How much worse than the best a model may be and stay plausible: "calibrated" (cheap, and
-        only measured), "betting" (:ref:`proven <betting_proof>` for a pool), "vc" (the paper's,
-        proven for a stream), "realizable" (no noise) or a function ``(n, delta) -> beta_n``.
-        "betting" needs the "exact" version space, and the last three need that or "refit". For a
-        class from :mod:`skactive.hypotheses`, "auto" is "betting" where that applies and else
-        "vc". For any other estimator it is "calibrated".
+        How much worse than the best a model may be and stay plausible: "calibrated" (only
+        measured), "betting" (:ref:`proven <betting_proof>` for a pool), "vc" (the paper's),
+        "realizable" (no noise) or a function ``(n, delta) -> beta_n``. An ordinary classifier gets
+        "calibrated". See :ref:`papers` for the others, and for the version spaces that they need.
     vc_dim : int, default=None
         The VC dimension in the bound, for the "exact" and "refit" version spaces.
     shuffle : bool, default=True
@@ -204,14 +202,11 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
     ) -> Self:
         """Go on with the next chunk of a stream, of one row or of millions.
 
-        The sampler follows drift, and keeps only the latest labelled rows. ``n_queries_``,
-        ``max_queries`` and ``error_bound_`` count the whole stream; ``queried_indices_``,
-        ``transduction_``, ``label_source_`` and ``history_`` describe this chunk. The estimator
-        stays unfitted until it has a label. ``fit`` starts a new stream, and only that takes up a
-        changed ``estimator``, ``delta``, ``version_space`` or ``bound``. See :ref:`scale`.
-
-        After an exception, the answers so far stay in the stream. Pass the same chunk again to
-        finish it, or go on with the next.
+        ``n_queries_``, ``max_queries`` and ``error_bound_`` count the whole stream, and the
+        attributes of rows and rounds describe this chunk. The estimator stays unfitted until it has
+        a label. Only ``fit`` begins a new stream, and takes up a changed ``estimator``, ``delta``,
+        ``version_space`` or ``bound``. After an exception, pass the same chunk again to finish it,
+        or go on with the next: the answers so far are kept. See :ref:`scale`.
 
         Parameters
         ----------
