@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.dummy import DummyClassifier
 
 from skactive._learn.calibration import Calibration
-from skactive._learn.fit import Model, learn, predict
+from skactive._learn.fit import Model, is_wrong, learn, predict
 from skactive._learn.preflight import PROBE_ROWS
 from skactive._stages.confidence import calibrate_plain, can_be_calibrated
 from skactive._stages.plausible import Plausible
@@ -24,14 +24,15 @@ CHOSEN, UNSURE_CHECK, SURE_CHECK = range(3)
 
 MOST_LABELS = 20_000
 # After a drift, fits to this many of the latest labels compete with the fit to all.
-WINDOWS = (20, 50, 125, 320, 800, 2_000, 5_000)
+WINDOWS = (20, 40, 80, 160, 320, 800, 2_000, 5_000)
 # The fit to the most labels leads, among those within this many mistakes of the best.
 TOLERANCE = 0.5
-# A mistake counts half after this many labels, and this much if its row was no random check.
-HALF_LIFE, CHOSEN_WEIGHT = 25, 0.3
-# For this many labels after an alarm or the lead of a short window, the model is stale. The contest
-# ends when a long window has led for as many.
-RECOVERY, SHORT_WINDOW, LONG_WINDOW = 100, 50, 800
+# A mistake counts half after this many labels.
+HALF_LIFE = 25
+# For this many labels after an alarm, the model is stale.
+RECOVERY = 100
+# The contest ends when windows of at least the second size have led for this many labels.
+CONTEST, LONG_WINDOW = 200, 800
 # It also ends, and nothing is forgotten, if the leaders have saved fewer mistakes than this.
 LEAST_GAIN = 2.0
 # The evidence of a drift, in nats, at which checks become frequent and at which the model is stale.
@@ -133,7 +134,7 @@ class Memory:
             self.classes = union(self.classes, examples.y)
         rivals = predict(self._rival.model, examples.X).tolist() if self._rival else labels
         # False alarms would add up in a long calm, so it takes more evidence to end one.
-        is_alarm, alarm = is_new and had_many, ALARM + math.log1p(self.n_learnt / LONG_WINDOW)
+        is_alarm, alarm = is_new and had_many, ALARM + 2 * math.log1p(self.n_learnt / LONG_WINDOW)
         for question, label, rival in zip(questions, labels, rivals, strict=True):
             if question.kind != CHOSEN and question.guess is not None:
                 self._test_check(question.kind, question.guess != label)
@@ -142,30 +143,33 @@ class Memory:
                 self._rival_evidence = max(self._rival_evidence + gain, 0.0)
             is_alarm |= self.evidence > alarm or self._rival_evidence > alarm
         if self._contest_until:
-            self._score_fits(examples, questions)
+            self._score_fits(examples)
         if is_alarm:
             self._contest_since = self._contest_since if self._contest_until else self.n_labels
-            self._stale_until = self._contest_until = self.n_labels + RECOVERY
+            self._stale_until, self._contest_until = (
+                self.n_labels + RECOVERY,
+                self.n_labels + CONTEST,
+            )
             self.evidence, self._rival_evidence, self._rival = 0.0, 0.0, None
         return is_new
 
-    def _score_fits(self, examples: Examples, questions: list[Question]) -> None:
-        weight = np.array([CHOSEN_WEIGHT if it.kind == CHOSEN else 1 for it in questions])
-        self._gain *= 0.5 ** (len(weight) / (2 * RECOVERY))
+    def _score_fits(self, examples: Examples) -> None:
+        self._gain *= 0.5 ** (len(examples.y) / CONTEST)
+        decay = 0.5 ** (len(examples.y) / HALF_LIFE)
         for window, fit in self._fits.items():
-            loss = weight @ (predict(fit.model, examples.X) != examples.y)
-            self._losses[window] = 0.5 ** (len(weight) / HALF_LIFE) * self._losses[window] + loss
+            loss = int(np.count_nonzero(is_wrong(fit.model, examples)))
+            self._losses[window] = decay * self._losses[window] + loss
             self._gain += loss * ((window == MOST_LABELS) - (fit is self.fit))
 
-    def _test_check(self, kind: int, is_wrong: bool) -> None:
+    def _test_check(self, kind: int, is_mistake: bool) -> None:
         # A model that comes with many labels is expected to be good, or its drift would seem usual.
         guessed = (2, 0.5, 0.25) if self.n_learnt < RECOVERY else (30, 0.25, 0.05)
         n_checks, usual = self._usual_errors.get(kind, (guessed[0], guessed[kind]))
-        gain = math.log1p(SPOILT_SHARE * (1 / max(usual, 0.01) - 1 if is_wrong else -1))
+        gain = math.log1p(SPOILT_SHARE * (1 / max(usual, 0.01) - 1 if is_mistake else -1))
         self.evidence = max(self.evidence + gain, 0.0)
-        self._excess += (is_wrong - usual - self._excess) / 10
+        self._excess += (is_mistake - usual - self._excess) / 10
         n_checks = min(n_checks + 1, _CHECKS_REMEMBERED)
-        self._usual_errors[kind] = n_checks, usual + (is_wrong - usual) / n_checks
+        self._usual_errors[kind] = n_checks, usual + (is_mistake - usual) / n_checks
 
     def n_until_refit(self, fit: Fit | None) -> int:
         if fit is None or len(fit.classes) < len(self.classes):
@@ -173,7 +177,7 @@ class Memory:
         size = len(fit.examples.y)
         step = max(GROWTH * size, min(size, 15))
         if self._contest_until:
-            step = CONTEST_GROWTH * min(size, 2 * RECOVERY + self.n_labels - self._contest_since)
+            step = CONTEST_GROWTH * min(size, CONTEST + self.n_labels - self._contest_since)
         return fit.n_labels + max(int(step), 4) - self.n_labels
 
     def refit(self, *, at_once: bool = False) -> None:
@@ -204,9 +208,7 @@ class Memory:
         least = min(self._losses.values())
         leader = max(window for window, loss in self._losses.items() if loss <= least + TOLERANCE)
         if leader < LONG_WINDOW and leader in WINDOWS and self._gain >= LEAST_GAIN:
-            self._contest_until = self.n_labels + RECOVERY
-            if leader <= SHORT_WINDOW:
-                self._stale_until = self._contest_until
+            self._contest_until = self.n_labels + CONTEST
         if self.n_labels < self._contest_until:
             return leader
         winner = leader if self._gain >= LEAST_GAIN else MOST_LABELS
@@ -219,7 +221,7 @@ class Memory:
         self.fit, old = fit, self._calibrating
         # A calibration takes up to five fits, so it is kept until most of the labels are new.
         is_kept = old is not None and len(old.classes) == len(fit.classes)
-        if not (old and is_kept and fit.n_labels - old.n_labels < 2 * len(old.examples.y)):
+        if not (old and is_kept and fit.n_labels - old.n_labels < len(old.examples.y)):
             self._calibrating = fit
 
     @one_blas_thread()

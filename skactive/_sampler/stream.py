@@ -46,6 +46,7 @@ class Stream:
         self.n_asked = 0
         self._rng = np.random.default_rng([settings.seed, 7])
         self._phase, self._share_asked = self._rng.random(), 1.0
+        self._plan: tuple | None = None  # single rows share one until the next question
         self._waiting: dict[Any, tuple[Rows, str | None, Question]] = {}  # by key, with fingerprint
         self._log_read: tuple[Any, int] = None, 0  # a store's path, and the entries read from it
 
@@ -61,6 +62,7 @@ class Stream:
     def label(self, chunk: Chunk, shuffle: bool) -> None:
         """Give each row of the chunk a guess or an answer."""
         memory, X, first_fit = self.memory, chunk.given.X, self.memory.fit
+        self._plan = None
         self._read_store(chunk)
         if chunk.progress is None:
             self._begin(chunk, shuffle)
@@ -102,12 +104,14 @@ class Stream:
             return False
         best, certainties = fit.plausible.space.margins(fit.plausible.features(chunk.given.X))
         guesses, certainty = fit.classes.take(best), certainties.item()
-        chance, cut, band = rates.plan(self.memory, None, rate, len(self._waiting))
+        self._plan = self._plan or rates.plan(self.memory, None, rate, len(self._waiting))
+        chance, cut, band = self._plan
         is_check = (self._phase + _GOLDEN_RATIO * rates.n_rows) % 1 < chance
         rates.rank(certainties)
-        doubted = _FIRST_ROW if certainty <= band else NO_ROWS
+        is_asked = rates.grant(1, is_check or certainty < cut, rate)
+        doubted = _FIRST_ROW if is_asked or certainty <= band else NO_ROWS
         chunk.guesses, chunk.n_seen = [(_FIRST_ROW, guesses, doubted)], 1
-        if not rates.grant(1, is_check or certainty < cut, rate):
+        if not is_asked:
             chunk.history = [self._state(chunk)]
             return True
         question = Question(0, guesses.item(), 1.0, rates.kind(is_check, certainty))
@@ -190,7 +194,9 @@ class Stream:
         if promise is not None:
             promise.count(chances[:end], is_drawn[:end])
         chunk.open_round = rows[:end], guesses, list(map(Question, *columns))
-        chunk.guesses.append((rows[:end], guesses[:end], rows[:end][certainty[:end] <= band]))
+        is_doubted = certainty[:end] <= band
+        is_doubted[drawn] = True  # if no answer comes, as after a stop, the row is not inferred
+        chunk.guesses.append((rows[:end], guesses[:end], rows[:end][is_doubted]))
         chunk.n_seen += end
 
     def _judge(self, chunk: Chunk, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -42,7 +42,7 @@ def test_single_rows_need_few_fits_although_the_model_is_used_after_each():
         for row in range(len(X)):
             predicted = model.partial_fit(X[row : row + 1], y[row : row + 1]).predict(X[[row]])
             assert model.label_source_[0] == "queried" or predicted == model.transduction_
-    assert fits.call_count < model.n_queries_ / 5
+    assert fits.call_count < 15 < model.n_queries_ / 5
     assert model.history_["n_learnt"][-1] > 0.7 * model.n_queries_
 
 
@@ -138,7 +138,7 @@ def test_a_bad_row_or_parameter_is_refused_before_asking(midway, bad):
 
 @pytest.mark.parametrize("size", [1, 10])
 def test_answers_after_an_interrupted_chunk_stay_in_the_stream(midway, size):
-    model, X, y, doubtful = midway
+    model, X, y, _ = midway
 
     def failing(rows, sample_id):
         yield y[sample_id[0]]
@@ -148,10 +148,11 @@ def test_answers_after_an_interrupted_chunk_stay_in_the_stream(midway, size):
     with pytest.raises(ConnectionError):
         model.set_params(oracle=failing).partial_fit(X, sample_id=np.arange(len(X)))
     later, truth = blobs(60, gap=2, seed=1)
-    later[::10] = X[doubtful[1]] + 1e-3 * later[::10]
+    (slopes,), intercept = model.estimator_.coef_, model.estimator_.intercept_
+    later[::10] = 1e-3 * later[::10] - intercept * slopes / (slopes @ slopes)  # on the boundary
     expert = Expert(truth)
     feed(model.set_params(oracle=expert), later, size)
-    assert model.n_queries_ == n_before + 1 + len(expert.asked) > n_before + 1
+    assert model.n_queries_ == n_before + 1 + len(expert.asked) > n_before + 3
 
 
 def test_answers_are_kept_if_the_fit_after_them_is_interrupted(midway):
@@ -174,7 +175,7 @@ def test_a_stopped_chunk_has_its_history_and_its_inferred_rows(midway):
 
     model.set_params(oracle=stopping).partial_fit(X)
     assert model.history_["n_seen"].tolist() == [len(X)]
-    assert {*np.delete(model.label_source_, doubtful)} == {"inferred"}
+    assert np.flatnonzero(model.label_source_ != "inferred").tolist() == doubtful
 
 
 @pytest.mark.parametrize("size", [1, 100])
@@ -201,6 +202,21 @@ def test_a_reader_may_reuse_its_buffer(wrap):
         asked += [row] * len(model.queried_indices_)
     kept = model._stream.memory.parts
     assert_array_equal(np.vstack([np.asarray(part.X) for part in kept]), X[asked])
+
+
+def test_an_interrupted_chunk_keeps_its_ids_when_their_buffer_is_reused(midway):
+    model, X, y, doubtful = midway
+    ids, expert = np.arange(len(X)), Expert(y)
+
+    def failing(rows, sample_id):
+        yield y[sample_id[0]]
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        model.set_params(oracle=failing).partial_fit(X, sample_id=ids)
+    ids += len(X)
+    model.set_params(oracle=expert).partial_fit(X, sample_id=expert.ids)
+    assert expert.asked == doubtful[1:]
 
 
 def test_a_mark_for_gaps_that_cannot_be_compared_is_refused_before_asking():

@@ -76,7 +76,7 @@ def test_a_stream_is_calibrated_with_few_fits():
         powers.add(model.partial_fit(X[chunk], y[chunk]).calibrated_estimator_.power)
     X, y = X[3_000:], y[3_000:]
     assert calibration_error(model, X, y) < 0.1 < calibration_error(model.estimator_, X, y)
-    assert len(powers) <= 4
+    assert 1 < len(powers) <= 4
 
 
 def test_with_every_label_known_the_probabilities_are_the_bases(learner):
