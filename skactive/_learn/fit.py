@@ -297,8 +297,8 @@ def plain_numbers(model: Model, X: Rows) -> np.ndarray | None:
         return None
     if type(X) in (np.ndarray, np.memmap) and X.flags.c_contiguous:
         numbers = np.asarray(X)
-    elif has_columns_of(model, X) and math.prod(X.shape) <= CHUNK_CELLS:  # it may be copied
-        numbers = X.to_numpy()
+    elif has_columns_of(model, X) and len(X) <= min(CHUNK_ROWS, CHUNK_CELLS // X.shape[1]):
+        numbers = np.ascontiguousarray(X.to_numpy())  # a copy, so more rows must come in chunks
     else:
         return None
     is_plain = numbers.dtype.kind == "f" and numbers.shape[1:] == model.coef_.shape[1:]

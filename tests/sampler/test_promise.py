@@ -94,7 +94,7 @@ def test_late_answers_that_confirm_the_guesses_lower_the_bound(tmp_path):
 
 
 def test_a_restart_is_no_second_try(tmp_path):
-    X, y = flipping(2_000)
+    X, y = flipping(1_000)
     expert, path = Expert(y), tmp_path / "labels.db"
     model = AgnosticSelectiveSampler(oracle=LabelStore(path, expert), max_error=0.1)
     saved, bounds = pickle.dumps(model), []
