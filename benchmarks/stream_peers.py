@@ -1,4 +1,7 @@
-"""The sampler beside other packages' stream learners, on the same rows, all with a linear model."""
+"""The sampler beside other packages' stream learners, on the same rows, all with a linear model.
+
+Times are CPU time, which leaves out a store's waits for the disk.
+"""
 
 import re
 import tempfile
@@ -6,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import vowpalwabbit
 from river import active, linear_model
 from skactiveml.classifier import SklearnClassifier
@@ -13,32 +17,46 @@ from skactiveml.stream import Split, VariableUncertainty
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.data import synthetic
-from benchmarks.timing import Outcome, compared, fitting, timed
+from benchmarks.timing import Outcome, compared, timed
 from skactive import AgnosticSelectiveSampler
+from skactive.oracles import LabelStore
 
 _TEST_ROWS = 50_000
 _VW_INTERCEPT = 116_060  # where Vowpal Wabbit hashes its constant feature
 
 
-def _partial_fit(X, y, size: int, repeats: int, *, asks=False, predicts=False) -> Outcome:
-    """Labels come from y or, with `asks`, from a function. The time includes the last fit."""
+def _partial_fit(
+    X, y, size: int, repeats: int, *, asks=False, predicts=False, store=None, wrap=np.asarray
+) -> Outcome:
+    """Labels come from y or, with `asks`, from a function. `wrap` makes a chunk's container."""
+    spans = [slice(first, first + size) for first in range(0, len(y), size)]
     ids = np.arange(len(y))
+    chunks = [(wrap(X[rows]), y[rows], ids[rows]) for rows in spans]
 
     def stream():
         oracle = (lambda rows, sample_id: y[sample_id]) if asks else None
+        oracle = LabelStore(store, oracle) if store else oracle
         model = AgnosticSelectiveSampler(oracle=oracle, random_state=0)
-        for first in range(0, len(y), size):
-            rows = slice(first, first + size)
+        for rows, labels, sample_id in chunks:
             if asks:
-                model.partial_fit(X[rows], sample_id=ids[rows])
+                model.partial_fit(rows, sample_id=sample_id)
             else:
-                model.partial_fit(X[rows], y[rows])
-            if predicts or first + size >= len(y):
-                model.predict(X[rows])
+                model.partial_fit(rows, labels)
+            if predicts:
+                model.predict(rows)
         return model
 
-    seconds, model = timed(stream, repeats)
-    return Outcome(seconds, model.n_queries_, model.predict)
+    seconds, model = timed(stream, repeats, time.process_time)
+    return Outcome(seconds, model.n_queries_, lambda rows: model.predict(wrap(rows)))
+
+
+def _frame(X) -> pd.DataFrame:
+    return pd.DataFrame(X).add_prefix("column ")
+
+
+def _with_store(X, y, size: int) -> Outcome:
+    with tempfile.TemporaryDirectory() as folder:
+        return _partial_fit(X, y, size, 1, asks=True, store=Path(folder, "labels.db"))
 
 
 def _river(X, y) -> Outcome:
@@ -48,12 +66,12 @@ def _river(X, y) -> Outcome:
     for first in range(0, len(y), 10_000):
         rows = [dict(enumerate(row)) for row in X[first : first + 10_000].tolist()]
         labels = y[first : first + 10_000].astype(bool).tolist()
-        start = time.perf_counter()
+        start = time.process_time()
         for row, label in zip(rows, labels, strict=True):
             if model.query_one(row)[1]:
                 n_asked += 1
                 model.learn_one(row, label)
-        seconds += time.perf_counter() - start
+        seconds += time.process_time() - start
 
     def predict(X_test):
         return [model.classifier.predict_one(dict(enumerate(row))) for row in X_test.tolist()]
@@ -62,7 +80,7 @@ def _river(X, y) -> Outcome:
 
 
 def _skactiveml(strategy_class, X, y) -> Outcome:
-    start, asked = time.perf_counter(), list(range(10))
+    start, asked = time.process_time(), list(range(10))
     strategy = strategy_class(random_state=0)
     model = SklearnClassifier(LogisticRegression(), classes=[0, 1]).fit(X[asked], y[asked])
     for row in range(10, len(y)):
@@ -71,7 +89,7 @@ def _skactiveml(strategy_class, X, y) -> Outcome:
         if len(chosen):  # refitted only after a new label, which is its fastest use
             asked.append(row)
             model.fit(X[asked], y[asked])
-    return Outcome(time.perf_counter() - start, len(asked), model.predict)
+    return Outcome(time.process_time() - start, len(asked), model.predict)
 
 
 def _vowpal_wabbit(X, y, n_labels: int) -> Outcome:
@@ -90,7 +108,8 @@ def _vowpal_wabbit(X, y, n_labels: int) -> Outcome:
 def _run_vowpal_wabbit(data: Path, n_features: int, mellowness: float) -> Outcome:
     options = ["--active", "--simulation", "--no_daemon", "--mellowness", f"{mellowness:.12f}"]
     seconds, learner = timed(
-        lambda: vowpalwabbit.Workspace(arg_list=[*options, "-d", str(data)], enable_logging=True)
+        lambda: vowpalwabbit.Workspace(arg_list=[*options, "-d", str(data)], enable_logging=True),
+        clock=time.process_time,
     )
     weights = np.array([learner.get_weight(column) for column in range(n_features)])
     intercept = learner.get_weight(_VW_INTERCEPT)
@@ -102,12 +121,16 @@ def _run_vowpal_wabbit(data: Path, n_features: int, mellowness: float) -> Outcom
 def compare(n_rows: int = 1_000_000, n_single_rows: int = 3_000) -> list[dict]:
     X, y = synthetic(n_rows + _TEST_ROWS)
     test, long, short = ((X[part], y[part]) for part in np.s_[n_rows:, :n_rows, :n_single_rows])
-    fit = fitting(AgnosticSelectiveSampler(random_state=0), *long, repeats=3)
+    sampler = AgnosticSelectiveSampler(random_state=0)
+    seconds, _ = timed(lambda: sampler.fit(*long), 3, time.process_time)
+    fit = Outcome(seconds, sampler.n_queries_, sampler.predict)
     at_once = {"Vowpal Wabbit": _vowpal_wabbit(*long, fit.n_labels), "fit": fit}
     in_chunks = {
         "river EntropySampler, a row a call": _river(*long),
         "partial_fit, 1,000 rows a call": _partial_fit(*long, size=1_000, repeats=3),
         "the same, with an oracle": _partial_fit(*long, size=1_000, repeats=3, asks=True),
+        "with an oracle and data frames": _partial_fit(*long, 1_000, 3, asks=True, wrap=_frame),
+        "with an oracle and a label store": _with_store(*long, size=1_000),
     }
     singly = {
         "river EntropySampler": min((_river(*short) for _ in range(3)), key=lambda it: it.seconds),

@@ -13,13 +13,15 @@ class Outcome(NamedTuple):
     predict: Callable
 
 
-def timed(work: Callable, repeats: int = 1) -> tuple[float, Any]:
+def timed(
+    work: Callable, repeats: int = 1, clock: Callable = time.perf_counter
+) -> tuple[float, Any]:
     """The shortest of a few runs, which is the one least disturbed, and what `work` returned."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         result = work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times), result
 
 
