@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 from support import sentences
 
+from skactive._page.routes import make_app
 from skactive._page.server import Server
 from skactive._record import store_file
 from skactive.app import main
@@ -22,7 +23,6 @@ from skactive.oracles import LabelStore
 
 PATIENCE = 60
 CLASSES = ["--classes", "ham,spam"]
-SITES = {}  # by link
 OTHER = {"ham": "spam", "spam": "ham"}
 
 
@@ -69,18 +69,33 @@ def export(path, *options):
     return read_csv(output)
 
 
+def _let_learning_finish(site):
+    deadline = time.monotonic() + PATIENCE
+    while site.is_open and not site.views.desk.changed._waiters:
+        assert time.monotonic() < deadline, "The learning thread does not come to rest."
+        time.sleep(0.002)
+
+
 @contextmanager
-def serving(path, *options, port=0, starts=True):
+def serving(path, *options, port=0, starts=True, is_patient=True):
     """The link of `skactive label`, run in this process. A start screen is accepted as it is.
 
-    Every new store has the same seed, so a `Visitor` gets the same rows each time.
+    Every new store has the same seed, and a patient server takes a request only once the learning
+    thread is at rest. So a `Visitor` or a browser gets the same rows on a machine of any speed.
     """
+
+    def make_test_app(site, *arguments, **named):
+        app = make_app(site, *arguments, **named)
+        if is_patient:
+            app.before_request(lambda: _let_learning_finish(site))
+        return app
+
     parsed = _parser().parse_args(["label", str(path), *map(str, options)])
     with (
         mock.patch.object(store_file, "randbits", return_value=0),
+        mock.patch("skactive._page.server.make_app", make_test_app),
         closing(FileSite(parsed)) as site,
         closing(Server(site, "127.0.0.1", port)) as server,
-        mock.patch.dict(SITES, {server.url: site}),
     ):
         if starts and not site.is_open:
             site.start({"columns": site.preview()["shown"], "id_column": parsed.id_column})
@@ -106,23 +121,12 @@ class Refused(Exception):
 
 
 class Visitor:
-    """Makes the page's requests, without a browser.
+    """Makes the page's requests, without a browser."""
 
-    A patient one lets the learning thread finish first, so the machine's speed changes nothing.
-    """
-
-    def __init__(self, url, name="Ana", browser="one", *, is_patient=True):
+    def __init__(self, url, name="Ana", browser="one"):
         self.url, self.who = url, {"name": name, "browser": browser}
-        self._site = SITES.get(url) if is_patient else None
-
-    def _let_learning_finish(self):
-        deadline = time.monotonic() + PATIENCE
-        while self._site and self._site.is_open and not self._site.views.desk.changed._waiters:
-            assert time.monotonic() < deadline, "The learning thread does not come to rest."
-            time.sleep(0.002)
 
     def call(self, path, **body):
-        self._let_learning_finish()
         status, content = request(self.url.replace("/?", f"/api/{path}?"), self.who | body)
         if status != 200:
             raise Refused(f"{status} {content.decode()}")

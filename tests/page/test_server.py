@@ -57,12 +57,8 @@ def test_a_job_stops_by_itself_stays_stopped_and_can_go_on(path, truth, learner)
 
 
 def test_people_never_get_the_same_row(path, truth):
-    with serving(path, *CLASSES) as url, ThreadPoolExecutor(4) as threads:
-        people = [
-            Visitor(url, name, browser, is_patient=False)
-            for name in ("Ana", "Ben")
-            for browser in "12"
-        ]
+    with serving(path, *CLASSES, is_patient=False) as url, ThreadPoolExecutor(4) as threads:
+        people = [Visitor(url, name, browser) for name in ("Ana", "Ben") for browser in "12"]
         batches = list(threads.map(lambda person: person.label(truth, 8), people))
     asked = [text for batch in batches for text in batch]
     assert len(set(asked)) == len(asked) == len(stored(path)) >= 16
@@ -112,8 +108,8 @@ def test_deleting_the_store_starts_anew(path):
 
 
 def test_rows_keep_coming_while_a_fit_is_stuck_or_fails(path, truth, monkeypatch):
-    with serving(path, *CLASSES) as url:
-        ana = Visitor(url, is_patient=False)
+    with serving(path, *CLASSES, is_patient=False) as url:
+        ana = Visitor(url)
 
         def update(self, prepare):
             ana.until(lambda state: state["given"] >= 40)
@@ -184,16 +180,8 @@ def test_only_the_pools_pictures_are_served_and_upright(tmp_path):
 
 @contextmanager
 def process(folder):
-    arguments = [
-        sys.executable,
-        "-m",
-        "skactive",
-        "label",
-        "--sample",
-        "--no-browser",
-        "--port",
-        "0",
-    ]
+    label = [sys.executable, "-m", "skactive", "label"]
+    arguments = [*label, "--sample", "--no-browser", "--port", "0"]
     with subprocess.Popen(arguments, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server, next(line for line in server.stdout if line.startswith("Open")).split()[1]
@@ -202,6 +190,7 @@ def process(folder):
 
 
 def test_a_killed_server_loses_nothing_and_a_second_one_is_refused(tmp_path):
+    store_of(tmp_path / "sample-tickets.csv")  # Made in this process, it has the tests' seed.
     with process(tmp_path) as (server, url):
         ana = Visitor(url)
         assert "Another `skactive label`" in refusal("label", tmp_path / "sample-tickets.csv")
