@@ -3,6 +3,7 @@ import os
 import random
 import shutil
 import tempfile
+from functools import cache
 
 import pytest
 
@@ -10,9 +11,12 @@ import pytest
 # Those libraries read these variables as they load, and child processes inherit them.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Dozens of tests start a process, and each would compile the whole package anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import numpy as np
 from hypothesis import HealthCheck, given, settings
+from sklearn.base import BaseEstimator
 
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
 
@@ -29,6 +33,15 @@ def pytest_configure():
 def pytest_collection_finish():
     """Spare the garbage collector from walking all imported libraries again and again."""
     gc.set_threshold(20_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def remembered_parameter_names():
+    """Read each estimator's signature once. Otherwise that takes 7% of the tests' time."""
+    with pytest.MonkeyPatch.context() as patch:
+        names = cache(BaseEstimator._get_param_names.__func__)
+        patch.setattr(BaseEstimator, "_get_param_names", classmethod(names))
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -43,7 +43,9 @@ def browser():
     if not program:
         skip_outside_ci("There is no chromium on the PATH.")
     expect.set_options(timeout=1000 * PATIENCE)
-    options = {"executable_path": program, "args": ["--disable-gpu"]}
+    # With fewer processes to start and to talk to, a tab costs a third less.
+    flags = ["--disable-gpu", "--in-process-gpu", "--renderer-process-limit=1"]
+    options = {"executable_path": program, "args": flags}
     with sync_playwright() as driver, driver.chromium.launch(**options) as browser:
         yield browser
 
@@ -51,7 +53,7 @@ def browser():
 @pytest.fixture(scope="module")
 def window(browser):
     """A window that the tests share, since opening one costs more than most of them do."""
-    with closing(browser.new_context()) as window:
+    with closing(browser.new_context(reduced_motion="reduce")) as window:
         window.new_page()  # It would close with its last tab.
         yield window
 
@@ -126,7 +128,13 @@ def stop_the_clock(page):
 
 
 def press(page, key):
-    then(page, lambda: page.keyboard.press(key))
+    """Press a key that leads to another row, and skip the pause in which that takes no answer."""
+    before = page.locator("#row").get_attribute("data-key")
+    page.keyboard.press(key)
+    wait_for(page, f"#row:not([data-key={json.dumps(before)}]), #rest")
+    page.evaluate(
+        "document.querySelector('#work:not([hidden]) #row')?.setAttribute('data-seen', '')"
+    )
 
 
 def label_to_the_end(page, url, truth):
@@ -162,7 +170,7 @@ def test_by_keyboard_one_labels_skips_puts_off_undoes_and_changes(visit, path):
     with serving(path, *CLASSES) as url:
         page = visit(url)
         first = shown(page)
-        press(page, "2")
+        then(page, lambda: page.keyboard.press("2"))
         assert stored(path) == ["spam"]
         expect(page.get_by_role("status").filter(has_text="Saved as spam")).to_be_visible()
         press(page, "ArrowLeft")
