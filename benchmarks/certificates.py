@@ -205,10 +205,21 @@ def main() -> None:
     tables = {table.__name__: table for table in (spared, removed, cost, recall)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
-    parser.add_argument("--cheap-labels", type=Path, help="folder with stance.csv and imagenet.csv")
-    parser.add_argument("--noisy-labels", type=Path, help="folder with banking.csv and news.csv")
+    parser.add_argument(
+        "--cheap-labels",
+        type=Path,
+        help="for spared: folder with stance.csv and imagenet.csv from tijana-zrnic/pac-labels, "
+        "with the columns truth, suggested and confidence, and text in the first",
+    )
+    parser.add_argument(
+        "--noisy-labels",
+        type=Path,
+        help="for removed: folder with banking.csv and news.csv, with text, suggested and truth",
+    )
     parser.add_argument("--cache", type=Path, default=Path(__file__).parent / ".cache")
-    parser.add_argument("--banking77", type=Path, help="folder with train.csv and test.csv")
+    parser.add_argument(
+        "--banking77", type=Path, help="for recall: folder with train.csv, test.csv"
+    )
     args = parser.parse_args()
     if args.table == "spared" and args.cheap_labels is None:
         parser.error("spared needs --cheap-labels")

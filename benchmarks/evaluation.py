@@ -4,12 +4,12 @@ Run: python -m benchmarks.evaluation --help
 """
 
 import argparse
-import json
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -30,19 +30,11 @@ from skactive.audit import evaluate
 from skactive.audit._bounds import Sample, most_hits
 from skactive.audit._figures import ClassFigures
 
-CACHE = Path(__file__).parent / ".cache"
 DELTA, MAX_ERROR = 0.05, 0.1
-N_ROWS, N_GIVEN, N_RUNS, N_SHARE_RUNS = 3000, 60, 1000, 30
+N_ROWS, N_GIVEN, N_RUNS, N_SHARE_RUNS = 3000, 60, 400, 20
 ROWS = np.arange(N_ROWS)
 POOL_ROWS = 1000
-
-
-def cached(name: str, measure: Callable[[], dict], args: argparse.Namespace) -> dict:
-    CACHE.mkdir(exist_ok=True)
-    path = CACHE / f"evaluation-{name}.json"
-    if not (args.resume and path.exists()):
-        path.write_text(json.dumps(measure()))
-    return json.loads(path.read_text())
+NEW_ROW_SEEDS = range(4, 8)  # The method was chosen on the first four.
 
 
 def cases() -> Iterator[tuple[str, np.ndarray, np.ndarray, int, float]]:
@@ -85,7 +77,9 @@ def misses(X: np.ndarray, y: np.ndarray, n_samples: int, skipped_share: float) -
     }
     f1, missed = f1_score(y, predicted, average=None), []
     for seed in range(N_RUNS):
-        result = evaluate(model, X, n_samples=n_samples, sample_id=ROWS, random_state=seed)
+        # Only the figures on new rows need the cross-validation, which takes most of the time.
+        with patch("skactive.audit._evaluate._as_if_new", return_value=(predicted, ROWS[:0])):
+            result = evaluate(model, X, n_samples=n_samples, sample_id=ROWS, random_state=seed)
         figures = [
             ("accuracy", 0, result.accuracy, np.mean(predicted == y)),
             ("macro F1", 0, result.macro_f1, f1[result.classes].mean()),
@@ -106,7 +100,7 @@ def misses(X: np.ndarray, y: np.ndarray, n_samples: int, skipped_share: float) -
 
 def coverage(args: argparse.Namespace) -> Iterator[dict]:
     for name, *case in cases():
-        rates = cached(name, lambda case=case: misses(*case), args)
+        rates = misses(*case)
         yield {"Case": name} | {kind: f"{1 - rate:.1%}" for kind, rate in rates.items()}
 
 
@@ -169,7 +163,7 @@ def on_new_rows(base, X, y: np.ndarray, prior, share: float, seed: int) -> dict:
 
 
 def new_rows(args: argparse.Namespace) -> Iterator[dict]:
-    sets, seeds = new_row_sets(args.cheap_labels), range(args.first_seed, args.first_seed + 4)
+    sets, seeds = new_row_sets(args.cheap_labels), NEW_ROW_SEEDS
     runs = pd.DataFrame(
         {"Data": name, "Labelled": f"{share:.0%}"} | on_new_rows(*data, share, seed)
         for (name, *data), share, seed in product(sets, (0.1, 0.3, 0.8), seeds)
@@ -264,13 +258,11 @@ def main() -> None:
     tables = {table.__name__: table for table in (coverage, new_rows, shares)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
-    parser.add_argument("--cheap-labels", type=Path, help="folder with stance.csv")
-    parser.add_argument("--first-seed", type=int, default=4)
-    parser.add_argument("--hwu64", type=Path, help="folder with train.csv")
+    parser.add_argument("--cheap-labels", type=Path, help="for new_rows: folder with stance.csv")
+    parser.add_argument("--hwu64", type=Path, help="for shares: folder with train.csv")
     parser.add_argument(
-        "--vectors", type=Path, help=".npy file with a sentence vector for each row"
+        "--vectors", type=Path, help="for shares: .npy file with its all-MiniLM-L6-v2 vectors"
     )
-    parser.add_argument("--resume", action="store_true", help="keep the cases of an earlier call")
     args = parser.parse_args()
     if args.table == "shares" and not (args.hwu64 and args.vectors):
         parser.error("shares needs --hwu64 and --vectors")

@@ -1,5 +1,8 @@
 """Screening abstracts for a systematic review, beside ASReview's default model.
 
+The reviews are from asreview/systematic-review-datasets. Each file needs the columns title,
+abstract and included.
+
 Run: python -m benchmarks.reviews --help
 """
 
@@ -8,18 +11,18 @@ import json
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.certificates import MIN_RECALL, mean_and_error
-from benchmarks.harness import save
+from benchmarks.harness import RESULTS, save
 from skactive import SplittingIndexLearner
 from skactive.app._features.encoders import TextEncoder
 from skactive.audit import certify_recall
 
-CACHE = Path(__file__).parent / ".cache"
 SEEDS = range(5)
 # Each review's subject, in one sentence that was written before any run.
 SOUGHT = {
@@ -51,7 +54,8 @@ class Review:
         script = Path(__file__).with_name("reviews_asreview.py")
         arguments = map(str, [self.path.absolute(), self.n_wanted, *self.examples(seed)])
         command = [self.python.absolute(), script.absolute(), *arguments]
-        return json.loads(subprocess.check_output(command, cwd=CACHE))  # it leaves a file there
+        with TemporaryDirectory() as folder:  # it leaves a file where it runs
+            return json.loads(subprocess.check_output(command, cwd=folder))
 
     def from_examples(self, seed: int) -> list[int]:
         known, examples = np.full(len(self.y), None), self.examples(seed)
@@ -83,17 +87,15 @@ METHODS = {
 
 
 def rows(args: argparse.Namespace) -> Iterator[dict]:
-    CACHE.mkdir(exist_ok=True)
     for name in SOUGHT:
         review = Review(name, args)
-        y = review.y
+        y, title = review.y, f"{name}, {review.y.sum()} of {len(review.y):,}"
         for (method, start), screen in METHODS.items():
-            orders = []
-            for seed in SEEDS:
-                path = CACHE / f"reviews-{name}-{method}-{start}-{seed}.json"
-                if not (args.resume and path.exists()):
-                    path.write_text(json.dumps(screen(review, seed)))
-                orders.append(json.loads(path.read_text()))
+            if method == "ASReview" and args.asreview_python is None:
+                earlier = pd.read_csv(RESULTS / "reviews.csv", keep_default_na=False)
+                yield earlier.query("Review == @title and Method == @method").iloc[0].to_dict()
+                continue
+            orders = [screen(review, seed) for seed in SEEDS]
             found = [np.cumsum(y[order]) for order in orders]
             # A run that ends short of the recall counts as having read everything.
             n_read = [np.searchsorted(each, review.n_wanted) + 1 for each in found]
@@ -102,7 +104,7 @@ def rows(args: argparse.Namespace) -> Iterator[dict]:
             ]
             certified = mean_and_error([len(order) / len(y) for order in orders])
             yield {
-                "Review": f"{name}, {y.sum()} of {len(y):,}",
+                "Review": title,
                 "Method": method,
                 "Start": start,
                 "Read until 95% are found, %": mean_and_error(shares),
@@ -113,8 +115,9 @@ def rows(args: argparse.Namespace) -> Iterator[dict]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reviews", type=Path, required=True, help="folder with the CSV files")
-    parser.add_argument("--asreview-python", type=Path, required=True, help="one that has asreview")
-    parser.add_argument("--resume", action="store_true", help="keep the runs of an earlier call")
+    parser.add_argument(
+        "--asreview-python", type=Path, help="one that has asreview; without it, its rows are kept"
+    )
     save(pd.DataFrame(rows(parser.parse_args())), "reviews")
 
 
