@@ -1,5 +1,6 @@
 """How good a model is, and how many rows each class has, from one random sample."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -7,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from skactive._input.inputs import read_classes
 from skactive._learn.fit import predict_all
 from skactive._unwrap import fitted_learner
 from skactive._utils.chunks import map_chunks
@@ -18,7 +18,7 @@ from skactive.audit._answers import AuditResult
 from skactive.audit._audited import AuditedPool, open_answers, read_pool
 from skactive.audit._bounds import Sample, ask_for_sample
 from skactive.audit._evaluation import Evaluation
-from skactive.audit._figures import ClassFigures, on_new_rows, share_of_hits
+from skactive.audit._figures import ClassFigures, Interval, on_new_rows, share_of_hits
 from skactive.audit._scores import Evidence
 from skactive.audit._tag_evaluation import TagEvaluation, evaluate_tags
 
@@ -82,45 +82,45 @@ def evaluate(
     confidence, sample = _score_and_sample(audited, predicted, n_samples, random_state)
 
     answers = audited.answers
-    answered = np.array(answers.labels[sample.is_labelled].tolist())
-    classes = union(
-        learner.classes_, read_classes(learner.classes, learner.missing_label), answered
-    )
-    predicted, true = np.searchsorted(classes, predicted), np.full(len(predicted), -1)
-    true[sample.is_labelled] = np.searchsorted(classes, answered)
-    figures, names = ClassFigures(sample, predicted, true, len(classes)), classes.tolist()
-    unseen = np.searchsorted(classes, unseen)
-    new = ClassFigures(sample, unseen, true, len(classes))
-    n_true, n_predicted = new.confusion.sum(axis=1), np.bincount(unseen, minlength=len(classes))
-    # The folds' models lack what the learner took from unlabelled rows, so the more of those there
-    # are, the less certain is the share of the errors that was found by cross-validation.
-    n_cross_validated = np.count_nonzero((true != unseen)[learnt] & sample.is_labelled[learnt])
-    share = n_cross_validated / np.fmax(len(true) - new.confusion.trace(), 1)
-    bias = _CROSS_VALIDATION_STD * min(share, 1) * (1 - len(learnt) / len(true))
-    widened = partial(on_new_rows, bias=bias, delta=delta)
+    rows, answered = answers.labelled()
+    classes = union(learner._fitted_vocabulary().classes, answered)
+    true = np.full(len(predicted), -1)
+    true[rows] = np.searchsorted(classes, answered)
+    in_pool = ClassFigures(sample, np.searchsorted(classes, predicted), true, len(classes), delta)
+    new = ClassFigures(sample, np.searchsorted(classes, unseen), true, len(classes), delta)
+    widened = partial(on_new_rows, bias=_bias(new, learnt), delta=delta)
+
+    def by_class(figure: Callable[[int], Interval]) -> dict[Any, Interval]:
+        return {name: figure(k) for k, name in enumerate(classes.tolist())}
+
     return Evaluation(
-        accuracy_on_new_rows=widened(share_of_hits(sample.count(true == unseen), delta), len(true)),
-        precision_on_new_rows={
-            name: widened(new.precision(k, delta), n_predicted[k]) for k, name in enumerate(names)
-        },
-        recall_on_new_rows={
-            name: widened(new.recall(k, delta), n_true[k]) for k, name in enumerate(names)
-        },
-        accuracy=share_of_hits(sample.count(true == predicted), delta),
-        macro_f1=figures.macro_f1(delta),
-        shares={name: figures.share(k, delta) for k, name in enumerate(names)},
-        precision={name: figures.precision(k, delta) for k, name in enumerate(names)},
-        recall={name: figures.recall(k, delta) for k, name in enumerate(names)},
+        accuracy_on_new_rows=widened(new.accuracy(), len(true)),
+        precision_on_new_rows=by_class(lambda k: widened(new.precision(k), new.n_predicted[k])),
+        recall_on_new_rows=by_class(lambda k: widened(new.recall(k), new.estimated_size[k])),
+        accuracy=in_pool.accuracy(),
+        macro_f1=in_pool.macro_f1(),
+        shares=by_class(in_pool.share),
+        precision=by_class(in_pool.precision),
+        recall=by_class(in_pool.recall),
         classes=classes,
-        confusion=figures.confusion,
+        confusion=in_pool.confusion,
         confidence=confidence,
         delta=delta,
-        n_samples=int(sample.is_drawn.sum()),
-        n_skipped=int(sample.is_skipped[sample.is_drawn].sum()),
-        **answers.account(),
         _sample=sample,
-        _is_wrong=true != predicted,
+        _is_wrong=in_pool.is_wrong,
+        **answers.account(),
     )
+
+
+def _bias(new: ClassFigures, learnt: np.ndarray) -> float:
+    """Return how far cross-validation of the `learnt` rows may be off, as a share of all errors.
+
+    The folds' models lack what the learner took from unlabelled rows, so it grows with those.
+    """
+    n_rows = len(new.true)
+    n_cross_validated = np.count_nonzero((new.is_wrong & (new.true >= 0))[learnt])
+    share = n_cross_validated / np.fmax(n_rows - new.confusion.trace(), 1)
+    return _CROSS_VALIDATION_STD * min(share, 1) * (1 - len(learnt) / n_rows)
 
 
 @dataclass(frozen=True, eq=False)

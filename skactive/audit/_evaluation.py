@@ -1,7 +1,7 @@
 """The result of `evaluate`, its table, and its threshold, which is Theorem 5 of the proofs."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,8 +76,40 @@ def _has_few_errors(errors: Count, max_error: float, risk: float) -> bool:
     return max(rates) <= max_error
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SampleResult(AuditResult):
+    """What the evaluations of classes and of tags share. :class:`Evaluation` describes it."""
+
+    shares: dict[Any, Interval]
+    precision: dict[Any, Interval]
+    recall: dict[Any, Interval]
+    delta: float
+    _sample: Sample
+
+    @property
+    def n_samples(self) -> int:
+        return int(self._sample.is_drawn.sum())
+
+    @property
+    def n_skipped(self) -> int:
+        return int(self._sample.is_skipped[self._sample.is_drawn].sum())
+
+    def _as_text(self, overall: dict[str, Interval], noun: str) -> str:
+        """Return the figures on the rows of X, and what they rest on."""
+        by_class = {"share": self.shares, "precision": self.precision, "recall": self.recall}
+        skips = f" ({self.n_skipped:,} skipped)" if self.n_skipped else ""
+        text = (
+            f"On these {len(self.known_labels):,} rows, any that the model has learnt included "
+            f"(proven):\n{_table(overall, noun, by_class)}\n\nFrom a random {self.n_samples:,}"
+            f"{skips}. Each interval is for a probability of {1 - self.delta:.10g}."
+        )
+        if self.agreement_with:
+            text += f"\nThis measures agreement with the model {printable(self.agreement_with)}."
+        return text
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(AuditResult):
+class Evaluation(SampleResult):
     """The result of :func:`evaluate`. It prints as a table.
 
     Every figure is an :class:`Interval`. Those "on new rows" are about further rows from the same
@@ -123,35 +155,17 @@ class Evaluation(AuditResult):
     recall_on_new_rows: dict[Any, Interval]
     accuracy: Interval
     macro_f1: Interval
-    shares: dict[Any, Interval]
-    precision: dict[Any, Interval]
-    recall: dict[Any, Interval]
     classes: np.ndarray
     confusion: np.ndarray
     confidence: np.ndarray
-    delta: float
-    n_samples: int
-    n_skipped: int
-    _sample: Sample = field(kw_only=True)
-    _is_wrong: np.ndarray = field(kw_only=True)
+    _is_wrong: np.ndarray
 
     def threshold(self, max_error: float) -> Threshold:
-        """Return the lowest confidence from which predictions can be taken unchecked.
+        """Return the lowest :class:`Threshold` from which predictions can be taken unchecked.
 
         With probability at least ``1 - delta``, at most ``max_error`` of the rows of X with that
         confidence or more are predicted wrongly. That also holds without the rows that the model
         was given. It asks for no label, and needs a sample of over ``3 / max_error`` rows.
-
-        Parameters
-        ----------
-        max_error : float
-            The largest acceptable share of wrong predictions among those taken.
-
-        Returns
-        -------
-        threshold : Threshold
-            The named tuple ``(confidence, share)``, which is ``(inf, 0.0)`` if the sample can
-            vouch for no rows.
         """
         check_fraction(max_error, "max_error")
         return lowest_threshold(
@@ -159,18 +173,10 @@ class Evaluation(AuditResult):
         )
 
     def plot(self, ax: Any = None, **kwargs: Any) -> Any:
-        """Draw the estimated confusion matrix. It needs matplotlib.
+        """Draw the estimated confusion matrix on ``ax``, or in a new figure. It needs matplotlib.
 
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-        **kwargs : dict
-            Passed to :meth:`sklearn.metrics.ConfusionMatrixDisplay.plot`.
-
-        Returns
-        -------
-        display : sklearn.metrics.ConfusionMatrixDisplay
+        It returns a :class:`sklearn.metrics.ConfusionMatrixDisplay`, whose ``plot`` gets
+        ``kwargs``.
         """
         from skactive.plot._confusion import plot_confusion
 
@@ -180,22 +186,8 @@ class Evaluation(AuditResult):
     def __repr__(self) -> str:
         by_class = {"precision": self.precision_on_new_rows, "recall": self.recall_on_new_rows}
         new = _table({"accuracy": self.accuracy_on_new_rows}, "class", by_class)
-        in_pool = as_text(self, {"accuracy": self.accuracy, "macro F1": self.macro_f1}, "class")
+        in_pool = self._as_text({"accuracy": self.accuracy, "macro F1": self.macro_f1}, "class")
         return f"On new rows (estimated, not proven):\n{new}\n\n{in_pool}"
-
-
-def as_text(result: Any, overall: dict[str, Interval], noun: str) -> str:
-    """Return the figures on the rows of X, and what they rest on."""
-    by_class = {"share": result.shares, "precision": result.precision, "recall": result.recall}
-    skips = f" ({result.n_skipped:,} skipped)" if result.n_skipped else ""
-    text = (
-        f"On these {len(result.known_labels):,} rows, any that the model has learnt included "
-        f"(proven):\n{_table(overall, noun, by_class)}\n\nFrom a random {result.n_samples:,}"
-        f"{skips}. Each interval is for a probability of {1 - result.delta:.10g}."
-    )
-    if result.agreement_with:
-        text += f"\nThis measures agreement with the model {printable(result.agreement_with)}."
-    return text
 
 
 def _table(overall: dict[str, Interval], noun: str, by_class: dict[str, dict]) -> str:

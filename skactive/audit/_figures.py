@@ -50,63 +50,64 @@ class ClassFigures:
     """
 
     def __init__(
-        self, sample: Sample, predicted: np.ndarray, true: np.ndarray, n_classes: int
+        self, sample: Sample, predicted: np.ndarray, true: np.ndarray, n_classes: int, delta: float
     ) -> None:
-        self._sample, self._predicted, self._true = sample, predicted, true
+        self._sample, self._delta = sample, delta
+        self.true, self.is_wrong = true, true != predicted
         self.confusion = _estimated_confusion(sample, predicted, true, n_classes)
-        self._n_predicted = np.bincount(predicted, minlength=n_classes)
+        self.n_predicted = np.bincount(predicted, minlength=n_classes)
+        self.estimated_size = self.confusion.sum(axis=1)
+        self._estimated_hits = self.confusion.diagonal()
         self._is_met = np.bincount(true[true >= 0], minlength=n_classes) > 0
-        self._estimated_hits, self._estimated_size = (
-            self.confusion.diagonal(),
-            self.confusion.sum(1),
-        )
         self._counts = [
             (sample.count(true == k, predicted == k), sample.count(true == k, predicted != k))
             for k in range(n_classes)
         ]
 
-    def share(self, k: int, delta: float) -> Interval:
-        n_rows = len(self._true)
-        limits = figure_limits(lambda tp, fn: (tp + fn) / n_rows, *self._counts[k], delta)
-        return within(self._estimated_size[k] / n_rows, *limits)
+    def accuracy(self) -> Interval:
+        return share_of_hits(self._sample.count(~self.is_wrong), self._delta)
 
-    def precision(self, k: int, delta: float) -> Interval:
-        n_predicted = self._n_predicted[k]
+    def share(self, k: int) -> Interval:
+        n_rows = len(self.true)
+        limits = figure_limits(lambda tp, fn: (tp + fn) / n_rows, *self._counts[k], self._delta)
+        return within(self.estimated_size[k] / n_rows, *limits)
+
+    def precision(self, k: int) -> Interval:
+        n_predicted = self.n_predicted[k]
         if not n_predicted:
             return _UNDEFINED
-        low, high = count_limits(self._counts[k][0], delta)
+        low, high = count_limits(self._counts[k][0], self._delta)
         return within(*np.array([self._estimated_hits[k], low, high]) / n_predicted)
 
-    def recall(self, k: int, delta: float) -> Interval:
-        if not self._n_predicted[k] and not self._is_met[k]:
+    def recall(self, k: int) -> Interval:
+        if not self.n_predicted[k] and not self._is_met[k]:
             return _UNDEFINED
         true_positives, false_negatives = self._counts[k]
 
         def recall(tp: Any, tn: Any) -> Any:
             return tp / np.maximum(tp + (false_negatives.size - tn), 1)
 
-        limits = figure_limits(recall, true_positives, false_negatives.complement(), delta)
-        size = self._estimated_size[k]
+        limits = figure_limits(recall, true_positives, false_negatives.complement(), self._delta)
+        size = self.estimated_size[k]
         return within(self._estimated_hits[k] / size if size else np.nan, *limits)
 
-    def macro_f1(self, delta: float) -> Interval:
+    def macro_f1(self) -> Interval:
         """Return the mean F1 of the classes that are predicted or met. The others have none."""
-        classes = np.flatnonzero(self._n_predicted).tolist()  # the others score 0
-        n_predicted = self._n_predicted[classes]
+        classes = np.flatnonzero(self.n_predicted).tolist()  # the others score 0
+        n_predicted, delta = self.n_predicted[classes], self._delta
         # With two classes, the number of errors adds nothing to their own intervals.
         risk = delta / 2 if len(classes) > 2 else delta
         lows, highs = np.transpose([self.f1_limits(k, risk / len(classes)) for k in classes])
         low, high = lows.sum(), highs.sum()
         if risk < delta:
-            is_wrong = self._true != self._predicted
-            is_missed = is_wrong & np.isin(self._true, classes)
-            most_errors = count_limits(self._sample.count(is_wrong), delta - risk)[1]
+            is_missed = self.is_wrong & np.isin(self.true, classes)
+            most_errors = count_limits(self._sample.count(self.is_wrong), delta - risk)[1]
             fewest_errors = count_limits(self._sample.count(is_missed), delta - risk)[0]
             # The bounds cross only if one of the limits has failed, or by rounding.
             low = min(least_f1_sum(n_predicted, lows, highs, most_errors), high)
             high = max(most_f1_sum(n_predicted, lows, highs, fewest_errors), low)
-        scores = 2 * self._estimated_hits[classes] / (n_predicted + self._estimated_size[classes])
-        n_classes = np.count_nonzero(self._is_met | (self._n_predicted > 0))
+        scores = 2 * self._estimated_hits[classes] / (n_predicted + self.estimated_size[classes])
+        n_classes = np.count_nonzero(self._is_met | (self.n_predicted > 0))
         return within(*np.array([scores.sum(), low, high]) / n_classes)
 
     def f1_limits(self, k: int, delta: float) -> tuple[float, float]:

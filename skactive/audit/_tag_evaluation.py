@@ -11,10 +11,10 @@ from skactive._input.tags import all_tags, as_matrix, as_tuples
 from skactive._unwrap import Unwrapped
 from skactive._utils.chunks import map_chunks
 from skactive._utils.rows import n_rows
-from skactive.audit._answers import Answers, AuditResult
+from skactive.audit._answers import Answers
 from skactive.audit._audited import enter_given_rows, open_answers
 from skactive.audit._bounds import Sample, ask_for_sample
-from skactive.audit._evaluation import as_text
+from skactive.audit._evaluation import SampleResult
 from skactive.audit._figures import ClassFigures, Interval, within
 
 _LEVELS = np.linspace(0, 1, 1001)
@@ -23,7 +23,7 @@ _STAKES = np.array([0.999, 0.9, 0.7, 0.5, 0.3, 0.15, 0.07, 0.03, 0.01])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TagEvaluation(AuditResult):
+class TagEvaluation(SampleResult):
     """The result of :func:`evaluate` for a :class:`~skactive.MultiLabelLearner`.
 
     It prints as a table. Its intervals hold as those of an :class:`Evaluation` do, whatever the
@@ -43,15 +43,9 @@ class TagEvaluation(AuditResult):
 
     micro_f1: Interval
     macro_f1: Interval
-    shares: dict[Any, Interval]
-    precision: dict[Any, Interval]
-    recall: dict[Any, Interval]
-    delta: float
-    n_samples: int
-    n_skipped: int
 
     def __repr__(self) -> str:
-        return as_text(self, {"micro F1": self.micro_f1, "macro F1": self.macro_f1}, "tag")
+        return self._as_text({"micro F1": self.micro_f1, "macro F1": self.macro_f1}, "tag")
 
 
 def evaluate_tags(
@@ -89,10 +83,10 @@ def evaluate_tags(
         is_open = sample.is_labelled & ~is_known[:, k]
         own = Sample(sample.is_given, sample.is_drawn, is_known[:, k], sample.is_skipped | is_open)
         marks = np.where(is_known[:, k], true[:, k], -1)
-        figures = ClassFigures(own, predicted[:, k].astype(int), marks, 2)
-        shares[tag] = within(sizes[k] / len(true), *figures.share(1, delta)[1:])
-        precision[tag] = within(_ratio(hits[k], n_predicted[k]), *figures.precision(1, delta)[1:])
-        recall[tag] = within(_ratio(hits[k], sizes[k]), *figures.recall(1, delta)[1:])
+        figures = ClassFigures(own, predicted[:, k].astype(int), marks, 2, delta)
+        shares[tag] = within(sizes[k] / len(true), *figures.share(1)[1:])
+        precision[tag] = within(_ratio(hits[k], n_predicted[k]), *figures.precision(1)[1:])
+        recall[tag] = within(_ratio(hits[k], sizes[k]), *figures.recall(1)[1:])
         if n_predicted[k]:
             f1_limits.append(figures.f1_limits(1, delta / np.count_nonzero(n_predicted)))
     hits, totals = hits[:n_learnt], (n_predicted + sizes)[:n_learnt]
@@ -102,12 +96,11 @@ def evaluate_tags(
     return TagEvaluation(
         within(_ratio(2 * hits.sum(), totals.sum()), *limits),
         within(scores.mean(), *np.reshape(f1_limits, (-1, 2)).sum(axis=0) / n_learnt),
-        shares,
-        precision,
-        recall,
-        delta,
-        n_samples=int(sample.is_drawn.sum()),
-        n_skipped=int(sample.is_skipped[sample.is_drawn].sum()),
+        shares=shares,
+        precision=precision,
+        recall=recall,
+        delta=delta,
+        _sample=sample,
         **answers.account(),
     )
 

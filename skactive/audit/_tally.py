@@ -167,9 +167,8 @@ class Tally:
         """Return the bound on the bad rows with no answer. It may end an audit, not steer it."""
         is_open = self._reader.answers.is_open
         n_inside, most_bad = self._left_in_each_look(is_open)
-        if (most_bad < 0).any():
-            return int(is_open.sum())
-        return int(np.min(most_bad + is_open.sum() - n_inside))
+        n_open = int(np.count_nonzero(is_open))
+        return n_open if (most_bad < 0).any() else int(np.min(most_bad + n_open - n_inside))
 
     def is_refuted(self) -> bool:
         """Return whether the answers show more bad rows than a look allows.
@@ -183,11 +182,11 @@ class Tally:
         return self._left_in_each_look(~self._reader.is_read)
 
     def _left_in_each_look(self, is_left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        is_left = is_left[self.covered]
-        is_met = ~is_left
-        is_met[~is_left] = self._is_bad(self.covered[~is_left])
-        n_left, n_met = (np.append(0, np.cumsum(each))[self.lengths] for each in (is_left, is_met))
-        return n_left, np.array(self.bounds) - n_met
+        # This runs before every batch, so it works on the few places that are no longer left.
+        gone = np.flatnonzero(~is_left[self.covered])
+        met = gone[self._is_bad(self.covered[gone])]
+        n_left = self.lengths - np.searchsorted(gone, self.lengths)
+        return n_left, self.bounds - np.searchsorted(met, self.lengths)
 
 
 class InterimBound:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import softmax
 from scipy.stats import rankdata
 
 from skactive._learn.fit import Model, unlabelled_features
@@ -93,14 +93,16 @@ class TrueClassModel:
         answers = answers if len(rows) else suggested[:0]
         evidence = self._evidence(rows, answers)
         candidates, is_allowed = _candidates(suggested, current, [each for each, _ in evidence])
-        scores = [np.ones(candidates.shape), *(list(map(it.of, candidates)) for it, _ in evidence)]
-        logit = _Logit(np.array(scores), self._own, is_allowed)
+        scores = np.ones((1 + len(evidence), *candidates.shape), dtype=np.float32)
+        for kind, (each, _) in enumerate(evidence, start=1):
+            scores[kind] = [each.of(labels) for labels in candidates]
+        logit = _Logit(scores, self._own, is_allowed)
 
         is_new = ~self.is_given[rows]
         is_true = (candidates[:, rows] == answers) & is_allowed[:, rows]
         prior = self._prior([weight for _, weight in evidence])
         weights = logit.only(rows[is_new]).fit(is_true[:, is_new], *prior)
-        chances = np.exp(logit.log_chances(weights)[1:])
+        chances = logit.chances(weights)[1:]
         labels = candidates[chances.argmax(axis=0), np.arange(len(suggested))]
         if len(rows) < _FEWEST_ANSWERS:
             labels = np.where(present, suggested, labels)
@@ -188,14 +190,15 @@ class _Logit(NamedTuple):
     is_allowed: np.ndarray
 
     def only(self, rows: np.ndarray) -> "_Logit":
-        return _Logit(self.scores.take(rows, axis=2), self.own[rows], self.is_allowed.take(rows, 1))
+        scores = self.scores.take(rows, axis=2).astype(float)  # the optimiser needs the precision
+        return _Logit(scores, self.own[rows], self.is_allowed.take(rows, axis=1))
 
-    def log_chances(self, weights: np.ndarray) -> np.ndarray:
-        """Return each row's log chance of a class that is no candidate, and then of each one."""
-        of_evidence, of_own = np.split(weights, [len(self.scores)])
+    def chances(self, weights: np.ndarray) -> np.ndarray:
+        """Return each row's chance of a class that is no candidate, and then of each one."""
+        of_evidence, of_own = np.split(weights.astype(self.scores.dtype), [len(self.scores)])
         sums = np.where(self.is_allowed, np.tensordot(of_evidence, self.scores, 1), -np.inf)
         sums[0] += self.own @ of_own
-        return log_softmax(np.vstack([np.zeros(sums.shape[1]), sums]), axis=0)
+        return softmax(np.vstack([np.zeros(sums.shape[1]), sums]), axis=0)
 
     def fit(self, is_true: np.ndarray, means: np.ndarray, stds: np.ndarray) -> np.ndarray:
         """Return the likeliest weights under a normal prior. scikit-learn's has the mean 0."""
@@ -205,9 +208,10 @@ class _Logit(NamedTuple):
         step = (squares / 5 + stds**-2) ** -0.5
 
         def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
-            logs, surprise = self.log_chances(means + step * steps), step * steps / stds
-            excess = np.exp(logs[1:]) - is_true
+            chances, surprise = self.chances(means + step * steps), step * steps / stds
+            excess = chances[1:] - is_true
             slope = np.append(np.tensordot(self.scores, excess), own @ excess[0]) + surprise / stds
-            return surprise @ surprise / 2 - logs.take(outcomes).sum(), step * slope
+            logs = np.log(chances.take(outcomes) + 1e-300)
+            return surprise @ surprise / 2 - logs.sum(), step * slope
 
         return means + step * minimize(loss, 0 * step, jac=True, method="L-BFGS-B", tol=1e-6).x

@@ -43,7 +43,8 @@ def search():
     pipeline = make_pipeline(StandardScaler(), AgnosticSelectiveSampler(random_state=0))
     step = pipeline.steps[-1][0]
     grid = {f"{step}__delta": [0.05, 0.3, 0.001], f"{step}__shuffle": [True, False]}
-    return GridSearchCV(pipeline, grid, scoring=SCORING, refit=fewest_labels(), cv=2).fit(X, y)
+    search = GridSearchCV(pipeline, grid, scoring=SCORING, refit=fewest_labels(), cv=2)
+    return search.fit(X[:240], y[:240])
 
 
 def legend(display):
@@ -172,5 +173,5 @@ def test_wrong_input_is_explained_before_a_figure_opens(sampler, search):
         TradeoffDisplay.from_estimator(search, metric="f1")
     other = GridSearchCV(sampler, {"max_queries": [20]}, scoring=SCORING, refit=False, cv=2)
     with pytest.raises(ValueError, match="must set delta"):
-        TradeoffDisplay.from_estimator(other.fit(X, y))
+        TradeoffDisplay.from_estimator(other.fit(X[:100], y[:100]))
     assert not plt.get_fignums()
