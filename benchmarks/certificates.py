@@ -192,7 +192,7 @@ def hunt_once(base, X, y: np.ndarray, seed: int) -> dict[str, np.ndarray]:
 
 def recall(args: argparse.Namespace) -> Iterator[dict]:
     for name, base, X, y in hunts(args.banking77):
-        runs = [hunt_once(base, X, y, seed) for seed in range(5)]
+        runs = [hunt_once(base, X, y, seed) for seed in range(3)]
         row = {"Data": name, "Positives": f"{y.sum()} of {len(y)}"}
         for method in runs[0]:
             row[f"{method}: read, %"] = mean_and_error([run[method].mean() for run in runs])

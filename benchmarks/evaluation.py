@@ -31,7 +31,7 @@ from skactive.audit._bounds import Sample, most_hits
 from skactive.audit._figures import ClassFigures
 
 DELTA, MAX_ERROR = 0.05, 0.1
-N_ROWS, N_GIVEN, N_RUNS, N_SHARE_RUNS = 3000, 60, 400, 20
+N_ROWS, N_GIVEN, N_RUNS, N_SHARE_RUNS = 3000, 60, 250, 20
 ROWS = np.arange(N_ROWS)
 POOL_ROWS = 1000
 NEW_ROW_SEEDS = range(4, 8)  # The method was chosen on the first four.
