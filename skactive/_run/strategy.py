@@ -11,7 +11,7 @@ from skactive._stages.chooser import SMALLEST_ROUND, choose, round_size
 from skactive._stages.confidence import calibrate_plain
 from skactive._stages.final_fit import Conclusion, FinalFit, can_be_taught, final_fit, plain_fit
 from skactive._stages.plausible import Fits, Plausible
-from skactive._stages.prior_teacher import PRIOR_TEACHER, PriorTeacher, may_lead
+from skactive._stages.prior_teacher import PriorTeacher, may_lead
 from skactive._stages.settings import Settings
 from skactive._stages.shape import Shape
 from skactive._stages.stop import RandomCheck, RandomSample, Stop
@@ -170,9 +170,9 @@ class FittedStrategy(Strategy):
 
     @one_blas_thread()
     def conclude(self, pool: Pool) -> Conclusion:
-        model, _, teacher = self._final_fit(pool)
+        model, _, rests_on_guesses = self._final_fit(pool)
         # What rests on a guess is predicted, and never inferred.
-        may_infer = pool.n_closed < len(pool) and teacher != PRIOR_TEACHER
+        may_infer = pool.n_closed < len(pool) and not rests_on_guesses
         plausible = self._fits.current(pool) if may_infer else None
         if plausible is None:
             return Conclusion(model, np.zeros(len(pool), dtype=bool), pool.codes)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri, softmax
 
-from skactive._learn.scores import lead, scaled
+from skactive._learn.scores import certainty, lead, scaled
 from skactive._run.strategy import FittedStrategy
 from skactive._splitting.splitter import n_candidates
 from skactive._stages import chooser
@@ -26,9 +26,9 @@ SMOOTHING = 0.7
 CUT_POWER, LEAST_CUT = 0.3, 0.02
 # The spread of a version space overstates how far its model is from the best one, because most
 # labels lie where they are hardest to predict.
-SPREAD = 0.25
+SPREAD = 0.2
 # A label that has changed counts as drift above this certainty. Below, noise explains the change.
-DRIFT_CERTAINTY = 0.25
+DRIFT_CERTAINTY = 0.08
 _GAUGE_ROWS = 2_000
 _EDGE_ROWS = 500
 _SMALL_POOL = 600
@@ -116,9 +116,12 @@ class SampledSplitting(FittedStrategy):
         candidates = chooser.draw_candidates(shape, pool, nearness, size, rng, n_drawn)
         # 5. Find those which cut the most. An answer parts the models that differ at its row, and
         # at the rows that are like it.
-        cut = 2 * ndtr(-plausible.margins(pool.X, shape.rows[candidates]).certainty)
+        leads = plausible.leads(pool.X, shape.rows[candidates])
+        mean = leads.mean(axis=1)
+        cut = 2 * ndtr(-certainty(np.abs(mean), leads.std(axis=1, ddof=1)))
         doubt = nearness[candidates] ** (1 - CUT_POWER) * np.maximum(cut, LEAST_CUT) ** CUT_POWER
-        rows = shape.rows[candidates[chooser.pick(shape, pool, candidates, doubt, size)]]
+        picked = chooser.pick(shape, pool, candidates, doubt, size, leads - mean[:, None])
+        rows = shape.rows[candidates[picked]]
         if n_edges and len(rows):
             n_left = edges_left(plausible.votes(pool.X, rows), edges).mean()
             self._progress.update(n_edges=n_edges, share_cut=float(1 - n_left / n_edges))
@@ -172,12 +175,12 @@ class DiameterGauge:
         """
         if self._readings and self._readings[-1].revision == pool.revision:
             return self._readings[-1]
-        best, certainty = plausible.margins(pool.X, self.rows)
-        overturned = ndtr(-certainty / SPREAD)
+        best, sureness = plausible.margins(pool.X, self.rows)
+        overturned = ndtr(-sureness / SPREAD)
         width = _open_share(pool, self.rows, 2 * overturned * (1 - overturned))
         predicted, earlier = plausible.classes[best], self._since_earlier(pool.n_labels)
         has_changed = predicted != (earlier[0].predicted if earlier else predicted)
-        drift = _open_share(pool, self.rows, has_changed & (certainty > DRIFT_CERTAINTY))
+        drift = _open_share(pool, self.rows, has_changed & (sureness > DRIFT_CERTAINTY))
         diameter = float(np.clip(self._wariness * max(width, drift), 1 / (len(self.rows) + 1), 1))
         return Reading(pool.revision, pool.n_labels, diameter, predicted)
 

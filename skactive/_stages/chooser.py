@@ -1,7 +1,9 @@
 """The chooser: from a doubt at each row to a batch of rows that are worth asking for together."""
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.stats import rankdata
+from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 
 from skactive._stages.shape import Shape
@@ -16,12 +18,14 @@ UNSEEN_SHARE = 0.1
 # A round asks for this share of the labels so far.
 GROWTH = 0.2
 SMALLEST_ROUND, LARGEST_ROUND = 10, 500
-# The squared distance at which two rows' likeness is 1/e, as a share of the typical one. It is
-# divided by the fourth root of the number of classes, since many classes are each small.
-BANDWIDTH = 0.6
+# The squared distance at which two rows' likeness is 1/e, as a share of the typical one. It falls
+# with the cube root of the number of classes, since many classes are each small.
+BANDWIDTH = 1.0
+# The variance of an answer, against 1 for a row's lead: one answer does not settle its neighbours.
+LABEL_NOISE = 0.5
 # Beside rows that are paid for already, as in a search, the doubt at the others counts this much.
 UNPAID_DOUBT = 0.02
-_FEWEST_CANDIDATES, _MOST_CANDIDATES = 300, 2_500
+_FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_ASKED = 300, 2_500, 512
 
 
 def is_cold(pool: Pool) -> bool:
@@ -30,8 +34,7 @@ def is_cold(pool: Pool) -> bool:
     if pool.n_labels < FIRST_QUESTIONS or n_asked < SHORTEST_START:
         return True
     # Good and Turing: the classes seen once estimate the share of those not seen at all.
-    seen_once = np.count_nonzero(np.bincount(pool.codes[pool.labelled]) == 1)
-    return bool(seen_once > UNSEEN_SHARE * pool.n_labels)
+    return pool.n_seen_once > UNSEEN_SHARE * pool.n_labels
 
 
 def lacks_a_class(pool: Pool) -> bool:
@@ -81,7 +84,7 @@ def draw_candidates(
 ) -> np.ndarray:
     """Return the places in the shape of some open rows, drawn in proportion to their doubt."""
     places = np.flatnonzero(pool.is_askable(shape.rows))
-    wanted = n_candidates or max(_FEWEST_CANDIDATES, 25 * len(pool.classes), 4 * size)
+    wanted = n_candidates or max(_FEWEST_CANDIDATES, 12 * len(pool.classes), 4 * size)
     # Never all of a small pool, or every seed would ask the same questions.
     wanted = max(min(wanted, _MOST_CANDIDATES, len(places) // 2), size)
     odds = np.maximum(doubt[places], 1e-12) * _cheapness(pool, shape.rows[places])
@@ -89,48 +92,84 @@ def draw_candidates(
 
 
 def pick(
-    shape: Shape, pool: Pool, candidates: np.ndarray, doubt: np.ndarray, size: int
+    shape: Shape,
+    pool: Pool,
+    candidates: np.ndarray,
+    doubt: np.ndarray,
+    size: int,
+    changes: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Pick in turn the candidate that stands for the most doubt that no asked row stands for.
+    """Pick in turn the candidate whose answer cuts the most; return the places of those picked.
 
-    Return their places among the candidates. A row stands for another as far as they are alike.
+    Two plausible models are the further apart, the more their leads differ at the doubtful rows.
+    The leads are taken to be Gaussian, so what an answer cuts is the variance that it explains.
+    `changes` has a column for each member of a version space: how its leads differ from the mean.
     """
     if shape.points is None or len(candidates) <= size:
         return np.arange(min(size, len(candidates)))
-    # After the start, a skip stands for no other row. Rows like it must be proposed for the run to
-    # pass over them, or they would stay in doubt and keep it from stopping.
-    is_skipped = pool.source[shape.rows] == Source.SKIPPED
-    asked = shape.points[~pool.is_askable(shape.rows) & (is_cold(pool) | ~is_skipped)]
-    bandwidth = BANDWIDTH / max(len(pool.classes), 2) ** 0.25
-    likeness, covered = _likeness(shape.points[candidates], asked, bandwidth)
-    weight = doubt.astype(np.float32)
-    worth = _cheapness(pool, shape.rows[candidates])
-    gains = likeness @ weight * worth
-    chosen: list[int] = []
-    while len(chosen) < size:
-        # A gain can only fall, so only the highest needs to be brought up to date.
-        best = int(gains.argmax())
-        gains[best] = np.maximum(likeness[best] - covered, 0) @ weight * worth[best]
-        if gains.argmax() == best:
-            chosen.append(best)
-            covered, gains[best] = np.maximum(covered, likeness[best]), -1
-    return np.array(chosen, dtype=np.intp)
+    covariance = _covariance(shape, pool, candidates, changes)
+    weight, worth = doubt.astype(np.float32), _cheapness(pool, shape.rows[candidates])
+    variance = covariance.diagonal() + np.float32(LABEL_NOISE)
+    reach = covariance**2 @ weight
+    cuts, chosen = np.zeros((size, len(candidates)), dtype=np.float32), np.empty(size, np.intp)
+    for turn in range(size):
+        gains = reach / variance * worth
+        gains[chosen[:turn]] = -np.inf
+        best = chosen[turn] = gains.argmax()
+        # The answer takes outer(cut, cut) from the covariance. For speed, that is never formed.
+        past = cuts[:turn]
+        cut = cuts[turn] = (covariance[best] - past[:, best] @ past) / np.sqrt(variance[best])
+        weighted = cut * weight
+        overlap = covariance @ weighted - (past @ weighted) @ past
+        reach += cut * (cut * (cut @ weighted) - 2 * overlap)
+        variance -= cut**2
+    return chosen
 
 
 def _cheapness(pool: Pool, rows: np.ndarray) -> np.ndarray:
     return np.where(np.isin(rows, pool.preferred), 1, UNPAID_DOUBT)
 
 
-def _likeness(
-    points: np.ndarray, asked: np.ndarray, bandwidth: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return a Gaussian kernel among `points`, and each one's highest with an `asked` point."""
-    nearest = _squared_distances(asked, points).min(axis=0, initial=np.inf)
+def _covariance(
+    shape: Shape, pool: Pool, candidates: np.ndarray, changes: np.ndarray | None
+) -> np.ndarray:
+    """Return the covariance of the plausible models' leads at the candidates.
+
+    The members can be wrong together, so each is also bent by a Gaussian process, which the rows
+    that were asked for hold in place.
+    """
+    # Many classes are each about one cluster, so rows count as the shape has moved them. The
+    # boundary between a few runs through clusters, so rows count as they are.
+    n_classes = max(len(pool.classes), 2)
+    unmoved = np.float32(2 / n_classes)
+
+    def points_at(places: np.ndarray) -> np.ndarray:
+        assert shape.points is not None and shape.unmoved is not None
+        return unmoved * shape.unmoved[places] + (1 - unmoved) * shape.points[places]
+
+    # After the start, a skip stands for no other row. Rows like it must be proposed for the run to
+    # pass over them, or they would stay in doubt and keep it from stopping.
+    is_skipped = pool.source[shape.rows] == Source.SKIPPED
+    asked = points_at(~pool.is_askable(shape.rows) & (is_cold(pool) | ~is_skipped))
+    points = points_at(candidates)
     squares = _squared_distances(points, points)
     apart = squares[:64][squares[:64] > 1e-4]  # equal rows are 0 apart, but for rounding
-    width = np.float32(-bandwidth * (np.median(apart) if len(apart) else 1))
-    squares /= width
-    return np.exp(squares, out=squares), np.exp(nearest / width)
+    width = np.float32(BANDWIDTH * (np.median(apart) if len(apart) else 1) * np.cbrt(unmoved))
+    covariance = np.exp(squares / -width)
+    if len(asked):
+        across = _squared_distances(asked, points)
+        near = np.argsort(across.min(axis=1))[:_MOST_ASKED]
+        among = np.exp(_squared_distances(asked[near], asked[near]) / -width)
+        among[np.diag_indices(len(near))] += LABEL_NOISE
+        held = solve_triangular(
+            np.linalg.cholesky(among), np.exp(across[near] / -width), lower=True
+        )
+        covariance -= held.T @ held
+    if changes is not None:
+        # The members of few classes vary in few ways, so only their correlations are clear.
+        changes = normalize(changes).astype(np.float32)
+        covariance += (unmoved * covariance.diagonal().mean() * changes) @ changes.T
+    return covariance
 
 
 def _squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:

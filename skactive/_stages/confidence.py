@@ -16,6 +16,9 @@ from skactive._utils.rows import take
 # mistake on one counts less, and all of them weigh at most this share of the random rows.
 CHOSEN_MISTAKE_WEIGHT = 0.75
 CHOSEN_SHARE = 0.5
+# A class with one label cannot be held out, and hints at classes with none. Their share of the
+# labels, times this, is taken to be the share of mistakes that no held-out label shows.
+UNSEEN_MISTAKES = 0.3
 # Two numbers need no more held-out rows than this.
 _ENOUGH_ROWS = 300
 
@@ -68,6 +71,8 @@ def calibrate_taught(
         chances = _fit_to_answers(pool, *held_out, classes)(chances)
     own = probabilities(model, take(pool.X, spare.rows), classes)
     is_right = chances[np.arange(len(own)), own.argmax(axis=1)]
+    if pool.prior is None:
+        is_right = is_right * (1 - UNSEEN_MISTAKES * pool.n_seen_once / pool.n_labels)
     if len(pool.drawn):
         # The level then rests on a few random rows, so a gap within their noise is left alone.
         gap, accuracy = own.max(axis=1) - is_right, is_right.mean()

@@ -1,7 +1,7 @@
 """The final model, LEARN(S, T): a teacher gives S, and the base is fitted to S and T."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 
 from skactive._learn.calibration import Calibration
 from skactive._learn.fit import Model, is_wrong, learn, takes_weights
-from skactive._learn.parts import states_costs
+from skactive._learn.scores import scaled
 from skactive._stages.confidence import Beliefs, calibrate_plain, calibrate_taught
 from skactive._stages.folds import cross_validate, folds
 from skactive._stages.settings import Settings
@@ -26,11 +26,11 @@ LABEL_WEIGHT = 3
 LEAST_LEAD = 0.5
 # The linear teacher's class totals are divided by this power of themselves.
 EVENING = 0.7
+# Between these many labels a class, the base's say in the linear teacher grows from none to half.
+LABELS_FOR_A_SAY = 1.5, 7.5
 # The most rows of S for each class. A T that is larger than this needs no S.
 ROWS_PER_CLASS = 2_000
 _MOST_SPARE_ROWS = 200
-# The places of our own teachers. Any others follow.
-_BASE, _SMOOTHED, _LINEAR = range(3)
 
 Teacher = Callable[[np.ndarray], np.ndarray]
 """From the labelled rows that it may use to a belief in each class at each of the shape's rows."""
@@ -50,15 +50,11 @@ class Conclusion(NamedTuple):
 
 
 class FinalFit(NamedTuple):
-    """The base as it was finally fitted, and a function that finds its calibration.
-
-    `teacher` is the winner's place among the base, the base smoothed, the linear model and any
-    further teachers.
-    """
+    """The base as it was finally fitted, and a function that finds its calibration."""
 
     model: Model
     calibration: Callable[[], Calibration]
-    teacher: int = 0
+    rests_on_guesses: bool = False  # whether a prior was its teacher
 
 
 def can_be_taught(settings: Settings, pool: Pool) -> bool:
@@ -82,43 +78,58 @@ def final_fit(
     classes = pool.classes if classes is None else classes
     rng = np.random.default_rng([settings.seed, 3, pool.n_labels])
 
-    def own_beliefs(model: Model, known: np.ndarray) -> list[np.ndarray]:
-        chances = softmax(shape.scores_of(model, pool, classes), axis=1)
-        # The fewer of the rows have labels, the further each label has to reach.
-        strength = np.clip(1 - 2 * pool.n_labels / len(shape.rows), *SMOOTHING).item()
-        return [chances, shape.smooth(chances, shape.given(pool, known, classes), strength)]
-
-    def linear_beliefs(known: np.ndarray) -> np.ndarray:
-        given = shape.given(pool, known, classes)
-        chances = softmax(shape.linear_scores(given, len(classes)), axis=1)
-        return normalize(chances / (chances.mean(axis=0) + 1e-9) ** EVENING, norm="l1")
-
     def held_out(known: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-        model = learn(settings.estimator, pool.examples(known))
-        beliefs = [*own_beliefs(model, known), *(teacher(known) for teacher in others)]
-        return np.stack([each[np.searchsorted(shape.rows, hidden)] for each in beliefs])
+        model, places = learn(settings.estimator, pool.examples(known)), shape.places(hidden)
+        own = _own_teachers(pool, shape, classes, model, known)
+        return np.stack([each()[places] for each in own] + [each(known)[places] for each in extra])
 
-    others = [linear_beliefs, *extra]
+    plain = plain_fit(settings, pool)
+    teachers = _own_teachers(pool, shape, classes, plain.model, pool.learnt)
+    n_own = len(teachers)
+    teachers += [partial(each, pool.learnt) for each in extra]
     has_teacher = shape.graph is not None or len(extra) > 0
     parts = folds(pool, np.intersect1d(shape.rows, pool.labelled), rng) if has_teacher else []
     outcomes = cross_validate(pool, parts, held_out, settings.n_jobs)
-    best, tested = 1 + len(others) if has_teacher else _BASE, None
+    best, tested = len(teachers) - 1 if has_teacher else 0, None
     if outcomes:
         rows, values = np.concatenate(parts), np.concatenate(outcomes, axis=1)
-        best = _best_teacher(settings, pool, classes[values.argmax(axis=2)], rows)
+        best = _best_teacher(pool, classes[values.argmax(axis=2)], rows)
         tested = Beliefs(rows, values[best])
-    if best > _LINEAR:
-        beliefs = others[best - _LINEAR](pool.learnt)
-        return taught(settings, pool, shape, beliefs, classes, tested)._replace(teacher=best)
-    plain = plain_fit(settings, pool)
-    if best == _BASE:
+    if best == 0:
         return plain
-    if best == _SMOOTHED:
-        beliefs = own_beliefs(plain.model, pool.learnt)[_SMOOTHED]
-    else:
-        beliefs = linear_beliefs(pool.learnt)
-    fit = taught(settings, pool, shape, beliefs, classes, tested)._replace(teacher=best)
+    beliefs = teachers[best]()
+    fit = taught(settings, pool, shape, beliefs, classes, tested, plain.model)
+    if best >= n_own:
+        return fit._replace(rests_on_guesses=True)
     return _nearer_to(Examples(take(pool.X, shape.rows), classes[beliefs.argmax(1)]), fit, plain)
+
+
+def _own_teachers(
+    pool: Pool, shape: Shape, classes: np.ndarray, model: Model, known: np.ndarray
+) -> list[Callable[[], np.ndarray]]:
+    """Return functions for the beliefs of `model`, of that smoothed, and of the linear teacher.
+
+    `model` is the base fitted to the rows `known`.
+    """
+    scores = cache(partial(shape.scores_of, model, pool, classes))
+    given = shape.given(pool, known, classes)
+
+    def base() -> np.ndarray:
+        return softmax(scores(), axis=1)
+
+    def smoothed() -> np.ndarray:
+        # The fewer of the rows have labels, the further each label has to reach.
+        strength = np.clip(1 - 2 * pool.n_labels / len(shape.rows), *SMOOTHING).item()
+        return shape.smooth(base(), given, strength)
+
+    def linear() -> np.ndarray:
+        say = np.interp(pool.n_labels / len(classes), LABELS_FOR_A_SAY, [0, 0.5]).item()
+        logits = (1 - say) * shape.linear_scores(given, len(classes)) + say * scores()
+        chances = softmax(scaled(logits), axis=1)
+        return normalize(chances / (chances.mean(axis=0) + 1e-9) ** EVENING, norm="l1")
+
+    # With two classes the linear teacher adds nothing, and would ignore the costs of mistakes.
+    return [base, smoothed, linear] if len(classes) > 2 else [base, smoothed]
 
 
 def _nearer_to(inferred: Examples, *fits: FinalFit) -> FinalFit:
@@ -135,14 +146,12 @@ def plain_fit(settings: Settings, pool: Pool) -> FinalFit:
     return FinalFit(model, partial(calibrate_plain, settings, pool))
 
 
-def _best_teacher(settings: Settings, pool: Pool, said: np.ndarray, rows: np.ndarray) -> int:
+def _best_teacher(pool: Pool, said: np.ndarray, rows: np.ndarray) -> int:
     """Return the winner, given the label that each teacher `said` at the held-out `rows`."""
     is_right = said == pool.classes[pool.codes[rows]]
     merit = is_right.sum(axis=1) - LEAST_LEAD * np.sqrt((is_right != is_right[0]).sum(axis=1))
     # A label that is alone in its class cannot be tested, and counts for the last teacher.
-    merit[-1] += np.count_nonzero(np.bincount(pool.codes[pool.labelled]) == 1)
-    if len(pool.classes) == 2 and states_costs(settings.estimator):
-        merit[_LINEAR] = -np.inf  # it would move a boundary that the user has placed on purpose
+    merit[-1] += pool.n_seen_once
     return int(merit.argmax())
 
 
@@ -153,10 +162,12 @@ def taught(
     beliefs: np.ndarray,
     classes: np.ndarray,
     held_out: Beliefs | None = None,
+    start: Model = None,
 ) -> FinalFit:
     """Return the base fitted to T, and to S: the likeliest class at the shape's other rows.
 
-    `held_out` is what the teacher believes of labelled rows when it lacks their labels.
+    `held_out` is what the teacher believes of labelled rows when it lacks their labels. `start` is
+    a fit to T, from which a solver may set out.
     """
     rng = np.random.default_rng([settings.seed, 4, pool.n_labels])
     is_taught = ~pool.is_answered(shape.rows) & (np.ptp(beliefs, axis=1) > 1e-6)
@@ -171,8 +182,7 @@ def taught(
     # Repeating rows is no substitute for weights: three copies of a wrong label outvote the other
     # nearest neighbours.
     weight = np.repeat([LABEL_WEIGHT, 1], [len(pool.learnt), len(places)])
-    model = learn(
-        settings.estimator, examples, weight if takes_weights(settings.estimator) else None
-    )
+    base = settings.estimator
+    model = learn(base, examples, weight if takes_weights(base) else None, start=start)
     at_spare_rows = Beliefs(shape.rows[spare], beliefs[spare])
     return FinalFit(model, partial(calibrate_taught, model, pool, classes, held_out, at_spare_rows))

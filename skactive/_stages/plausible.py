@@ -8,6 +8,7 @@ import numpy as np
 
 from skactive._learn.fit import Model, features, learn, supervised_tail
 from skactive._learn.preflight import PROBE_ROWS, may_need_more_labels
+from skactive._learn.scores import leading_pair
 from skactive._stages.settings import Settings
 from skactive._utils.chunks import CHUNK_CELLS, CHUNK_ROWS, map_chunks
 from skactive._utils.labels import union
@@ -45,12 +46,23 @@ class Plausible:
         """Return each member's class, as codes of shape (rows, members)."""
         return np.concatenate(self._map(self._votes, X, positions))
 
+    def leads(self, X: Rows, positions: np.ndarray) -> np.ndarray:
+        """Return each member's score for one of a row's two leading classes, less the other's."""
+        return np.concatenate(self._map(self._leads, X, positions))
+
     def settled(self, X: Rows, least: float) -> np.ndarray:
         """Return each row's leading code where its certainty is over `least`, and else -1."""
         return np.concatenate(self._map(partial(self._settled, least), X, None))
 
     def _votes(self, X: Rows) -> np.ndarray:
         return np.argmax(self.space.member_scores(X), axis=2).T
+
+    def _leads(self, X: Rows) -> np.ndarray:
+        scores = np.asarray(self.space.member_scores(X))
+        # In the order of the classes, so that rows on both sides of a boundary vary alike.
+        first, second = np.sort(leading_pair(scores.mean(axis=0)), axis=0)
+        rows = np.arange(len(first))
+        return (scores[:, rows, second] - scores[:, rows, first]).T
 
     def _settled(self, least: float, X: Rows) -> np.ndarray:
         best, certainty = self.space.margins(X)

@@ -48,9 +48,6 @@ N_STAND_INS, STAND_IN_WEIGHT = 5, 0.15
 MISTAKES_TO_HALVE = 0.14
 _MOST_CORRECTIONS = 1_500
 
-PRIOR_TEACHER = 3
-"""The prior's place among the teachers of the final fit."""
-
 
 def may_lead(pool: Pool) -> bool:
     """Return whether there is a prior, and the answers are still too few to do without it."""
@@ -103,7 +100,7 @@ class PriorTeacher:
             return final_fit(settings, pool, shape, [beliefs], self.classes)
 
         def held_out(known: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-            return beliefs(known)[np.searchsorted(shape.rows, hidden)]
+            return beliefs(known)[shape.places(hidden)]
 
         # So few labels cannot tell the teachers apart. They only serve to calibrate this one.
         rng = np.random.default_rng([settings.seed, 3, pool.n_labels])
@@ -111,7 +108,7 @@ class PriorTeacher:
         values = cross_validate(pool, parts, held_out, settings.n_jobs)
         tested = Beliefs(np.concatenate(parts), np.vstack(values)) if values else None
         fit = taught(settings, pool, shape, beliefs(pool.learnt), self.classes, tested)
-        return fit._replace(teacher=PRIOR_TEACHER)
+        return fit._replace(rests_on_guesses=True)
 
     def _beliefs(self, pool: Pool, known: np.ndarray) -> np.ndarray:
         return self._teach(pool, known)[0]

@@ -35,12 +35,14 @@ class Shape:
     """The neighbour graph of `rows`, which are the whole pool or a sorted sample of a large one.
 
     `points` are those rows after each has moved towards its neighbours, which draws the rows of a
-    cluster together. They are None for rows that have no distances, such as raw text. `graph` is
-    None then too, and with `use_shape=False`. `n_closed` is the pool's when the sample was drawn.
+    cluster together, and `unmoved` are the same before that. Both are None for rows that have no
+    distances, such as raw text. `graph` is None then too, and with `use_shape=False`. `n_closed` is
+    the pool's when the sample was drawn.
     """
 
     rows: np.ndarray
     points: np.ndarray | None
+    unmoved: np.ndarray | None
     graph: sparse.csr_matrix | None
     n_closed: int
 
@@ -50,7 +52,7 @@ class Shape:
         rows = _sample(pool, rng)
         points = as_points(unlabelled_features(settings.estimator, take(pool.X, rows)))
         if points is None:
-            return cls(rows, None, None, pool.n_closed)
+            return cls(rows, None, None, None, pool.n_closed)
         reduced, graph = _reduced(points), None
         moved = reduced
         if settings.use_shape and len(rows) > N_NEIGHBOURS:
@@ -60,9 +62,8 @@ class Shape:
         # Averaging pulls odd rows to the centre, where they would seem typical, so each row gets
         # its length back.
         lengths = row_norms(reduced)[:, None]
-        return cls(
-            rows, normalize(moved) * lengths / (np.median(lengths) or 1), graph, pool.n_closed
-        )
+        unit = np.median(lengths) or 1
+        return cls(rows, normalize(moved) * lengths / unit, reduced / unit, graph, pool.n_closed)
 
     def is_outdated(self, pool: Pool) -> bool:
         """Return whether this is a sample that is being used up, or that lacks many labels."""
@@ -71,6 +72,10 @@ class Shape:
         n_new = pool.n_closed - self.n_closed
         is_lacking = pool.is_labelled(self.rows).sum() < 0.75 * len(pool.labelled)
         return bool(n_new > len(self.rows) / 8 or (is_lacking and n_new > self.n_closed / 4))
+
+    def places(self, rows: np.ndarray) -> np.ndarray:
+        """Return where these rows of the pool stand among `rows`."""
+        return np.searchsorted(self.rows, rows)
 
     def given(self, pool: Pool, known: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Return for each of `rows` its label's place in `classes`, or -1 if it is not `known`."""

@@ -68,6 +68,11 @@ class Pool:
         return len(self.labelled) + (0 if self.earlier is None else len(self.earlier.y))
 
     @property
+    def n_seen_once(self) -> int:
+        """The number of classes that have a single label."""
+        return int(np.count_nonzero(np.bincount(self.codes[self.labelled]) == 1))
+
+    @property
     def learnt(self) -> np.ndarray:
         """The labelled rows that models are fitted to: all but those that were set aside."""
         if not len(self._outliers) or len(self.labelled) == len(self):
