@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
@@ -55,7 +56,7 @@ def learn(
         model.warm_start = True  # `set_params` would take a tenth as long as the fit
         with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
             warnings.filterwarnings("ignore", _MANY_CLASSES_WARNING)
-            model.fit(*examples, sample_weight=weight)
+            _fit_in_place(model, *examples, sample_weight=weight)
         model.warm_start = start.warm_start
         return model
     classes = union(examples.y)
@@ -170,15 +171,33 @@ def _fit(estimator: Model, X: Rows, y: np.ndarray, weight: np.ndarray | None) ->
         warnings.filterwarnings("ignore", _MANY_CLASSES_WARNING)
         keyword = None if weight is None else _weight_keyword(model)
         if weight is None:
-            model.fit(X, y)
+            _fit_in_place(model, X, y)
         elif keyword:
             # Without routing, the weights reach a Pipeline's last step whatever it has requested.
             with config_context(enable_metadata_routing=False):
-                model.fit(X, y, **{keyword: weight.astype(float)})
+                _fit_in_place(model, X, y, **{keyword: weight.astype(float)})
         else:
             rows = np.repeat(np.arange(len(y)), weight)
             model.fit(take(X, rows), y[rows])
     return model
+
+
+def _fit_in_place(model: Model, X: Rows, y: np.ndarray, **weights: np.ndarray | None) -> None:
+    """Fit the model. A logistic regression is spared the sparse columns that no row uses.
+
+    Their coefficients are zero, and its solver would spend nearly all of its time on them.
+    """
+    if not (type(model) is LogisticRegression and sparse.issparse(X) and X.nnz):
+        model.fit(X, y, **weights)
+        return
+    used = np.unique(X.tocsr().indices)
+    if hasattr(model, "coef_"):  # of a warm start
+        model.coef_ = model.coef_[:, used]
+    model.fit(X.tocsr()[:, used], y, **weights)
+    # In this order, the product of sparse rows with `coef_.T` needs no copy of it.
+    coefficients = np.zeros((len(model.coef_), X.shape[1]), model.coef_.dtype, order="F")
+    coefficients[:, used] = model.coef_
+    model.coef_, model.n_features_in_ = coefficients, X.shape[1]
 
 
 def takes_weights(estimator: Model) -> bool:
