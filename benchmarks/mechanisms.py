@@ -77,7 +77,7 @@ def _random_rows(strategy, pool, size):
     return pool.sample_open(size, strategy._rng(1, pool.n_closed))
 
 
-def _most_doubtful(shape, pool, candidates, doubt, size):
+def _most_doubtful(shape, pool, candidates, doubt, size, changes=None):
     return np.argsort(-doubt, kind="stable")[:size]
 
 

@@ -19,6 +19,7 @@ from skactive._utils.rows import Rows
 Model = Any
 """A scikit-learn classifier, or anything that behaves as one."""
 
+_COSTS = ("class_weight", "scale_pos_weight", "sampling_strategy", "threshold", "thresholds")
 # Parameters that may be a dict by class, and those that have an entry for each class in order.
 _BY_CLASS = ("class_weight", "sampling_strategy")
 _IN_ORDER = ("priors", "class_prior")
@@ -66,6 +67,11 @@ def uses_labels(step: Any) -> bool:
         or (hasattr(part, "__sklearn_tags__") and get_tags(part).target_tags.required)
         for part in parts(step)
     )
+
+
+def states_costs(estimator: Model) -> bool:
+    """Return whether the base's parameters make one class's mistakes count more than another's."""
+    return any(name in _COSTS and value is not None for _, name, value in parameters(estimator))
 
 
 class CodedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):

@@ -16,6 +16,7 @@ from skactive._stages.stop import Stop, fewest_labels, share_for
 from skactive._utils.pool import Pool
 from skactive._utils.rows import NO_ROWS
 from skactive.hypotheses._votes import disagreements, edges_left
+from skactive.version_spaces._base import spread_of
 
 # Candidates are drawn mostly from this share of the rows, those nearest to a boundary.
 BAND = 0.05
@@ -99,7 +100,12 @@ class SampledSplitting(FittedStrategy):
         size = chooser.round_size(pool, self.wanted, self.batch_size)
         if plausible is None:
             return self._typical_rows(pool, min(size, most))
-        return self._split(plausible, pool, size, self._rng(1, pool.n_closed))[:most]
+        # A class that is declared and not yet met can be anywhere, so a third of the rows seek it.
+        n_typical = -(-size // 3) if chooser.lacks_a_class(pool) else 0
+        rows = self._split(plausible, pool, max(size - n_typical, 1), self._rng(1, pool.n_closed))
+        if n_typical:
+            rows = np.append(rows, np.setdiff1d(self._typical_rows(pool, n_typical), rows))
+        return rows[:most]
 
     def _split(
         self, plausible: Plausible, pool: Pool, size: int, rng: np.random.Generator
@@ -114,18 +120,20 @@ class SampledSplitting(FittedStrategy):
             n_drawn = size * n_candidates(self.rho, self.tau, n_edges, self.settings.delta)
         nearness = nearness_to_boundary(plausible, shape, pool, size)
         candidates = chooser.draw_candidates(shape, pool, nearness, size, rng, n_drawn)
+        if not len(candidates):
+            return NO_ROWS
         # 5. Find those which cut the most. An answer parts the models that differ at its row, and
         # at the rows that are like it.
-        leads = plausible.leads(pool.X, shape.rows[candidates])
-        mean = leads.mean(axis=1)
-        cut = 2 * ndtr(-certainty(np.abs(mean), leads.std(axis=1, ddof=1)))
+        contests = plausible.contests(pool.X, shape.rows[candidates])
+        cut = 2 * ndtr(-certainty(contests.lead, spread_of(contests.changes)))
         doubt = nearness[candidates] ** (1 - CUT_POWER) * np.maximum(cut, LEAST_CUT) ** CUT_POWER
-        picked = chooser.pick(shape, pool, candidates, doubt, size, leads - mean[:, None])
-        rows = shape.rows[candidates[picked]]
-        if n_edges and len(rows):
-            n_left = edges_left(plausible.votes(pool.X, rows), edges).mean()
+        # A member that moves a boundary raises the leads on one side, and lowers the others.
+        side = np.sign(contests.best - contests.runner_up)[:, None]
+        picked = chooser.pick(shape, pool, candidates, doubt, size, side * contests.changes)
+        if n_edges:
+            n_left = edges_left(contests.votes()[picked], edges).mean()
             self._progress.update(n_edges=n_edges, share_cut=float(1 - n_left / n_edges))
-        return rows
+        return shape.rows[candidates[picked]]
 
     def progress(self) -> dict[str, float]:
         return dict(self._progress)
@@ -146,9 +154,7 @@ def nearness_to_boundary(plausible: Plausible, shape: Shape, pool: Pool, size: i
     band = max(BAND * len(shape.rows), 2 * size + 40)  # a small pool must leave a choice too
     is_open = pool.is_askable(shape.rows)
     leads = (np.where(is_open, lead(each), np.inf) for each in (scores, smoothed))
-    nearness = np.maximum(*(chooser.doubt_by_rank(each, band) for each in leads))
-    # A class that is declared and not yet met can be anywhere.
-    return nearness + chooser.lacks_a_class(pool) * nearness.mean() / 4
+    return np.maximum(*(chooser.doubt_by_rank(each, band) for each in leads))
 
 
 class Reading(NamedTuple):
@@ -191,7 +197,7 @@ class DiameterGauge:
 
     def edges(self, plausible: Plausible, pool: Pool, epsilon: float) -> np.ndarray:
         """Return which pairs of members differ on more than `epsilon` of the pool."""
-        votes = plausible.votes(pool.X, self.rows[:_EDGE_ROWS])
+        votes = plausible.contests(pool.X, self.rows[:_EDGE_ROWS]).votes()
         return disagreements(votes) > epsilon * len(votes)
 
     def has_stayed_within(self, epsilon: float) -> bool:

@@ -25,7 +25,7 @@ BANDWIDTH = 1.0
 LABEL_NOISE = 0.5
 # Beside rows that are paid for already, as in a search, the doubt at the others counts this much.
 UNPAID_DOUBT = 0.02
-_FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_ASKED = 300, 2_500, 512
+_FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_ASKED = 300, 2_000, 512
 
 
 def is_cold(pool: Pool) -> bool:
@@ -155,7 +155,7 @@ def _covariance(
     squares = _squared_distances(points, points)
     apart = squares[:64][squares[:64] > 1e-4]  # equal rows are 0 apart, but for rounding
     width = np.float32(BANDWIDTH * (np.median(apart) if len(apart) else 1) * np.cbrt(unmoved))
-    covariance = np.exp(squares / -width)
+    covariance = np.exp(np.divide(squares, -width, out=squares), out=squares)
     if len(asked):
         across = _squared_distances(asked, points)
         near = np.argsort(across.min(axis=1))[:_MOST_ASKED]

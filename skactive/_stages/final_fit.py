@@ -10,6 +10,7 @@ from sklearn.preprocessing import normalize
 
 from skactive._learn.calibration import Calibration
 from skactive._learn.fit import Model, is_wrong, learn, takes_weights
+from skactive._learn.parts import states_costs
 from skactive._learn.scores import scaled
 from skactive._stages.confidence import Beliefs, calibrate_plain, calibrate_taught
 from skactive._stages.folds import cross_validate, folds
@@ -23,7 +24,7 @@ SMOOTHING = 0.7, 0.97
 # A row of T counts this many times as much as one of S.
 LABEL_WEIGHT = 3
 # A teacher must beat the base on held-out labels by this many standard errors.
-LEAST_LEAD = 0.5
+LEAST_LEAD, LEAST_LEAD_TO_MOVE = 0.5, 1.5
 # The linear teacher's class totals are divided by this power of themselves.
 EVENING = 0.7
 # Between these many labels a class, the base's say in the linear teacher grows from none to half.
@@ -31,6 +32,8 @@ LABELS_FOR_A_SAY = 1.5, 7.5
 # The most rows of S for each class. A T that is larger than this needs no S.
 ROWS_PER_CLASS = 2_000
 _MOST_SPARE_ROWS = 200
+# The places of our own teachers. Any others follow.
+_BASE, _SMOOTHED, _LINEAR = range(3)
 
 Teacher = Callable[[np.ndarray], np.ndarray]
 """From the labelled rows that it may use to a belief in each class at each of the shape's rows."""
@@ -85,21 +88,20 @@ def final_fit(
 
     plain = plain_fit(settings, pool)
     teachers = _own_teachers(pool, shape, classes, plain.model, pool.learnt)
-    n_own = len(teachers)
     teachers += [partial(each, pool.learnt) for each in extra]
     has_teacher = shape.graph is not None or len(extra) > 0
     parts = folds(pool, np.intersect1d(shape.rows, pool.labelled), rng) if has_teacher else []
     outcomes = cross_validate(pool, parts, held_out, settings.n_jobs)
-    best, tested = len(teachers) - 1 if has_teacher else 0, None
+    best, tested = len(teachers) - 1 if has_teacher else _BASE, None
     if outcomes:
         rows, values = np.concatenate(parts), np.concatenate(outcomes, axis=1)
-        best = _best_teacher(pool, classes[values.argmax(axis=2)], rows)
+        best = _best_teacher(settings, pool, classes[values.argmax(axis=2)], rows)
         tested = Beliefs(rows, values[best])
-    if best == 0:
+    if best == _BASE:
         return plain
     beliefs = teachers[best]()
     fit = taught(settings, pool, shape, beliefs, classes, tested, plain.model)
-    if best >= n_own:
+    if best > _LINEAR:
         return fit._replace(rests_on_guesses=True)
     return _nearer_to(Examples(take(pool.X, shape.rows), classes[beliefs.argmax(1)]), fit, plain)
 
@@ -123,13 +125,14 @@ def _own_teachers(
         return shape.smooth(base(), given, strength)
 
     def linear() -> np.ndarray:
-        say = np.interp(pool.n_labels / len(classes), LABELS_FOR_A_SAY, [0, 0.5]).item()
+        # Of two classes it serves where the base has learnt too little, so that has no say.
+        most = 0.5 if len(classes) > 2 else 0
+        say = np.interp(pool.n_labels / len(classes), LABELS_FOR_A_SAY, [0, most]).item()
         logits = (1 - say) * shape.linear_scores(given, len(classes)) + say * scores()
         chances = softmax(scaled(logits), axis=1)
         return normalize(chances / (chances.mean(axis=0) + 1e-9) ** EVENING, norm="l1")
 
-    # With two classes the linear teacher adds nothing, and would ignore the costs of mistakes.
-    return [base, smoothed, linear] if len(classes) > 2 else [base, smoothed]
+    return [base, smoothed, linear]
 
 
 def _nearer_to(inferred: Examples, *fits: FinalFit) -> FinalFit:
@@ -146,12 +149,17 @@ def plain_fit(settings: Settings, pool: Pool) -> FinalFit:
     return FinalFit(model, partial(calibrate_plain, settings, pool))
 
 
-def _best_teacher(pool: Pool, said: np.ndarray, rows: np.ndarray) -> int:
+def _best_teacher(settings: Settings, pool: Pool, said: np.ndarray, rows: np.ndarray) -> int:
     """Return the winner, given the label that each teacher `said` at the held-out `rows`."""
     is_right = said == pool.classes[pool.codes[rows]]
-    merit = is_right.sum(axis=1) - LEAST_LEAD * np.sqrt((is_right != is_right[0]).sum(axis=1))
+    least_leads = np.full(len(said), LEAST_LEAD)
+    if len(pool.classes) == 2:  # there the linear teacher can move the boundary far
+        least_leads[_LINEAR] = LEAST_LEAD_TO_MOVE
+    merit = is_right.sum(axis=1) - least_leads * np.sqrt((is_right != is_right[0]).sum(axis=1))
     # A label that is alone in its class cannot be tested, and counts for the last teacher.
     merit[-1] += pool.n_seen_once
+    if len(pool.classes) == 2 and states_costs(settings.estimator):
+        merit[_LINEAR] = -np.inf  # the user has placed the boundary on purpose
     return int(merit.argmax())
 
 

@@ -30,7 +30,7 @@ def folds(pool: Pool, rows: np.ndarray, rng: np.random.Generator) -> list[np.nda
 
 def deal(rows: np.ndarray) -> list[np.ndarray]:
     """Deal the rows out to the folds in turn."""
-    n_folds = min(_N_FOLDS, len(rows), -(-_N_FOLDS * _ENOUGH_ROWS // max(len(rows), 1)))
+    n_folds = min(_N_FOLDS, len(rows), max(round(_N_FOLDS * _ENOUGH_ROWS / max(len(rows), 1)), 1))
     return [rows[first::_N_FOLDS] for first in range(n_folds)]
 
 

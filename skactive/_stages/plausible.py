@@ -8,13 +8,13 @@ import numpy as np
 
 from skactive._learn.fit import Model, features, learn, supervised_tail
 from skactive._learn.preflight import PROBE_ROWS, may_need_more_labels
-from skactive._learn.scores import leading_pair
 from skactive._stages.settings import Settings
 from skactive._utils.chunks import CHUNK_CELLS, CHUNK_ROWS, map_chunks
 from skactive._utils.labels import union
 from skactive._utils.pool import Examples, Pool
 from skactive._utils.rows import Rows
 from skactive.version_spaces import LinearSpace, Margins
+from skactive.version_spaces._base import Contests
 from skactive.version_spaces._choice import chosen_space
 
 # A chunk of rows is sized for a version space of this many members.
@@ -42,27 +42,13 @@ class Plausible:
         chunks = self._map(self.space.margins, X, positions)
         return Margins(*map(np.concatenate, zip(*chunks, strict=True)))
 
-    def votes(self, X: Rows, positions: np.ndarray) -> np.ndarray:
-        """Return each member's class, as codes of shape (rows, members)."""
-        return np.concatenate(self._map(self._votes, X, positions))
-
-    def leads(self, X: Rows, positions: np.ndarray) -> np.ndarray:
-        """Return each member's score for one of a row's two leading classes, less the other's."""
-        return np.concatenate(self._map(self._leads, X, positions))
+    def contests(self, X: Rows, positions: np.ndarray) -> Contests:
+        chunks = self._map(self.space._contests, X, positions)
+        return Contests(*map(np.concatenate, zip(*chunks, strict=True)))
 
     def settled(self, X: Rows, least: float) -> np.ndarray:
         """Return each row's leading code where its certainty is over `least`, and else -1."""
         return np.concatenate(self._map(partial(self._settled, least), X, None))
-
-    def _votes(self, X: Rows) -> np.ndarray:
-        return np.argmax(self.space.member_scores(X), axis=2).T
-
-    def _leads(self, X: Rows) -> np.ndarray:
-        scores = np.asarray(self.space.member_scores(X))
-        # In the order of the classes, so that rows on both sides of a boundary vary alike.
-        first, second = np.sort(leading_pair(scores.mean(axis=0)), axis=0)
-        rows = np.arange(len(first))
-        return (scores[:, rows, second] - scores[:, rows, first]).T
 
     def _settled(self, least: float, X: Rows) -> np.ndarray:
         best, certainty = self.space.margins(X)
@@ -77,7 +63,7 @@ class Plausible:
         score = partial(self._on_features, method)
         return list(map_chunks(score, X, positions, chunk_rows=size, n_jobs=self._n_jobs))
 
-    def _on_features(self, method: Callable, X: Rows) -> np.ndarray | Margins:
+    def _on_features(self, method: Callable, X: Rows) -> np.ndarray | tuple:
         return method(self.features(X))
 
 

@@ -27,7 +27,7 @@ N_MOVES, MOVE_SHARE = 6, 0.85
 # These bound the time and the memory, however large the pool is.
 _MOST_ROWS, _MOST_CELLS = 12_288, 10_000_000
 _DENSE_COLUMNS, _SPARSE_COLUMNS = 128, 300
-_SMOOTHING_STEPS = 12
+_MOST_STEPS = 12
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Shape:
         beliefs = chances.astype(np.float32)
         own, pull = (1 - strength) * beliefs, np.float32(strength) * self.graph
         beliefs[held] = labels
-        for _ in range(_SMOOTHING_STEPS):
+        for _ in range(min(round(2 / (1 - strength)), _MOST_STEPS)):
             beliefs = pull @ beliefs
             beliefs += own
             beliefs[held] = labels

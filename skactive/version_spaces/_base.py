@@ -24,6 +24,20 @@ class Margins(NamedTuple):
     certainty: np.ndarray
 
 
+class Contests(NamedTuple):
+    """Each row's two leading classes, the first one's `lead`, and how each member changes that."""
+
+    best: np.ndarray
+    runner_up: np.ndarray
+    lead: np.ndarray
+    changes: np.ndarray
+
+    def votes(self) -> np.ndarray:
+        """Return which of the two classes each member prefers, with shape (rows, members)."""
+        is_overturned = self.changes < -self.lead[:, None]
+        return np.where(is_overturned, self.runner_up[:, None], self.best[:, None])
+
+
 class VersionSpace(BaseEstimator, ABC):
     """The base class for a sample of plausible models, which are called its members.
 
@@ -90,8 +104,20 @@ class VersionSpace(BaseEstimator, ABC):
         -------
         margins : Margins
         """
+        best, _, lead, changes = self._contests(X)
+        return Margins(best, certainty(lead, spread_of(changes)))
+
+    def _contests(self, X: Any) -> Contests:
         scores = np.asarray(self.member_scores(X))
         best, runner_up = leading_pair(scores.mean(axis=0))
         rows = np.arange(len(best))
-        leads = scores[:, rows, best] - scores[:, rows, runner_up]
-        return Margins(best, certainty(leads.mean(axis=0), leads.std(axis=0, ddof=1)))
+        leads = (scores[:, rows, best] - scores[:, rows, runner_up]).T
+        lead, n_members = leads.mean(axis=1), len(scores)
+        # Members lie nearer to their own mean than to the true one, by a known factor.
+        changes = (leads - lead[:, None]) * (n_members / (n_members - 1)) ** 0.5
+        return Contests(best, runner_up, lead, changes)
+
+
+def spread_of(changes: np.ndarray) -> np.ndarray:
+    """Return the standard deviation of each row's lead, given the members' `changes` to it."""
+    return np.sqrt(np.einsum("ij,ij->i", changes, changes) / changes.shape[1])

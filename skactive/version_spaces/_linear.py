@@ -12,7 +12,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 from skactive._learn.fit import Model
 from skactive._learn.scores import certainty, leading_pair
 from skactive._utils.rows import Rows, as_dense
-from skactive.version_spaces._base import Margins, VersionSpace
+from skactive.version_spaces._base import Contests, Margins, VersionSpace, spread_of
 
 _N_MEMBERS = 32
 # A class is solved for on this many times the rows of the mean class: its own, and its rivals'.
@@ -60,7 +60,7 @@ class LinearSpace(VersionSpace):
             slopes = np.column_stack([model.coef_[0], slopes])
             self._joined = slopes, np.append(model.intercept_, intercepts)
         if len(self.steps_) == 1 and len(y) >= _MANY_LABELS:
-            self._widest = _spread(self.steps_[0].response(X[:: len(y) // _MANY_LABELS])).max()
+            self._widest = spread_of(self.steps_[0].response(X[:: len(y) // _MANY_LABELS])).max()
         return self
 
     def scores(self, X: Rows) -> np.ndarray:
@@ -74,12 +74,16 @@ class LinearSpace(VersionSpace):
         return np.stack(changes).T + self.scores(X).astype(np.float32)
 
     def margins(self, X: Rows) -> Margins:
-        """Return the margins, for which only each row's two leading classes need their members."""
         X = _as_matrix(X)
         if self._joined is not None and type(X) is np.ndarray and len(X) == 1:
             return self._margins_of_one_row(X[0], *self._joined)
+        return self._margins_of_two(X) if len(self.steps_) == 1 else super().margins(X)
+
+    def _contests(self, X: Rows) -> Contests:
+        """Return the contests, for which only each row's two leading classes need their members."""
         if len(self.steps_) == 1:
-            return self._margins_of_two(X)
+            return super()._contests(X)
+        X = _as_matrix(X)
         scores, rows = self.scores(X), np.arange(X.shape[0])
         best, runner_up = leading_pair(scores)
         changes = np.zeros((len(rows), _N_MEMBERS), dtype=np.float32)
@@ -87,8 +91,7 @@ class LinearSpace(VersionSpace):
             at = np.flatnonzero((best == code) | (runner_up == code))
             sign = np.where(best[at] == code, 1, -1)[:, None]
             changes[at] += sign * self.steps_[code].response(X[at])
-        lead = scores[rows, best] - scores[rows, runner_up]
-        return Margins(best, certainty(lead, _spread(changes)))
+        return Contests(best, runner_up, scores[rows, best] - scores[rows, runner_up], changes)
 
     def _margins_of_one_row(self, row: np.ndarray, slopes: Rows, intercepts: Rows) -> Margins:
         """Serve a stream's single row, for which each call of NumPy counts."""
@@ -101,13 +104,10 @@ class LinearSpace(VersionSpace):
         score = X @ self.model_.coef_[0] + self.model_.intercept_
         best, lead = (score > 0).astype(np.intp), np.abs(score)
         # A row's own spread costs many times its lead, so far rows just get the widest.
-        near, std = np.flatnonzero(lead < _FAR * self._widest), np.full(len(lead), self._widest)
-        std[near] = _spread(self.steps_[0].response(X[near]))
+        near = np.flatnonzero(lead < _FAR * self._widest) if self._widest < np.inf else slice(None)
+        std = np.full(len(lead), self._widest)
+        std[near] = spread_of(self.steps_[0].response(X[near]))
         return Margins(best, certainty(lead, std))
-
-
-def _spread(changes: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->i", changes, changes) / _N_MEMBERS)
 
 
 def _as_matrix(X: Rows) -> Rows:

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import config_context
+from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -14,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from support import blobs, sentences
 
-from skactive._learn.fit import learn_consistent, predict
+from skactive._learn.fit import learn, learn_consistent, predict
 from skactive._utils.pool import Examples
 from skactive.hypotheses import FiniteClassifier, ThresholdClassifier
 
@@ -104,3 +106,14 @@ def test_the_shortcut_for_logistic_regression_predicts_and_refuses_as_it_does(dt
         X[7, 2] = value  # where the coefficient is zero
         with pytest.raises(ValueError, match=r"NaN|infinity"):
             predict(model, X)
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_a_fit_to_the_sparse_columns_in_use_is_the_fit_to_all(is_warm):
+    X = sparse.random(60, 2_000, density=0.005, format="csr", random_state=0)
+    y, base = np.arange(60) % 3, LogisticRegression(tol=1e-8)
+    start = learn(base, Examples(X[:30], y[:30])) if is_warm else None
+    model = learn(base, Examples(X, y), start=start)
+    assert_allclose(model.predict_proba(X), clone(base).fit(X, y).predict_proba(X), atol=1e-5)
+    assert model.n_features_in_ == 2_000
+    assert not is_warm or start.coef_.shape == (3, 2_000)

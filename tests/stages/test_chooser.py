@@ -5,7 +5,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from support import blobs
 
-from skactive._stages.chooser import choose
+from skactive._stages import chooser
+from skactive._stages.chooser import choose, pick
 from skactive._stages.settings import Settings
 from skactive._stages.shape import Shape
 from skactive._utils.pool import Pool, Source
@@ -35,6 +36,30 @@ def test_a_batch_covers_the_doubt_that_no_asked_row_is_near():
     pool.record(np.flatnonzero(y == 0)[:3], np.zeros(3, int), Source.QUERIED)
     pool.skip(np.flatnonzero(y == 1)[:3])
     assert sorted(y[chosen(pool, np.where(y < 5, 1, 1e-3), 3)]) == [2, 3, 4]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_pick_leaves_the_least_variance_at_the_doubtful_rows(seed):
+    rng, pool = np.random.default_rng(seed), Pool(blobs(200)[0])
+    shape, candidates, doubt = shape_of(pool), np.arange(25), rng.random(25)
+    changes = rng.normal(size=(25, 4))
+    covariance = chooser._covariance(shape, pool, candidates, changes).astype(float)
+
+    def variance_left(asked):
+        among = covariance[np.ix_(asked, asked)] + chooser.LABEL_NOISE * np.eye(len(asked))
+        explained = covariance[:, asked] @ np.linalg.solve(among, covariance[asked])
+        return doubt @ np.diag(covariance - explained)
+
+    picked = pick(shape, pool, candidates, doubt, 5, changes).tolist()
+    for turn, row in enumerate(picked):
+        others = np.setdiff1d(candidates, picked[:turn])
+        assert row == others[np.argmin([variance_left([*picked[:turn], it]) for it in others])]
+
+
+def test_the_members_steer_among_rows_that_the_features_leave_equal():
+    pool, changes = Pool(np.eye(9) + 1), np.eye(9)
+    changes[5:] = changes[5]  # the members part alike on the last four rows
+    assert pick(shape_of(pool), pool, np.arange(9), np.ones(9), 1, changes)[0] >= 5
 
 
 def test_rows_that_are_paid_for_are_preferred():

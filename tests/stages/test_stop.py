@@ -123,17 +123,21 @@ def test_a_new_class_is_a_surprise_and_fresh_rows_are_drawn(learner):
     assert len(check.indices) == 2 * len(drawn) == 2 * check.n_tested
 
 
-def test_a_region_that_contradicts_the_model_is_a_surprise_and_is_learnt(learner):
+def share_of_an_island_learnt(learner, seed):
     X, y = blobs(2_000, gap=6)
-    before = learner(SVC(), random_state=0).fit(X, y)
+    before = learner(SVC(), random_state=seed).fit(X, y)
     # Rows that the run would not ask for, but for three of its random ones, become an island.
     unasked = np.setdiff1d(np.flatnonzero(y == 0), before.queried_indices_)
     drawn = before.random_check_.indices
     island = np.append(unasked[:120], drawn[y[drawn] == 0][-3:])
     X[island] = 1.6 * X[y == 0].mean(axis=0) + 0.2 * np.random.default_rng(0).normal(size=(123, 2))
     y[island] = 1
-    model = learner(SVC(), random_state=0).fit(X, y)
-    assert np.mean(model.predict(X[island]) == 1) > 0.9
+    model = learner(SVC(), random_state=seed).fit(X, y)
+    return np.mean(model.predict(X[island]) == 1)
+
+
+def test_a_region_that_contradicts_the_model_is_a_surprise_and_is_learnt(learner):
+    assert np.mean([share_of_an_island_learnt(learner, seed) for seed in range(3)]) > 0.9
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2, 23])  # with 1 and 23, both classes contradict the model
