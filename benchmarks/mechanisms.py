@@ -123,8 +123,13 @@ MECHANISMS = [
         "_splitting.sampled.fewest_labels",
         _returning(0),
     ),
-    ("Testing S again", "binary tables, sampler", "_sampler.constants.RETESTS", 0),
-    ("Asking for the least certain rows", "rare class, sampler", "_sampler.constants.RATE", 0),
+    ("Testing S again", "binary tables, sampler", "_sampler.blocks.RETESTS", 0),
+    (
+        "Asking for the least certain rows",
+        "rare class, sampler",
+        "_sampler.blocks.SPOT_CHECK_RATE",
+        0,
+    ),
     (
         "The search for a thin class",
         "share of a corner class found",

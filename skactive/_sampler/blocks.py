@@ -3,7 +3,6 @@
 import numpy as np
 
 from skactive._run.strategy import FittedStrategy
-from skactive._sampler import constants
 from skactive._stages.chooser import FIRST_QUESTIONS, SHORTEST_START, is_cold, lacks_a_class
 from skactive._stages.plausible import Plausible
 from skactive._stages.settings import Settings
@@ -11,6 +10,28 @@ from skactive._stages.stop import LARGEST_SHARE, Stop
 from skactive._utils.pool import Pool
 from skactive._utils.rows import NO_ROWS
 
+# The models are refitted when the labels have grown by this share.
+REFIT_GROWTH = 0.3
+# A row is in doubt within this many spreads of the boundary, for each unit of the normal quantile
+# of delta. It is below 1 because a row is tested again, by models that have more labels.
+DOUBT_BAND = 0.27
+# Below this many rows the band widens as 1 / sqrt(rows), like the paper's bound. A band that holds
+# only a few rows would end the run before the labels can show that the model is wrong.
+SMALL_POOL = 4_000
+# How often the inferred rows are tested again. One retest fewer costs a tenth of a point.
+RETESTS = 2
+# A retest leaves out the rows that lay this many spreads from the boundary of models with this many
+# labels, which in a large pool are most. The final model may still contradict them.
+CERTAINTY_TO_SKIP_RETEST = 3
+LABELS_TO_SKIP_RETEST = 2_000
+# Spot checks of the least certain rows, and of any rows, per root of the rows seen and unit of
+# delta's normal quantile.
+SPOT_CHECK_RATE = 0.75
+RANDOM_CHECK_RATE = 0.4
+# Beside rows that are paid for already, as in a search, the band for the others is this wide.
+UNPAID_BAND = 0.7
+# S is tested again if the random rows before the stop put over this share of the pool in doubt.
+DOUBT_AFTER_SAMPLE = 0.1
 _SMALLEST_ROUND = 15
 _LONGEST_BLOCK = 65_536
 _HUGE = 500_000
@@ -45,7 +66,7 @@ class BlockSelectiveSampling(FittedStrategy):
 
     def begin(self, pool: Pool) -> None:
         # Plausible models also agree on a cluster or a class that has no label yet.
-        self._stop.sample.enlarge(int(constants.BLIND_RATE * self.z * len(pool) ** 0.5))
+        self._stop.sample.enlarge(int(RANDOM_CHECK_RATE * self.z * len(pool) ** 0.5))
         order = _shuffled(len(pool), self._shuffler) if self.shuffle else np.arange(len(pool))
         if len(pool.preferred):  # what these rows teach costs nothing, and spares later questions
             is_preferred = np.isin(order, pool.preferred)
@@ -79,9 +100,7 @@ class BlockSelectiveSampling(FittedStrategy):
         if plausible is None or not len(rows):
             return False
         in_doubt = plausible.margins(pool.X, rows).certainty <= self._threshold(len(pool))
-        return bool(
-            in_doubt.mean() * (1 - pool.n_closed / len(pool)) > constants.DOUBT_AFTER_SAMPLE
-        )
+        return bool(in_doubt.mean() * (1 - pool.n_closed / len(pool)) > DOUBT_AFTER_SAMPLE)
 
     def _first_rows(self, pool: Pool, most: int) -> np.ndarray:
         """Return typical rows to start with, until the classes are met, if the order is ours."""
@@ -145,9 +164,11 @@ class BlockSelectiveSampling(FittedStrategy):
         if self._first_models is None:
             self._first_models = plausible.n_labels - len(pool.drawn), len(plausible.classes)
         best, certainty = plausible.margins(pool.X, rows)
-        is_close = (certainty < constants.SAFE) | (plausible.n_labels < constants.SEASONED)
+        is_close = (certainty < CERTAINTY_TO_SKIP_RETEST) | (
+            plausible.n_labels < LABELS_TO_SKIP_RETEST
+        )
         if len(pool.preferred):
-            certainty /= np.where(np.isin(rows, pool.preferred), 1, constants.UNPAID_BAND)
+            certainty /= np.where(np.isin(rows, pool.preferred), 1, UNPAID_BAND)
         in_doubt = certainty <= self._threshold(len(pool))
         if not self._n_retests:
             in_doubt |= self._spot_checks.select(certainty)
@@ -155,8 +176,8 @@ class BlockSelectiveSampling(FittedStrategy):
 
     def _threshold(self, pool_size: int) -> float:
         """Return the certainty up to which a row is in doubt."""
-        widening = max(constants.SMALL_POOL / pool_size, 1) ** 0.5
-        return self.z * min(constants.DOUBT * widening, 1)
+        widening = max(SMALL_POOL / pool_size, 1) ** 0.5
+        return self.z * min(DOUBT_BAND * widening, 1)
 
     def _is_outdated(self, pool: Pool) -> bool:
         """Return whether a new class, or labels that were not asked for, outdate the models."""
@@ -182,7 +203,7 @@ class BlockSelectiveSampling(FittedStrategy):
 
     def _is_retest_due(self, pool: Pool) -> bool:
         """Return whether the models have changed enough to test the rows of S again."""
-        if self._first_models is None or self._n_retests >= constants.RETESTS:
+        if self._first_models is None or self._n_retests >= RETESTS:
             return False
         n_labels = pool.n_learnt - len(pool.drawn)  # random rows move a boundary little
         return n_labels >= _retest_point(self._first_models[0])
@@ -214,7 +235,7 @@ class SpotChecks:
     def select(self, certainty: np.ndarray) -> np.ndarray:
         """Return a mask of the next rows that are to be checked."""
         self._recent = np.append(self._recent, certainty)[-_REMEMBERED_ROWS:]
-        share = constants.RATE * self.z / (self.rows_seen + len(certainty) / 2) ** 0.5
+        share = SPOT_CHECK_RATE * self.z / (self.rows_seen + len(certainty) / 2) ** 0.5
         rank = int(min(share, _LARGEST_CHECKED_SHARE) * len(self._recent))
         return certainty < np.partition(self._recent, rank)[rank]
 
@@ -242,4 +263,4 @@ def _retest_point(n_labels: int) -> float:
 
 
 def _round_size(n_labels: int) -> int:
-    return max(_SMALLEST_ROUND, int(constants.GROWTH * n_labels))
+    return max(_SMALLEST_ROUND, int(REFIT_GROWTH * n_labels))

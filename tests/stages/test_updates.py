@@ -10,7 +10,7 @@ from support import blobs
 
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
 from skactive._learn.fit import learn
-from skactive._sampler import blocks, constants
+from skactive._sampler import blocks
 from skactive._utils.nearness import neighbour_graph
 from skactive._utils.pool import Examples
 
@@ -57,7 +57,7 @@ def test_a_huge_pool_that_is_sorted_by_class_is_learnt_as_well(monkeypatch):
     thorough = labels_and_accuracy()
     monkeypatch.setattr(blocks, "_HUGE", 1_000)
     monkeypatch.setattr(blocks, "_LONGEST_BLOCK", 8_192)
-    monkeypatch.setattr(constants, "SEASONED", 200)
+    monkeypatch.setattr(blocks, "LABELS_TO_SKIP_RETEST", 200)
     quick = labels_and_accuracy()
     assert quick[0] < 1.1 * thorough[0]
     assert quick[1] > thorough[1] - 0.003
