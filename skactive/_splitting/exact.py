@@ -6,8 +6,7 @@ import numpy as np
 
 from skactive._learn.fit import is_wrong, learn
 from skactive._run.strategy import Strategy
-from skactive._splitting.split import halvings
-from skactive._splitting.splitter import Splitter
+from skactive._splitting.split import Splitter, halvings
 from skactive._stages.final_fit import Conclusion
 from skactive._stages.settings import Settings
 from skactive._stages.stop import LARGEST_SHARE, RandomCheck, RandomSample

@@ -8,8 +8,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from skactive._learn.fit import Model, is_wrong, learn_consistent, predict
 from skactive._splitting.sampled import SampledSplitting, nearness_to_boundary
-from skactive._splitting.split import halvings
-from skactive._splitting.splitter import Splitter
+from skactive._splitting.split import Splitter, halvings
 from skactive._stages.chooser import draw_candidates
 from skactive._stages.plausible import Plausible
 from skactive._stages.settings import Settings

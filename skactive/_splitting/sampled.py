@@ -7,7 +7,7 @@ from scipy.special import ndtr, ndtri, softmax
 
 from skactive._learn.scores import certainty, lead, scaled
 from skactive._run.strategy import FittedStrategy
-from skactive._splitting.splitter import n_candidates
+from skactive._splitting.split import n_candidates
 from skactive._stages import chooser
 from skactive._stages.plausible import Plausible
 from skactive._stages.settings import Settings

@@ -139,49 +139,23 @@ class MultiLabelLearner(BaseActiveLearner):
         return super().fit(X, y, sample_id, prior=prior, **refused)
 
     def start(self, X: Any, y: Any = None, sample_id: Any = None, *, prior: Any = None) -> Run:
-        """Begin a run in which you fetch the tags yourself. The oracle is never asked.
+        """Begin a :class:`Run` in which you fetch the tags yourself. The oracle is never asked.
 
-        Parameters
-        ----------
-        X, y, sample_id, prior
-            As for ``fit`` with an oracle.
-
-        Returns
-        -------
-        run : Run
-            Its ``tell`` takes a collection of tags for each row, and ``add_class`` adds a tag.
-            Its ``unconfirmed`` is like ``unconfirmed_``, and ``correct`` confirms those rows.
+        The parameters are those of ``fit`` with an oracle. The run's ``tell`` takes a collection of
+        tags for each row, and ``add_class`` adds a tag. Its ``unconfirmed`` is like
+        ``unconfirmed_``, and ``correct`` confirms those rows.
         """
         return super().start(X, y, sample_id, prior=prior)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Predict the tags of each row.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame or list, with n_samples rows
-
-        Returns
-        -------
-        Y : ndarray of shape (n_samples, n_tags)
-            An indicator matrix whose columns follow ``classes_``.
-        """
+        """Predict the tags of the rows of X, as an indicator matrix that follows ``classes_``."""
         chances = self.predict_proba(X)
         if self._is_one_class:
             return self.classes_[chances.argmax(axis=1)]
         return (chances > self.threshold_).astype(int)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Predict the probability of each tag, calibrated on held-out answers.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame or list, with n_samples rows
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_tags)
-        """
+        """Predict the probability of each tag for each row of X, calibrated on held-out answers."""
         self._check_new_rows(X)
         chances = self.estimator_.predict_proba(X)
         if self._is_one_class:
@@ -190,16 +164,7 @@ class MultiLabelLearner(BaseActiveLearner):
         return chances
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Return each tag's log-odds, less those of ``threshold_``.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame or list, with n_samples rows
-
-        Returns
-        -------
-        scores : ndarray of shape (n_samples, n_tags)
-        """
+        """Return each tag's log-odds for each row of X, less those of ``threshold_``."""
         log_odds = logit(self.predict_proba(X).clip(1e-300, 1 - 1e-16))
         if self._is_one_class:
             return log_odds[:, 1] if len(self.classes_) == 2 else log_odds
@@ -210,14 +175,7 @@ class MultiLabelLearner(BaseActiveLearner):
     ) -> float:
         """Return the share of the labelled rows whose tags are all right, as scikit-learn does.
 
-        Parameters
-        ----------
-        X, y, sample_weight, sample_id
-            As for :meth:`SplittingIndexLearner.score`, with a ``y`` as in ``fit``.
-
-        Returns
-        -------
-        accuracy : float
+        The parameters are those of :meth:`SplittingIndexLearner.score`, with a ``y`` as in ``fit``.
         """
         features, X = inputs.read_rows(X)
         predicted = self.predict(features)

@@ -10,7 +10,7 @@ from skactive._input.inputs import read_classes
 from skactive._input.oracle import check_same_order
 from skactive._input.prior import read_scores
 from skactive._input.tags import as_matrix, is_collection, read_tags, tag_column, tags_in
-from skactive._tags.prior import TagPrior
+from skactive._tags.pool import TagPrior
 from skactive._utils.labels import Labels, check_declared, check_same_kind, read_labels
 from skactive._utils.rows import Rows, library, n_rows
 

@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 from support import blobs
 
 from skactive import SplittingIndexLearner
-from skactive._splitting.splitter import n_candidates
+from skactive._splitting.split import n_candidates
 from skactive._stages import chooser
 
 

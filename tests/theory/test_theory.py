@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner, theory
-from skactive._splitting.splitter import n_candidates
+from skactive._splitting.split import n_candidates
 from skactive.datasets import make_arcs, make_halfspace, make_threshold
 from skactive.hypotheses import IntervalClassifier, ThresholdClassifier
 
