@@ -90,7 +90,6 @@ class PoolRecord:
         self._trusted_run: int | None = None
         self.news: dict[int, None] = {}
         self.record = Record() if record is None else record
-        self.record.refresh()
         self._n_changes_seen = len(self.record.changes)
 
     def __getstate__(self) -> dict[str, Any]:
