@@ -1,7 +1,14 @@
 """Data, oracles and checks that the tests of both learners share."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+
+from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
+
+# For tests of code that the learners share, in place of the fixture that gives both.
+only_sampler = pytest.mark.parametrize("learner", [AgnosticSelectiveSampler], ids=["sampler"])
+only_splitting = pytest.mark.parametrize("learner", [SplittingIndexLearner], ids=["splitting"])
 
 
 def blobs(n=300, n_classes=2, gap=3.0, seed=0):

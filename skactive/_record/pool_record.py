@@ -167,7 +167,7 @@ class PoolRecord:
             for key in changed[:_MOST_SHOWN]
         )
         return (
-            f"{len(changed)} rows have other content than when their ids were answered:{shown}\n"
+            f"Answered ids have other content now, in {len(changed)} of the rows:{shown}\n"
             "If these are other rows, give each row an id of its own; a position or an index that "
             "counts from 0 is none. If they were edited or encoded anew, say what becomes of their "
             'answers, with LabelStore(..., on_changed_row="keep") or "ask". The steps of '

@@ -144,7 +144,7 @@ def test_no_new_certificate_rests_on_answers_to_rows_that_were_rewritten(store):
     asked, rewritten = verify(store).queried_indices[:20], X.copy()
     rewritten[asked] *= -1
     options = {"oracle": store, "max_error": 0.05, "sample_id": IDS}
-    with pytest.raises(ValueError, match="20 rows have other content"):
+    with pytest.raises(ValueError, match="other content now, in 20 of"):
         verify_labels(Y, X=rewritten, **options)
     store.remove(asked)
     assert verify_labels(Y, X=rewritten, **options).error_bound == 0.05

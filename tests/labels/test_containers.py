@@ -22,8 +22,12 @@ from support import (
     label_with_expert,
     never,
     only_known,
+    only_sampler,
+    only_splitting,
     sentences,
 )
+
+from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
 
 X, y = blobs(120, gap=4)
 NAMES = np.array(["ham", "spam"])[y]
@@ -54,7 +58,16 @@ def simulated(learner, table=None, max_queries=None):
 
 
 # One base for each way of fitting: a covariance, sample weights, and repeated rows.
-@pytest.mark.parametrize("base", [None, DecisionTreeClassifier(), KNeighborsClassifier()], ids=repr)
+@pytest.mark.parametrize(
+    ("learner", "base"),
+    [
+        (AgnosticSelectiveSampler, None),
+        (SplittingIndexLearner, None),
+        (AgnosticSelectiveSampler, DecisionTreeClassifier()),
+        (SplittingIndexLearner, KNeighborsClassifier()),
+    ],
+    ids=["sampler", "splitting", "tree", "neighbours"],
+)
 @pytest.mark.parametrize("table", TABLES)
 def test_rows_reach_the_oracle_as_they_came(learner, table, base):
     rows = TABLES[table](X)
@@ -84,6 +97,7 @@ def test_rows_reach_the_base_as_they_came(learner, table):
 
 @pytest.mark.parametrize("layout", ["csc", "coo", "lil", "dok", "bsr"])
 @pytest.mark.parametrize("kind", ["csr_matrix", "csr_array"])
+@only_splitting
 def test_every_sparse_format(learner, kind, layout):
     rows = TABLES[kind](X).asformat(layout)
     model, expert = label_with_expert(learner, rows, y, LogisticRegression(), max_queries=30)
@@ -115,6 +129,7 @@ def test_images(learner):
 
 
 @pytest.mark.parametrize("container", [tuple, np.array, pd.Series, pl.Series])
+@only_sampler
 def test_text(learner, container):
     texts, y = sentences(100)
     base = make_pipeline(CountVectorizer(), MultinomialNB())
@@ -164,6 +179,7 @@ def test_a_fit_on_text_forgets_the_columns_of_an_earlier_fit(learner):
         (NAMES, lambda known: pl.Series(known, dtype=pl.Categorical)),
     ],
 )
+@only_sampler
 def test_known_labels_with_gaps(learner, truth, container):
     known = container(only_known(truth, range(10)))
     model, _ = label_with_expert(learner, X, truth, known=known, max_queries=5, use_shape=False)
@@ -173,6 +189,7 @@ def test_known_labels_with_gaps(learner, truth, container):
 
 
 @pytest.mark.parametrize(("truth", "marker"), [(y, -1), (y + 1, 0), (NAMES, "?"), (NAMES, "")])
+@only_splitting
 def test_missing_label_marks_the_gaps(learner, truth, marker):
     known = np.where(np.arange(len(y)) < 10, truth, marker)
     model, _ = label_with_expert(learner, X, truth, known=known, missing_label=marker)

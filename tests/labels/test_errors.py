@@ -11,7 +11,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
-from support import Expert, blobs, label_with_expert, never, notes, only_known
+from support import Expert, blobs, label_with_expert, never, notes, only_known, only_splitting
 
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
 
@@ -206,6 +206,7 @@ def test_answers_of_another_kind_than_the_known_labels(learner):
 
 @pytest.mark.parametrize("labels", [y, np.zeros_like(y)], ids=["two classes", "one class"])
 @pytest.mark.parametrize("method", ["predict", "predict_proba", "decision_function"])
+@only_splitting
 def test_new_rows_with_other_columns(learner, labels, method):
     frame = pd.DataFrame(X, columns=["a", "b"])
     predict = getattr(learner(max_queries=10, random_state=0).fit(frame, labels), method)

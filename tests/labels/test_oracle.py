@@ -27,6 +27,8 @@ from support import (
     label_with_expert,
     never,
     notes,
+    only_sampler,
+    only_splitting,
 )
 
 from skactive import StopLabeling
@@ -79,6 +81,7 @@ class Quitter(Expert):
         lambda labels: pd.Series(labels, index=-1 - np.arange(len(labels))),
     ],
 )
+@only_splitting
 def test_answers_may_come_in_any_container(learner, wrap):
     model = fit(learner, lambda rows, sample_id: wrap(y[sample_id]), max_queries=30)
     assert_same_run(model, simulated(learner, 30))
@@ -122,6 +125,7 @@ def test_an_endless_answer_is_refused(learner):
 
 
 @pytest.mark.parametrize("container", [np.array, pd.DataFrame, np.ndarray.tolist])
+@only_splitting
 def test_an_oracle_may_edit_what_it_is_given(learner, container):
     def vandal(rows, sample_id):
         labels = y[sample_id]
@@ -151,6 +155,7 @@ def test_a_label_written_into_a_record_does_not_become_a_feature(learner):
 @pytest.mark.parametrize(
     ("marker", "missing_label"), [(None, None), (np.nan, None), (pd.NA, None), (-1, -1), ("?", "?")]
 )
+@only_sampler
 def test_a_skipped_row_counts_as_asked_and_is_not_asked_again(learner, marker, missing_label):
     answers = y.astype(object)
     answers[::3] = marker
@@ -255,6 +260,7 @@ def test_an_error_of_the_base_keeps_the_answers(learner):
     ],
     ids=["strings", "pandas", "polars", "mixed"],
 )
+@only_splitting
 def test_the_oracle_gets_the_matching_ids(learner, ids):
     seen = []
 
@@ -325,6 +331,7 @@ def test_clones_share_the_oracle(learner, form):
     ],
     ids=["by position", "by ids as strings", "by ids as floats"],
 )
+@only_sampler
 def test_a_sorted_series_is_aligned_by_its_index(learner, answer):
     model = fit(learner, lambda rows, sample_id: answer(sample_id), max_queries=30)
     assert_array_equal(model.transduction_[model.queried_indices_], y[model.queried_indices_])

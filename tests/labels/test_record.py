@@ -16,6 +16,7 @@ from skactive import SplittingIndexLearner
 from skactive._input.vetting import label_key
 from skactive._record import store_file
 from skactive._record.record import Author, Record
+from skactive._utils.fingerprints import fingerprints
 from skactive.oracles import LabelStore
 
 # Written by the last release with format 2, beside what it read back. Never edit them.
@@ -263,3 +264,12 @@ def test_each_person_has_a_note_of_their_own(path):
         record.set_note(1, text, name)
     notes = Record.open(path).notes[1]
     assert {name: it.details["text"] for name, it in notes.items()} == {"bo": "Spam?", "ann": "Yes"}
+
+
+@pytest.mark.parametrize("dtype", [float, np.float32, int, bool, object])
+def test_a_tables_rows_are_hashed_as_each_of_them_is_alone(dtype):
+    table = np.array([[0.0, -0.0, 3], [1, 2**60, -4], [5, 6, 7]]).astype(dtype)
+    for X in (table, table[::2], np.asfortranarray(table[::2])):
+        assert fingerprints(X) == fingerprints(list(X))
+    numbers = np.array([[1.5, -0.0, 3]])
+    assert fingerprints(numbers) == fingerprints(numbers.tolist()) == ["bae03f0b6cbd20ce"]

@@ -38,6 +38,8 @@ from support import (
     blobs,
     label_with_expert,
     never,
+    only_sampler,
+    only_splitting,
 )
 from xgboost import XGBClassifier
 
@@ -69,6 +71,7 @@ def with_params(base, **parameters):
     ids=["numbers", "pipeline", "search", "threshold"],
 )
 @pytest.mark.filterwarnings("ignore:The least populated class")
+@only_sampler
 def test_a_base_that_takes_only_codes(learner, base, classes):
     X, codes = blobs(150, len(classes), gap=6)
     y = np.asarray(classes)[codes]
@@ -221,6 +224,7 @@ def test_plausible_models_are_resampled_as_the_base_is():
     ids=lambda steps: ", ".join(type(step).__name__ for step in steps),
 )
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:Features .* are constant")
+@only_splitting
 def test_rare_categories_behind_other_steps(learner, steps):
     rng = np.random.default_rng(0)
     y = np.arange(600) % 2
@@ -261,6 +265,7 @@ PAIRWISE = SVC(kernel="linear", decision_function_shape="ovo")
     ids=["alone", "search", "other wrapper"],
 )
 @pytest.mark.filterwarnings("ignore:.*(declared|classes=)")
+@only_sampler
 def test_scores_of_pairs_are_not_read_as_scores_of_classes(learner, base, n_classes):
     X, y = blobs(80, n_classes, gap=8)
     model, _ = label_with_expert(learner, X, y, base, known=y, classes=range(-1, n_classes))
@@ -300,6 +305,7 @@ def test_a_frozen_classifier_is_refused_and_a_frozen_encoder_is_not(learner):
 
 
 @pytest.mark.parametrize("cv", [KFold(2, shuffle=True), ShuffleSplit(1, test_size=0.5)], ids=repr)
+@only_splitting
 def test_splitters_and_candidates_repeat_under_the_outer_seed(learner, cv):
     X, y = blobs(100, gap=1)
     grid = {"step": [DecisionTreeClassifier(splitter="random"), GaussianNB()]}
@@ -312,6 +318,7 @@ def test_splitters_and_candidates_repeat_under_the_outer_seed(learner, cv):
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class")
+@only_splitting
 def test_an_encoder_that_shuffles_repeats_under_the_outer_seed(learner):
     X, y = blobs(200, gap=2)
     base = make_pipeline(TargetEncoder(), LogisticRegression())

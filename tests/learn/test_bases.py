@@ -30,6 +30,8 @@ from support import (
     never,
     notes,
     only_known,
+    only_sampler,
+    only_splitting,
     sentences,
 )
 
@@ -47,6 +49,7 @@ def test_lightgbm(learner, n_classes):
         model.predict(frame[["b", "a"]])
 
 
+@only_splitting
 def test_lightgbm_set_up_for_several_classes(learner):
     X, y = blobs(150, n_classes=3, gap=6)
     base = LGBMClassifier(objective="multiclass", n_estimators=15, n_jobs=1, verbose=-1)
@@ -118,6 +121,7 @@ def test_a_scaler_that_works_in_place_does_not_alter_the_pool(learner):
     ],
     ids=["one-hot", "drop", "ordinal", "imputed", "union"],
 )
+@only_splitting
 def test_a_category_that_no_labelled_row_has(learner, encoder):
     X, y = blobs(150, gap=5)
     towns = [f"town {i}" if i % 7 == 0 else "capital" for i in range(len(X))]
@@ -130,6 +134,7 @@ def test_a_category_that_no_labelled_row_has(learner, encoder):
         model.predict(frame.assign(town="nowhere"))
 
 
+@only_sampler
 def test_a_strict_encoder_inside_another_estimator(learner):
     y = np.arange(300) % 2
     X = np.column_stack([y, np.arange(300) // 3])

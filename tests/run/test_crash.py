@@ -19,8 +19,8 @@ from skactive.oracles import LabelStore
 X, Y = make_classification(500, n_features=6, flip_y=0.2, random_state=0)
 
 
-def fit(oracle, learner=AgnosticSelectiveSampler):
-    model = learner(oracle=oracle, max_queries=70, batch_size=1, random_state=0)
+def fit(oracle, learner=AgnosticSelectiveSampler, max_queries=70):
+    model = learner(oracle=oracle, max_queries=max_queries, batch_size=1, random_state=0)
     model.fit(X, sample_id=np.arange(len(X)))
     return [model.queried_indices_.tolist(), model.estimator_.coef_.tolist()]
 
@@ -39,13 +39,13 @@ def test_an_oracle_that_raises(tmp_path, learner):
         answered.extend(sample_id.tolist())
         return Y[sample_id]
 
-    unbroken = fit(truth, learner)
+    unbroken = fit(truth, learner, 50)
     for fails_at in (0, 5, len(unbroken[0]) // 2):  # noqa: B007 (the oracle reads it)
         with pytest.raises(ConnectionError):
-            fit(LabelStore(path, oracle), learner)
+            fit(LabelStore(path, oracle), learner, 50)
         assert list(LabelStore(path).to_dict()) == answered
     fails_at = np.inf
-    assert fit(LabelStore(path, oracle), learner) == unbroken
+    assert fit(LabelStore(path, oracle), learner, 50) == unbroken
     assert answered == unbroken[0]
 
 

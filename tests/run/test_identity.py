@@ -25,7 +25,7 @@ from skactive.pipeline import make_pipeline
 
 X, OTHER = blobs(200)[0], blobs(200, seed=1)[0]
 IDS = np.arange(len(X))
-CHANGED = "rows have other content than when their ids were answered"
+CHANGED = "ids have other content now"
 
 
 def quick(oracle, **parameters):
@@ -101,7 +101,7 @@ def test_a_search_stops_if_only_some_candidates_keep_the_index():
 def test_other_rows_under_answered_ids_are_refused_before_a_question(store, use):
     model = quick(store).fit(X, sample_id=IDS)
     before, store.oracle = store.history(), never
-    with pytest.raises(ValueError, match=rf"{CHANGED}:\n  id \d+, answered ., is now \["):
+    with pytest.raises(ValueError, match=rf"{CHANGED}.*:\n  id \d+, answered ., is now \["):
         use(model)
     assert store.history() == before
 
@@ -119,7 +119,7 @@ def test_the_user_says_what_becomes_of_an_edited_rows_answer(store, choice, n_ed
     edited = quick(store).fit(X, sample_id=IDS).queried_indices_[:n_edited]
     rows = X.copy()
     rows[edited] *= -1
-    with pytest.raises(ValueError, match=f"{n_edited} {CHANGED}"):
+    with pytest.raises(ValueError, match=f"{CHANGED}, in {n_edited} of"):
         quick(store).fit(rows, sample_id=IDS)
     quick(LabelStore(store.path, by_sign, on_changed_row=choice)).fit(rows, sample_id=IDS)
     answered_for = X if choice == "keep" else rows

@@ -14,7 +14,16 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.preprocessing import StandardScaler
-from support import answer_all, assert_coherent, assert_same_run, blobs, notes, only_known
+from support import (
+    answer_all,
+    assert_coherent,
+    assert_same_run,
+    blobs,
+    notes,
+    only_known,
+    only_sampler,
+    only_splitting,
+)
 
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner, StopLabeling
 from skactive.hypotheses import IntervalClassifier
@@ -93,15 +102,17 @@ def test_every_answer_is_learnt_before_the_first_question(sit_quickly, store, ch
     assert_coherent(model, X[ids])
 
 
-@pytest.mark.parametrize("seed", [0, None])
-def test_many_sittings_end_as_one_does(learner, sit, store, tmp_path, seed):
+@pytest.mark.parametrize(
+    "given", [{"random_state": 0}, {"random_state": None, "use_shape": False}], ids=["seed", "none"]
+)
+def test_many_sittings_end_as_one_does(learner, sit, store, tmp_path, given):
     whole = LabelStore(shutil.copy(store.path, tmp_path / "whole.db"), Person())
-    unbroken = learner(oracle=whole, random_state=seed).fit(X[IDS], sample_id=IDS)
-    asked = [each for n in (7, 20, 13) for each in sit(n, random_state=seed)[1]]
-    model, last = sit(random_state=seed)
+    unbroken = learner(oracle=whole, **given).fit(X[IDS], sample_id=IDS)
+    asked = [each for n in (7, 20, 13) for each in sit(n, **given)[1]]
+    model, last = sit(**given)
     assert asked + last == whole.oracle.asked
     assert_same_run(model, unbroken)
-    assert sit(random_state=seed)[1] == []
+    assert sit(**given)[1] == []
 
 
 def test_a_crash_after_a_change_changes_nothing_either(learner, sit, store, tmp_path):
@@ -116,10 +127,10 @@ def test_a_crash_after_a_change_changes_nothing_either(learner, sit, store, tmp_
 
 
 @pytest.mark.parametrize("change", ["nothing", "reversed", "seed"])
-def test_a_finished_job_stays_finished_after_a_correction(sit, store, change):
-    first, asked = sit()
+def test_a_finished_job_stays_finished_after_a_correction(sit_quickly, store, change):
+    first, asked = sit_quickly()
     store.update({asked[2]: 1 - y[asked[2]]})
-    model, again = sit(**CHANGES[change])
+    model, again = sit_quickly(**CHANGES[change])
     assert again == []
     assert model.termination_condition_ == first.termination_condition_
     assert_uses_the_store(model, store, CHANGES[change].get("ids", IDS))
@@ -139,6 +150,7 @@ def test_new_rows_or_settings_reopen_a_finished_job(sit_quickly):
 
 
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+@only_sampler
 def test_the_budget_is_for_all_sittings(sit_quickly, store, change):
     sit_quickly(25, max_queries=40)
     model, _ = sit_quickly(max_queries=40, **change)
@@ -255,6 +267,7 @@ def test_without_resuming_the_store_is_only_a_cache(learner, sit):
     assert_same_run(model, learner(max_queries=40, random_state=0).fit(X[IDS], y[IDS]))
 
 
+@only_splitting
 def test_candidates_do_not_depend_on_their_order_and_the_refit_uses_all(learner, tmp_path):
     def search(budgets, name):
         store = LabelStore(tmp_path / name, Person())
@@ -304,6 +317,7 @@ NAMES = np.array(["ham", "spam"], dtype=object)
         (np.array([0, 1], dtype=object), "1", "means 1"),
     ],
 )
+@only_splitting
 def test_one_slip_is_named_and_blocks_nothing(
     learner, sit_quickly, store, names, slip, advice, is_declared
 ):

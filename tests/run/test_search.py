@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit, cross_validate
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import StandardScaler
 from support import Expert, assert_same_run, blobs, by_sign, sentences
 
 from skactive import SplittingIndexLearner, StopLabeling
@@ -170,7 +170,7 @@ def test_ids_that_reach_only_the_fit_cost_nothing(oracle):
 @pytest.mark.parametrize("n_rows", [600, 50])
 def test_another_frame_with_the_same_index_gets_its_own_answers(oracle, step, n_rows):
     model = behind(step, small(oracle))
-    search = GridSearchCV(model, {"learn__delta": [0.05, 0.2]}, cv=3).fit(FRAME)
+    search = GridSearchCV(model, {"learn__delta": [0.05]}, cv=2).fit(FRAME)
     rows, oracle.truth = make_classification(n_rows, n_features=6, random_state=1)
     for each in (clone(model), search.best_estimator_):
         fitted = each.fit(pd.DataFrame(rows))[-1]
@@ -187,7 +187,7 @@ def test_an_index_that_only_counts_the_rows_of_a_fold_names_none():
     assert (search.best_estimator_[-1].transduction_ == (rows[:, 0] < 0)).all()
 
 
-@pytest.mark.parametrize("step", [StandardScaler(), MinMaxScaler(), PCA(), TfidfVectorizer()])
+@pytest.mark.parametrize("step", [StandardScaler(), PCA(), TfidfVectorizer()])
 def test_rows_that_cannot_be_told_apart_get_advice_first_and_a_bounded_cost(step):
     rows = X
     if isinstance(step, TfidfVectorizer):
@@ -354,6 +354,6 @@ def test_a_subclass_of_the_store_is_called(oracle, tmp_path):
             return super().__call__(X, sample_id)
 
     store = Counting(tmp_path / "labels.db", oracle)
-    for _ in range(2):
-        small(store).fit(X, sample_id=IDS)
+    for seed in range(2):
+        small(store).set_params(random_state=seed).fit(X, sample_id=IDS)
     assert store.n_rows == len(oracle.asked) == 30

@@ -1,9 +1,6 @@
 """What may be spent: a store's ceiling, scores, rows that are out, and an oracle of one class."""
 
-import os
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -17,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from support import Expert, answer_all, blobs, by_sign, never, notes, only_known
 
 from skactive import SplittingIndexLearner, StopLabeling
+from skactive._search.folder import Folder
 from skactive.audit import certify_labels, evaluate
 from skactive.model_selection import label_cost_scorer
 from skactive.oracles import LabelStore
@@ -200,17 +198,12 @@ def test_sample_weight_is_refused_with_its_reason(learner):
         learner(oracle=never).fit(X, sample_weight=np.ones(len(X)))
 
 
-KILLED = """
-import os
-from skactive._search.folder import Folder
-folder = Folder()
-os._exit(1)
-"""
-
-
 def test_a_search_clears_what_a_killed_one_has_left(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    subprocess.run([sys.executable, "-c", KILLED], env=os.environ | {"TMPDIR": str(tmp_path)})
+    # A kill leaves the folder with its files, and unlocked, as this copy is.
+    folder = Folder()
+    shutil.copytree(folder._path, f"{folder._path}-killed")
+    del folder
     (left,) = tmp_path.iterdir()
     searches = [GridSearchCV(quick(by_sign, max_queries=5), {}, cv=2).fit(X) for _ in range(2)]
     assert not left.exists()
