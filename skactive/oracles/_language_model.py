@@ -1,22 +1,34 @@
 """An oracle that asks a language model."""
 
 import asyncio
+import os
 import re
 import warnings
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
+from urllib.parse import urlsplit
 
-from skactive._input.oracle import wait_for
+from skactive._input.oracle import StopLabeling, wait_for
 from skactive._record.request import BuiltInOracle, Request
 from skactive._utils.parameters import check_integer
 from skactive.oracles._display import call_display, read_choices, rows_with_ids
 from skactive.oracles._language_model_prompt import Prompt, as_json
-from skactive.oracles._language_model_server import RefusedRow, Server
 
 _MOST_SKIPS_IN_A_ROW = 50
 # After an error or Ctrl-C, the replies on their way are awaited this long: they are paid for.
 _GRACE_SECONDS = 5
+# The client retries a request this often, waiting as the server asks or else for about 7 s in all.
+_CLIENT_RETRIES = 4
+# A request is given up once that has failed this often while no other request was answered.
+_MOST_FAILURES = 4
+_TIMEOUT_SECONDS = 120
+# The statuses with which a server may answer a row that is too long, or that its filter blocks.
+_ABOUT_THE_ROW = (400, 413, 422, 500)
+# A token has at least one byte. This allows for the markers that a server puts around a message.
+_TOKENS_AROUND_A_MESSAGE = 50
 
 
 class LanguageModelOracle(BuiltInOracle):
@@ -75,6 +87,9 @@ class LanguageModelOracle(BuiltInOracle):
         api_key_env: str = "OPENAI_API_KEY",
         options: Mapping[str, Any] | None = None,
     ) -> None:
+        if find_spec("openai") is None:
+            message = 'LanguageModelOracle needs an extra: pip install "skactive[llm]"'
+            raise ModuleNotFoundError(message, name="openai")
         if not (isinstance(model, str) and model.strip()):
             raise ValueError(f"model must be the model's name on the server; got {model!r}.")
         # Without an address, the client would fall back on OPENAI_BASE_URL or on OpenAI's own.
@@ -91,8 +106,16 @@ class LanguageModelOracle(BuiltInOracle):
         self.max_tokens, self.max_concurrent = max_tokens, max_concurrent
         descriptions = {label: described.get(label) for label in self.classes}
         self._prompt = Prompt(descriptions, guidelines, examples)
-        self._server = Server(model, base_url, api_key_env, options or {})
-        self._labeler, self.usage, self._n_skips_in_a_row = model, self._server.usage, 0
+        # Neither a connection nor the key is kept, so that the oracle can be pickled.
+        self._labeler, self._base_url, self._api_key_env = model, base_url, api_key_env
+        limit = (
+            "max_completion_tokens" if "max_completion_tokens" in (options or {}) else "max_tokens"
+        )
+        self._options = {"temperature": 0, limit: 1000, **(options or {})}
+        self._longest_reply = self._options[limit]
+        check_integer(self._longest_reply, f"The option {limit}", least=1)
+        self.usage: Counter[str] = Counter()
+        self._tokens_under_way = self._n_skips_in_a_row = 0
 
     def _answer(self, request: Request) -> None:
         has_tags = self.tags if request.has_tags is None else request.has_tags
@@ -108,7 +131,7 @@ class LanguageModelOracle(BuiltInOracle):
                 offset = next(iter(waiting))
                 await self._ask(client, request.only([offset]), waiting.pop(offset))
 
-        async with self._server.client() as client:
+        async with self._client() as client:
             workers = [asyncio.create_task(work()) for _ in range(self.max_concurrent)]
             try:
                 await asyncio.wait(workers, return_when=asyncio.FIRST_EXCEPTION)
@@ -125,15 +148,25 @@ class LanguageModelOracle(BuiltInOracle):
     async def _ask(self, client: Any, request: Request, row: str) -> None:
         """Ask about the request's one row, and record the answer."""
         has_tags, label = bool(request.has_tags), None
-        try:
-            for is_retry in (False, True):
-                messages = self._prompt.messages(row, has_tags, is_retry)
-                reply = await self._server.reply(client, messages, self.max_tokens)
-                if (label := self._prompt.read(reply, has_tags)) is not None:
-                    break
-        except RefusedRow as refusal:
-            reply = str(refusal)
-            warnings.warn(f"A row was skipped, since the server refuses it: {reply}", stacklevel=1)
+        for is_retry in (False, True):
+            messages = self._prompt.messages(row, has_tags, is_retry)
+            reply, status = await self._keep_trying(client, messages)
+            if status != 200:
+                # A failure is the row's own only if an empty row gets a reply.
+                empty = [*messages[:-1], {"role": "user", "content": '""'}]
+                if (
+                    status not in _ABOUT_THE_ROW
+                    or (await self._keep_trying(client, empty))[1] != 200
+                ):
+                    raise ConnectionError(
+                        f"{self._base_url} gives no answer for {self._labeler}. {reply}"
+                    )
+                warnings.warn(
+                    f"A row was skipped, since the server refuses it: {reply}", stacklevel=1
+                )
+                break
+            if (label := self._prompt.read(reply, has_tags)) is not None:
+                break
         request.keep([label])
         self._n_skips_in_a_row = self._n_skips_in_a_row + 1 if label is None else 0
         if self._n_skips_in_a_row == _MOST_SKIPS_IN_A_ROW:
@@ -143,6 +176,94 @@ class LanguageModelOracle(BuiltInOracle):
                 f"job was ended. The last reply was {reply[:200]!r}."
             )
 
+    async def _keep_trying(self, client: Any, messages: list) -> tuple[str, int]:
+        """Return the reply and 200, or the reason for the last failure and its status, if any."""
+        import openai
+
+        n_failures = 0
+        while True:
+            n_calls, options = self.usage["calls"], self._options
+            try:
+                return self._without_key(await self._send(client, messages)), 200
+            except openai.APIStatusError as error:
+                status, refused = error.status_code, error.param
+                reason = self._without_key(f"Status {status}: {error.body}")
+                is_final = status < 500 and status not in (408, 409, 429)
+            except (openai.APIError, ValueError) as error:
+                status, refused = 0, None
+                reason = self._without_key(f"{error} {error.__cause__ or ''}")
+                # A server that has never answered probably has another address.
+                is_final = isinstance(error, openai.APIConnectionError) and not n_calls
+            # OpenAI's reasoning models take no temperature, and have another name for the limit.
+            if refused in ("temperature", "max_tokens") and refused in options:
+                self._options = {name: it for name, it in self._options.items() if name != refused}
+                if refused == "max_tokens":
+                    self._options["max_completion_tokens"] = self._longest_reply
+                continue
+            n_failures += self.usage["calls"] == n_calls
+            if is_final or n_failures == _MOST_FAILURES:
+                return reason.strip()[:500], status
+
+    async def _send(self, client: Any, messages: list[dict]) -> str:
+        most_input = sum(len(it["content"].encode()) + _TOKENS_AROUND_A_MESSAGE for it in messages)
+        most = most_input + self._longest_reply
+        while (cap := self.max_tokens) is not None:
+            n_used = self.usage["input_tokens"] + self.usage["output_tokens"]
+            if n_used + self._tokens_under_way + most <= cap:
+                break
+            if not self._tokens_under_way:
+                raise StopLabeling(
+                    f"{n_used:,} tokens are used, and the next request could take {most:,} more, "
+                    f"which would exceed the cap of {cap:,}."
+                )
+            await asyncio.sleep(0.02)
+        self._tokens_under_way += most
+        try:
+            response = await client.chat.completions.create(
+                model=self._labeler, messages=messages, extra_body=self._options
+            )
+        finally:
+            self._tokens_under_way -= most
+        choice = (getattr(response, "choices", None) or [None])[0]
+        if getattr(choice, "message", None) is None:
+            raise ValueError(f"Its response is no chat completion: {response}")
+        text = str(choice.message.content or "")
+        self.usage.update(
+            calls=1,
+            input_tokens=getattr(response.usage, "prompt_tokens", None) or most_input,
+            output_tokens=getattr(response.usage, "completion_tokens", None) or len(text.encode()),
+        )
+        if choice.finish_reason == "length" and not text.strip():
+            raise ConnectionError(
+                f"{self._labeler} used all the tokens of a reply for thinking. Allow it more, with "
+                'options={"max_tokens": 8000} or the command\'s --option max_tokens 8000.'
+            )
+        return text
+
+    def _client(self) -> Any:
+        import openai
+
+        if not (self._key().isascii() and self._key().isprintable()):
+            raise ValueError("The key in the environment has a character that no key can have.")
+        # A redirect, or a proxy for a local server, would take rows to an address of its own.
+        is_local = urlsplit(self._base_url).hostname in ("localhost", "127.0.0.1", "::1")
+        return openai.AsyncOpenAI(
+            base_url=self._base_url,
+            api_key=self._key() or "none",  # the client refuses an empty one
+            max_retries=_CLIENT_RETRIES,
+            timeout=openai.Timeout(_TIMEOUT_SECONDS, connect=5),
+            http_client=openai.DefaultAsyncHttpxClient(
+                follow_redirects=False, trust_env=not is_local
+            ),
+        )
+
+    def _key(self) -> str:
+        return os.environ.get(self._api_key_env, "").strip()
+
+    def _without_key(self, text: str) -> str:
+        """Hide the key, which a server may quote. A short one is a placeholder, or a plain word."""
+        return text.replace(self._key(), "[key]") if len(self._key()) >= 8 else text
+
     def __repr__(self) -> str:
-        url = self._server.base_url
+        url = self._base_url
         return f"LanguageModelOracle({self._labeler!r}, {self.classes!r}, base_url={url!r})"

@@ -38,22 +38,6 @@ class PanelOracle(BuiltInOracle):
     tolerance : float in [0, 1], default=0.02
         A row is settled once hearing everyone else is expected to add less than this to the
         chance that its label is right. With 0, everyone is asked about every row.
-
-    Examples
-    --------
-    >>> from skactive.oracles import PanelOracle
-    >>> def careful(rows):
-    ...     return [row % 3 for row in rows]
-    >>> def hasty(rows):
-    ...     return [row % 3 if row % 4 else (row + 1) % 3 for row in rows]
-    >>> panel = PanelOracle({"cy": hasty, "ann": careful, "bo": careful})
-    >>> panel(list(range(200))) == careful(range(200))
-    True
-    >>> report = panel.report()
-    >>> min(report.reliability, key=report.reliability.get)
-    'cy'
-    >>> sum(report.n_answers.values()) < 2.5 * 200
-    True
     """
 
     def __init__(self, members: Mapping[str, Callable], *, tolerance: float = 0.02) -> None:
@@ -72,11 +56,15 @@ class PanelOracle(BuiltInOracle):
 
     def _answer(self, request: Request) -> None:
         self._check_request(request)
-        if request.record.is_store:
-            record, keys, ballots = request.record, request.keys, _stored_ballots(request.record)
+        record, keys = request.record, request.keys
+        if record.is_store:
+            ballots = _stored_ballots(record)
         else:
             # With a record for each batch, a console's undo cannot reach verdicts that are final.
-            record, keys, ballots = Record(), self._keys_in_memory(request), dict(self._ballots)
+            record, ballots, ids = Record(), dict(self._ballots), request.ids
+            unnamed = [f"#{self._n_unnamed + offset}" for offset in range(len(keys))]
+            self._n_unnamed += len(keys) if ids is None else 0
+            keys = unnamed if ids is None else ids.tolist()
         voting = _Voting(self, replace(request, record=record, keys=keys, is_vote=True), ballots)
         try:
             voting.settle_all()
@@ -87,17 +75,10 @@ class PanelOracle(BuiltInOracle):
             settled = [offset for offset, key in enumerate(keys) if key in verdicts]
             request.only(settled).by(_PANEL).keep([verdicts[keys[offset]] for offset in settled])
 
-    def _keys_in_memory(self, request: Request) -> list:
-        if request.ids is not None:
-            return request.ids.tolist()
-        first, self._n_unnamed = self._n_unnamed, self._n_unnamed + len(request.keys)
-        return [f"#{number}" for number in range(first, self._n_unnamed)]
-
     def _check_request(self, request: Request) -> None:
-        rows = request.rows
         for name, oracle in self.members.items():
             taker = getattr(oracle, "display", oracle) if is_built_in(oracle) else oracle
-            check_sample_id(request.ids, rows, taker, "fit")
+            check_sample_id(request.ids, request.rows, taker, "fit")
             if isinstance(oracle, LabelStore) and oracle.path == request.record.path:
                 raise ValueError(
                     f"The member {name!r} is a store on the panel's own file. Pass the oracle "
@@ -116,10 +97,7 @@ class PanelOracle(BuiltInOracle):
     def report(self, store: LabelStore | None = None) -> PanelReport:
         """Judge the members and the rows by all the answers so far. Nobody is asked.
 
-        Parameters
-        ----------
-        store : LabelStore, default=None
-            The store that the panel works inside, if any.
+        If the panel works inside a :class:`LabelStore`, pass that as ``store``.
 
         Returns
         -------
@@ -140,9 +118,8 @@ class PanelOracle(BuiltInOracle):
         ballots = dict(self._ballots) if store is None else _stored_ballots(store._record)
         if not ballots:
             raise ValueError(
-                "The panel holds no answers. If it works inside a LabelStore, call report(store)."
-                if store is None
-                else f"The store {store.path} holds no answers from a panel's members."
+                "There are no answers from the panel's members here. If it works inside a "
+                "LabelStore, call report(store) with that store."
             )
         return self._aggregator(ballots, len(ballots)).report(list(ballots))
 
@@ -265,8 +242,4 @@ def _check_members(members: Any) -> None:
             raise ValueError(f"A member's name must be a string that is not blank; got {name!r}.")
         if not callable(oracle):
             raise TypeError(f"The member {name!r} must be callable; got {type(oracle).__name__}.")
-        try:
-            check_oracle(oracle)
-        except TypeError as error:
-            error.add_note(f"This is the panel's member {name!r}.")
-            raise
+        check_oracle(oracle)

@@ -208,12 +208,8 @@ class LabelStore(Store):
     def update(self, labels: Mapping, *, labeler: str | None = None) -> None:
         """Correct or add answers: all of them or, on an error, none. They count as a person's.
 
-        Parameters
-        ----------
-        labels : dict or pandas Series
-            The label of each id, or its collection of tags. None records a skip.
-        labeler : str, default=None
-            Who says so, if not the store's own ``labeler``.
+        ``labels`` is a dict or a Series with each id's label or tags, and None for a skip. Here and
+        in the other edits, ``labeler`` is who says so, if not the store's own ``labeler``.
         """
         if not hasattr(labels, "items"):
             raise TypeError(f"labels must map ids to labels; got {type(labels).__name__}.")
@@ -231,14 +227,8 @@ class LabelStore(Store):
     def remove(self, sample_id: Any, *, labeler: str | None = None) -> None:
         """Withdraw answers or skips, so that the oracle is asked for those ids again.
 
-        A row that a run has handed out is called back.
-
-        Parameters
-        ----------
-        sample_id : int, str or array-like of them
-            If one of them has no answer, ``KeyError`` is raised and nothing is removed.
-        labeler : str, default=None
-            Who withdraws them, if not the store's own ``labeler``.
+        It takes one id or several. A row that is handed out is called back. If any other has no
+        answer, ``KeyError`` is raised and nothing is removed.
         """
         ids = read_ids([sample_id] if np.isscalar(sample_id) else sample_id)
         self._record.withdraw(ids, self._editor(labeler))
@@ -246,14 +236,7 @@ class LabelStore(Store):
     def rename(self, old: Any, new: Any, *, labeler: str | None = None) -> None:
         """Rename a class in all answers, votes and certificates, or merge it into another.
 
-        Parameters
-        ----------
-        old : int or str
-            If the store has no such class, ``KeyError`` is raised.
-        new : int or str
-            If this is a class already, the two are merged.
-        labeler : str, default=None
-            Who says so, if not the store's own ``labeler``.
+        If the store has no class ``old``, ``KeyError`` is raised.
         """
         old, new = read_label(old, "given as old"), read_label(new, "given as new")
         if new is None or isinstance(new, str) != isinstance(old, str):

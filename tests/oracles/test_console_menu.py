@@ -20,7 +20,6 @@ MANY = sorted(f"{thing}_{state}" for thing in THINGS.split() for state in STATES
 
 @pytest.fixture
 def type_in(monkeypatch):
-    monkeypatch.setenv("COLUMNS", "80")
     return lambda *lines: monkeypatch.setattr(sys, "stdin", io.StringIO("\n".join(lines) + "\n"))
 
 

@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from support import sentences
 
 from skactive import MultiLabelLearner, SplittingIndexLearner, StopLabeling, pipeline
-from skactive.oracles import LabelStore, LanguageModelOracle, PanelOracle, _language_model_server
+from skactive.oracles import LabelStore, LanguageModelOracle, PanelOracle, _language_model
 from skactive.oracles._language_model_prompt import Prompt
 
 CLASSES = ["ham", "spam"]
@@ -207,7 +207,7 @@ def test_a_panel_keeps_the_votes_of_a_model_that_then_fails(tmp_path):
 
 
 def test_a_server_that_drops_every_connection_is_named(monkeypatch):
-    monkeypatch.setattr(_language_model_server, "_CLIENT_RETRIES", 0)
+    monkeypatch.setattr(_language_model, "_CLIENT_RETRIES", 0)
     with chat_server(lambda row: Raw(None)) as server:
         with pytest.raises(ConnectionError, match=f"{server.url} gives no answer.*disconnected"):
             oracle_for(server)(ROWS[:1])
