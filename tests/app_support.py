@@ -13,8 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 from support import sentences
 
-from skactive._page.routes import make_app
-from skactive._page.server import Server
+from skactive._page.server import Server, make_app
 from skactive._record import store_file
 from skactive.app import main
 from skactive.app._commands.command import _parser

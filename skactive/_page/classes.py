@@ -61,10 +61,7 @@ def _edit(job: Job, labeler: str, label: str, to: str, text: str, words: str | N
     old = new = label_named(job, label)
     keywords = [" ".join(each.split()) for each in re.split("[,\n\u3001\uff0c]", words or "")]
     keywords = [each for each in dict.fromkeys(keywords) if folded(each).strip()]
-    before = label, record.classes.get(old, ""), record.keywords.get(old, [])
-    if (to, description, keywords) == before:
-        return {"said": "Nothing was changed"}
-    if description != before[1]:
+    if description != record.classes.get(old, ""):
         record.describe_classes({old: description}, labeler)
     record.set_keywords(old, keywords, labeler)
     if to != label:
@@ -87,9 +84,8 @@ def _remove(job: Job, labeler: str, label: str) -> dict[str, str]:
 
 
 def _set_guidelines(job: Job, labeler: str, text: str) -> dict[str, str]:
-    is_new = text.strip() != job.record.guidelines
     job.record.set_guidelines(text.strip(), labeler)
-    return {"said": "Guidelines saved" if is_new else "Nothing was changed"}
+    return {"said": "Guidelines saved"}
 
 
 def _rename(job: Job, old: Any, new: Any, labeler: str) -> None:

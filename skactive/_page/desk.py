@@ -101,10 +101,6 @@ class Desk:
             taken = self._held().union(self.record.out) | self.record.postponed.keys()
             return sum(not self.record.answer_for(each) for each in self._queue.keys() - taken)
 
-    def n_lacking_second(self) -> int:
-        with self.changed:
-            return sum(opinions.lacks_second(self.record, each) for each in self._overlapping)
-
     def people(self) -> list[str]:
         with self.changed:
             return sorted({person.name for person in self._live_holds()})
@@ -237,14 +233,12 @@ class Desk:
 
     def _note_changes(self) -> None:
         """Follow the record, whoever wrote to it."""
-        for row_id in self.record.changes[self._n_changes_seen :]:
-            if self.record.answer_for(row_id):
-                self._queue.pop(row_id, None)
-                if row_id in self.job.ids and opinions.is_drawn(
-                    self.record, self.job.overlap, row_id
-                ):
-                    self._overlapping[row_id] = None
-        self._n_changes_seen = len(self.record.changes)
+        job, record = self.job, self.record
+        for row_id in filter(record.answer_for, record.changes[self._n_changes_seen :]):
+            self._queue.pop(row_id, None)
+            if row_id in job.ids and opinions.is_drawn(record, job.overlap, row_id):
+                self._overlapping[row_id] = None
+        self._n_changes_seen = len(record.changes)
         self.wake()
 
     def _may_keep(self, hold: Hold) -> bool:

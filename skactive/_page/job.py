@@ -28,27 +28,13 @@ class Person(NamedTuple):
 
 
 class Job(ABC):
-    """The rows that are being labelled, and the goal of that work. Rows go by their ids.
-
-    Attributes
-    ----------
-    record : Record
-        Where answers, classes and notes are kept.
-    ids : collection
-        The rows that the job can show.
-    given_classes : list
-        The classes that the user listed, which come first and in this order.
-    overlap : float
-        The share of the rows that go to a second person.
-    has_tags : bool
-        Whether an answer is a tuple of any number of the classes.
-    """
+    """The rows that are being labelled, and the goal of that work. Rows go by their ids."""
 
     record: Record
-    ids: Collection
-    given_classes: list
-    overlap = 0.0
-    has_tags = False
+    ids: Collection  # the rows that the job can show
+    given_classes: list  # those that the user listed, which come first and in this order
+    overlap = 0.0  # the share of the rows that go to a second person
+    has_tags = False  # whether an answer is a tuple of any number of the classes
     can_add_classes = True
     can_rename_classes = True
 

@@ -8,15 +8,9 @@ from collections import Counter
 from hashlib import blake2b
 from typing import Any
 
-import numpy as np
-
 from skactive._page.job import Job
 from skactive._record.record import Record
 from skactive._record.steps import same_person
-from skactive._utils.dawid_skene import Reliabilities, infer_classes
-
-# With fewer, the panel's model mostly repeats its prior.
-_FEWEST_FOR_MODEL = 20
 
 
 def is_drawn(record: Record, overlap: float, row_id: Any) -> bool:
@@ -80,10 +74,10 @@ def ballots(job: Job) -> dict[Any, dict[str, Any]]:
     }
 
 
-def agreement(ballots: dict[Any, dict[str, Any]]) -> tuple[list[str], dict[str, list], dict]:
-    """Return sentences on the agreement, a table of the people, and each row's likeliest label."""
+def agreement(ballots: dict[Any, dict[str, Any]]) -> tuple[list[str], dict[str, list]]:
+    """Return sentences on the agreement, and a table of the people."""
     if not ballots:
-        return ["No row has a second opinion yet."], {"headings": [], "rows": []}, {}
+        return ["No row has a second opinion yet."], {"headings": [], "rows": []}
     agreed = {each for each, said in ballots.items() if len(set(said.values())) == 1}
     share = len(agreed) / len(ballots)
     summary = [f"People agreed on {len(agreed):,} of {len(ballots):,} rows ({share:.0%})."]
@@ -93,28 +87,8 @@ def agreement(ballots: dict[Any, dict[str, Any]]) -> tuple[list[str], dict[str, 
         kappa = (share - by_chance) / (1 - by_chance)
         summary.append(f"By chance they would on {by_chance:.0%}, so kappa is {kappa:.2f}.")
 
-    names = sorted({name for said in ballots.values() for name in said})
-    headings, rows = ["Person", "Rows shared", "Agreed"], []
-    for name in names:
+    rows = []
+    for name in sorted({name for said in ballots.values() for name in said}):
         shared = {each for each, said in ballots.items() if name in said}
         rows.append([name, f"{len(shared):,}", f"{len(shared & agreed) / len(shared):.0%}"])
-    likeliest: dict = {}
-    # Between two people, nothing tells who is the one that errs.
-    if len(names) > 2 and len(counts) > 1 and len(ballots) >= _FEWEST_FOR_MODEL:
-        accuracies, likeliest = _panel(ballots, names, list(counts))
-        headings.append("Estimated to be right")
-        rows = [[*row, f"{each:.0%}"] for row, each in zip(rows, accuracies, strict=True)]
-    return summary, {"headings": headings, "rows": rows}, likeliest
-
-
-def _panel(ballots: dict, names: list[str], classes: list) -> tuple[np.ndarray, dict]:
-    """Fit the panel's model. Return each person's accuracy, and each row's likeliest label."""
-    codes = {label: code for code, label in enumerate(classes)}
-    votes = np.array(
-        [[codes.get(said.get(name), -1) for name in names] for said in ballots.values()]
-    )
-    posterior = infer_classes(votes, len(classes))
-    likeliest = dict(
-        zip(ballots, (classes[code] for code in posterior.argmax(axis=1)), strict=True)
-    )
-    return Reliabilities.of(votes, posterior).accuracy(), likeliest
+    return summary, {"headings": ["Person", "Rows shared", "Agreed"], "rows": rows}

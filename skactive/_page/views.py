@@ -7,7 +7,7 @@ from typing import Any
 
 from skactive._page import classes, opinions
 from skactive._page.desk import Desk, Hold
-from skactive._page.job import Person, message_card
+from skactive._page.job import Person, Refusal, message_card
 from skactive._page.search import Query, folded, highlighted
 from skactive._record.state import classes_of, id_kind
 from skactive._record.steps import same_person
@@ -45,7 +45,11 @@ class Views:
                 if not has_written:  # A write has read the file's news already.
                     record.refresh()
             except (OSError, ValueError) as error:
-                return self._without_store(error)
+                # The answers in memory may be the only ones left, so they can be downloaded.
+                card = message_card("warning", "The file of answers cannot be used", str(error))
+                offers = ["download"] if job.downloads() else []
+                stuck = {"title": "Stopped", "stage": "failed", "rest": card, "offers": offers}
+                return self._progress(person) | stuck
             hold, step = desk.take(person), desk.last_step(person)
             state = self._progress(person) | job.status()
             state["row"] = hold and self._row(hold, person)
@@ -54,13 +58,6 @@ class Views:
             if state["people"] and not hold and state["rest"]["mark"] == "busy":
                 state["rest"] = _WAITING_FOR_OTHERS
             return state
-
-    def _without_store(self, error: Exception) -> dict[str, Any]:
-        card = message_card("warning", "The file of answers cannot be used", str(error))
-        state = self._progress(Person("", ""))
-        # The answers in memory may be the only ones left.
-        offers = ["download"] if state["downloads"] else []
-        return state | {"title": "Stopped", "stage": "failed", "rest": card, "offers": offers}
 
     def _progress(self, person: Person) -> dict[str, Any]:
         job, record = self._job, self._record
@@ -170,31 +167,20 @@ class Views:
         """Name a step, as in "Undo: skipping “Where is my card?”"."""
         if entry.sample_id is None:
             return classes.described(entry)
-        row = self._quoted(entry.sample_id)
+        text = self._summary(entry.sample_id)
+        row = f"“{text[:_NAMING_LENGTH]}{'…' if text[_NAMING_LENGTH:] else ''}”"
         if entry.event == "note":
             return f"your note on {row}"
         if entry.event not in ("answer", "correction", "vote"):
             return f"putting off {row}"
-        label = self._record.name_now(entry.label, entry.number)
-        return (
-            f"skipping {row}" if entry.label is None else f"{_name(label) or entry.label} for {row}"
-        )
-
-    def _quoted(self, row_id: Any) -> str:
-        text = self._summary(row_id)
-        return f"“{text[:_NAMING_LENGTH]}{'…' if text[_NAMING_LENGTH:] else ''}”"
+        if entry.label is None:
+            return f"skipping {row}"
+        return f"{_name(self._record.name_now(entry.label, entry.number)) or entry.label} for {row}"
 
     def undo(self, person: Person, step: int) -> dict[str, str]:
-        """Take back this person's last step, and say what that has changed."""
         undone = self.desk.undo(person, step)
-        if not undone:
-            return {"said": "That was undone already"}
-        entry = undone[-1]
-        if entry.sample_id is None or entry.event == "note":
-            return {"said": f"Undone: {self._named(entry)}"}
-        now = self._standing(entry.sample_id) if entry.event in ("answer", "correction") else None
-        what = "open" if now is None else now["label"] or "skipped"
-        return {"said": f"Undone: {self._quoted(entry.sample_id)} is {what} again"}
+        said = f"Undone: {self._named(undone[-1])}" if undone else "That was undone already"
+        return {"said": said}
 
     def history(
         self, search: str, label: str | None, labeler: str | None, only: str | None, start: int
@@ -263,24 +249,20 @@ class Views:
 
     def disputes(self, start: int) -> dict[str, Any]:
         with self._record.lock:
-            disputed, ballots = opinions.disputes(self._job), opinions.ballots(self._job)
-        summary, people, likeliest = opinions.agreement(ballots)
-        summary.append(
-            f"Rows that still wait for a second person: {self.desk.n_lacking_second():,}."
-        )
+            disputed = opinions.disputes(self._job)
+            summary, people = opinions.agreement(opinions.ballots(self._job))
         if disputed:
             summary.append("Until a dispute is settled, the first answer stands.")
-        page = self._page(disputed, start, Query(""), likeliest)
-        return page | {"summary": summary, "people": people}
+        return self._page(disputed, start, Query(""), {}) | {"summary": summary, "people": people}
 
-    def _page(self, ids: Sequence, start: int, query: Query, model_labels: dict) -> dict[str, Any]:
+    def _page(self, ids: Sequence, start: int, query: Query, doubts: dict) -> dict[str, Any]:
         entries = []
         for row_id in ids[max(start, 0) :][:_PAGE_LENGTH]:
             pictures = [at for at, field in enumerate(self._job.show(row_id)) if field.is_picture]
             entry = {
                 "parts": query.excerpt(self._summary(row_id)),
                 "picture": pictures[0] if pictures else None,
-                "doubt": _name(model_labels.get(row_id)),
+                "doubt": _name(doubts.get(row_id)),
                 "isFinal": self._job.is_final(row_id),
             }
             with self._record.lock:
@@ -291,6 +273,37 @@ class Views:
         """Return a row as one line, with its longest text first."""
         texts = sorted((field.text for field in self._job.show(row_id)), key=len, reverse=True)
         return " · ".join(filter(None, texts))
+
+
+class Site:
+    """What a server shows. One that has a start screen overrides the last three methods."""
+
+    _views: Views | None = None
+
+    def open(self, desk: Desk) -> None:
+        self._views = Views(desk)
+
+    @property
+    def is_open(self) -> bool:
+        return self._views is not None
+
+    @property
+    def views(self) -> Views:
+        if self._views is None:
+            raise Refusal("The job has not been set up yet. Load this page again.")
+        return self._views
+
+    def preview(self, reading: dict[str, Any] | None = None) -> dict[str, Any]:
+        """Return what the start screen shows, having read the file again as `reading` says."""
+        raise Refusal("The program has set this job up.")
+
+    def thumbnail(self, row: int, column: int) -> bytes | None:
+        """Return the picture that a cell of the preview names."""
+        return None
+
+    def start(self, choices: dict[str, Any]) -> None:
+        """Set the job up as the start screen's form says, and open its desk."""
+        raise Refusal("The job has been set up already. Load this page again.")
 
 
 def _count_classes(labels: Iterable) -> Counter:

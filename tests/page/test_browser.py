@@ -199,7 +199,7 @@ def test_by_keyboard_one_labels_skips_puts_off_undoes_and_changes(visit, path):
         press(page, "2")
         assert (shown(page), stored(path)) == (current, ["spam", None])
         page.keyboard.press("Control+z")
-        expect(page.locator("#saved")).to_contain_text("is ham again")
+        expect(page.locator("#saved")).to_contain_text("Undone: spam for")
         assert stored(path) == ["ham", None]
 
 

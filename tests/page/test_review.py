@@ -14,7 +14,6 @@ from app_support import (
     write_csv,
 )
 
-from skactive._page.opinions import agreement
 from skactive._page.search import Query, folded, highlighted
 
 
@@ -82,7 +81,7 @@ def test_undo_restores_a_changed_answer_after_a_restart_and_says_which(path, tru
         Visitor(url).answer(Visitor(url).history()[0], "spam")
     with serving(path) as url:
         said = Visitor(url).undo()["said"]
-        assert text_of(row)[:20] in said and said.endswith("is ham again")
+        assert text_of(row)[:20] in said and said.startswith("Undone: spam for")
         assert Visitor(url).history()[0]["answer"]["labeler"] == "Ben"
         assert Visitor(url, "Ben").undo()["given"] == 0
 
@@ -160,6 +159,9 @@ def test_second_opinions_are_unmarked_all_kept_and_disputes_are_settled(path, tr
 
         disputes = ana.call("disputes", start=0)
         assert f"agreed on {len(shared) - 1} of {len(shared)} rows" in disputes["summary"][0]
+        assert [row[:2] for row in disputes["people"]["rows"]] == [
+            [name, str(len(shared))] for name in ("Ana", "Ben")
+        ]
         (dispute,) = disputes["entries"]
         assert [each["labeler"] for each in dispute["opinions"]] == ["Ana", "Ben"]
         settled = OTHER[truth[shared[0]]]
@@ -172,18 +174,6 @@ def test_second_opinions_are_unmarked_all_kept_and_disputes_are_settled(path, tr
         ("Ana", truth[shared[0]]),
         ("Ben", settled),
     }
-
-
-def test_among_three_people_the_panels_model_tells_who_errs():
-    pairs = [("Ana", "Ben"), ("Ana", "Cy"), ("Ben", "Cy")]
-    ballots = {
-        row: {name: (row + (name == "Cy" and row % 5 < 2)) % 4 for name in pairs[row % 3]}
-        for row in range(120)
-    }
-    _, people, likeliest = agreement(ballots)
-    ana, ben, cy = (int(row[-1].rstrip("%")) for row in people["rows"])
-    assert cy < min(ana, ben) - 15
-    assert all(label == row % 4 for row, label in likeliest.items())
 
 
 def test_a_ticket_is_found_by_its_id(path):
@@ -216,7 +206,8 @@ def test_the_files_labels_are_counted_listed_and_changed_like_answers(path, trut
         state = ana.answer(entries[0], "ham")
         assert [(it["count"], it["inFile"]) for it in state["classes"]] == [(11, 11), (1, 0)]
         assert len(ana.history(only="file")) == 11
-        assert ana.undo()["said"].endswith("is spam again")
+        assert ana.undo()["said"].startswith("Undone: ham for")
+        assert len(ana.history(only="file")) == 12
 
 
 def test_every_persons_note_is_kept(path, truth):

@@ -25,8 +25,8 @@ from app_support import (
 from PIL import Image
 
 from skactive._page import desk
-from skactive._page.routes import make_app
-from skactive._page.site import Site
+from skactive._page.server import make_app
+from skactive._page.views import Site
 from skactive.app._job import hints
 
 

@@ -8,8 +8,8 @@ from app_support import CLASSES, Refused, Visitor, messages, serving, store_of
 from skactive._page import opinions
 from skactive._page.desk import Desk
 from skactive._page.job import Field, Job
-from skactive._page.routes import make_app
-from skactive._page.site import Site
+from skactive._page.server import make_app
+from skactive._page.views import Site
 from skactive._record.record import Author, Record
 
 

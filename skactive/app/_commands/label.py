@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from skactive._page.job import Refusal
 from skactive._page.server import Server
-from skactive._page.site import Site
+from skactive._page.views import Site
 from skactive.app._files.data import Data
 from skactive.app._files.pictures import SUFFIXES, as_jpeg
 from skactive.app._job.file_job import ROLES, FileJob
