@@ -53,7 +53,7 @@ def _base() -> LogisticRegression:
 def _vectors(name: str, texts: pd.Series) -> np.ndarray:
     path = _CACHE / f"tags-{name}.npy"
     if not path.exists():
-        from skactive.app._features.embedding import Embedding
+        from skactive.app._features.encoders import Embedding
 
         encoder = Embedding("sentence-transformers/all-MiniLM-L6-v2")
         np.save(path, encoder.fit_transform(texts.to_frame()))

@@ -18,7 +18,7 @@ from app_support import (
 )
 from tag_support import tickets
 
-from skactive.app._files import writing
+from skactive.app._files import formats
 
 CLASSES = ["--classes", "ham,spam"]
 LABEL = "skactive_label"
@@ -131,7 +131,7 @@ def test_a_failed_write_leaves_no_row_out_and_no_sheet_is_overwritten(path, trut
     arguments = ["export", path, "--next", 5, "-o", path.with_name("batch.csv")]
     assert "--classes" in refusal(*arguments)
     with monkeypatch.context() as patch:
-        patch.setitem(writing.WRITERS, ".csv", full_disk)
+        patch.setitem(formats.WRITERS, ".csv", full_disk)
         assert "No space left" in refusal(*arguments, *CLASSES)
     assert not record(path).out
     command(*arguments)

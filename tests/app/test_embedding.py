@@ -17,7 +17,7 @@ from app_support import (
 from PIL import Image, ImageDraw
 
 from skactive.app._commands.command import _parser
-from skactive.app._features.embedding import Embedding, load
+from skactive.app._features.encoders import Embedding, load
 from skactive.app._job.project import Project
 
 TEXT_MODEL, IMAGE_MODEL = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"

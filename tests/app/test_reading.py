@@ -16,12 +16,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from skactive.app._commands.command import _parser
-from skactive.app._files import delimited, identity, reading
-from skactive.app._files.cells import TEXT, UNTIDY, apply_where, spelled, tidied
+from skactive.app._files import delimited, formats, identity
 from skactive.app._files.data import Data
-from skactive.app._files.reading import read_table
-from skactive.app._files.table import Table
-from skactive.app._files.writing import write_table
+from skactive.app._files.formats import read_table, write_table
+from skactive.app._files.table import TEXT, UNTIDY, Table, apply_where, spelled, tidied
 
 NO_SHRINKING = settings(phases=[Phase.generate], suppress_health_check=[HealthCheck.too_slow])
 
@@ -322,6 +320,6 @@ def test_input_past_a_limit_is_refused(name, content, limit, tmp_path):
 
 def test_a_packed_file_is_measured_unpacked(tmp_path, monkeypatch):
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"a\n" + b"1\n" * 10_000))
-    monkeypatch.setattr(reading, "MOST_BYTES", 10_000)
+    monkeypatch.setattr(formats, "MOST_BYTES", 10_000)
     with pytest.raises(ValueError, match="past the limit"):
         read(tmp_path / "a.csv.gz")

@@ -14,7 +14,6 @@ from sklearn.pipeline import Pipeline
 from support import sentences
 
 from skactive.app import load_model
-from skactive.app._commands import prediction
 from skactive.oracles import LabelStore
 
 LABELLED = ["--label-column", "label"]
@@ -71,7 +70,7 @@ def test_predict_gives_what_the_export_gave_however_the_file_is_saved(
     name, job, tmp_path, monkeypatch
 ):
     _, model, exported = job
-    monkeypatch.setattr(prediction, "ROWS_AT_ONCE", 7)
+    monkeypatch.setattr("skactive.app._commands.export.ROWS_AT_ONCE", 7)
     SAVED_AS[name](tickets()[30:].drop(columns="label"), tmp_path / name)
     rows = predict(model, tmp_path / name)
     assert results(rows) == results(exported)

@@ -8,7 +8,7 @@ from typing import Any
 from skactive import StopLabeling
 from skactive._utils.parameters import check_fraction, check_integer
 from skactive.app._commands.export import check_outputs, write_outputs
-from skactive.app._files.writing import check_output, formats_for
+from skactive.app._files.formats import check_output, formats_for
 from skactive.app._job.findings import Findings, at_most
 from skactive.app._job.project import Project
 from skactive.app._job.suggestions import keep_autolabels
@@ -21,7 +21,18 @@ def autolabel(options: Namespace) -> None:
     check_outputs(options)
     check_integer(options.max_queries, "--max-queries", least=1, also=(None,))
     project = Project(options)
-    _check_job(project)
+    if options.output:
+        check_output(options.output, project.data.paths, formats_for(project.data.table))
+    if options.max_error is not None:
+        check_fraction(options.max_error, "--max-error")
+        if project.has_tags:
+            raise ValueError("--max-error needs one class a row, and not --tags.")
+    if project.declared_classes() is None:
+        raise ValueError("The language model needs at least two --classes to choose from.")
+    if project.features.pictures:
+        raise ValueError("The language model is sent no pictures. Name others in --columns.")
+    if options.suggested_column:
+        raise ValueError("This job checks a column of labels. For a new job, pass another --store.")
     classes, guidelines = _descriptions(project), project.record.guidelines
     if options.guidelines:
         guidelines = options.guidelines.read_text(encoding="utf-8-sig")
@@ -91,22 +102,6 @@ def _ask(project: Project) -> tuple[Any, str, bool]:
         f"from what {options.model} would say{counting}. Its own mistakes go unseen."
     )
     return result.labels, outcome, True
-
-
-def _check_job(project: Project) -> None:
-    options = project.options
-    if options.output:
-        check_output(options.output, project.data.paths, formats_for(project.data.table))
-    if options.max_error is not None:
-        check_fraction(options.max_error, "--max-error")
-        if project.has_tags:
-            raise ValueError("--max-error needs one class a row, and not --tags.")
-    if project.declared_classes() is None:
-        raise ValueError("The language model needs at least two --classes to choose from.")
-    if project.features.pictures:
-        raise ValueError("The language model is sent no pictures. Name others in --columns.")
-    if options.suggested_column:
-        raise ValueError("This job checks a column of labels. For a new job, pass another --store.")
 
 
 def _cost(oracle: LanguageModelOracle) -> str:

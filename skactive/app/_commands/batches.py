@@ -14,13 +14,11 @@ import pandas as pd
 from skactive._record.record import Author
 from skactive._record.state import classes_of
 from skactive._record.store_file import Entry
-from skactive.app._files.cells import TEXT, folded, tidied
 from skactive.app._files.exported import LABEL, LABELER
 from skactive.app._files.file_labels import Classes, class_in, separator_in, tags_in
+from skactive.app._files.formats import check_output, read_table, write_table
 from skactive.app._files.identity import as_saved_again
-from skactive.app._files.reading import read_table
-from skactive.app._files.table import Table
-from skactive.app._files.writing import check_output, write_table
+from skactive.app._files.table import TEXT, Table, folded, tidied
 from skactive.app._job.project import Project
 from skactive.app._job.settings import store_path
 from skactive.app._terminal import counted, listed, progress, say
@@ -57,13 +55,19 @@ def hand_out(options: Namespace) -> None:
         if not rows:
             raise ValueError("No row is left to hand out: each has an answer, or is out already.")
         is_for_label_studio = output.suffix.lower() == ".json"
-        write_table((_as_tasks if is_for_label_studio else _as_sheet)(project, rows), output)
+        write_table(_batch(project, rows, is_for_label_studio), output)
     except BaseException:
         project.record.call_back(project.ids[rows])
         raise
     say(f"Wrote {output} with {counted(len(rows), 'row')}. Rows out: {len(project.record.out):,}.")
     if is_for_label_studio:
-        _print_labeling_interface(project)
+        choice = "multiple" if project.has_tags else "single"
+        say("Import it into a Label Studio project with this labeling interface:")
+        say(f'<View><Text name="row" value="${_WHOLE_ROW}"/>')
+        say(f'<Choices name="{LABEL}" toName="row" choice="{choice}">')
+        for label in project.record.labels_in_use():
+            say(f"  <Choice value={quoteattr(str(label))}/>")
+        say("</Choices></View>")
     returned = "ITS_EXPORT" if is_for_label_studio else f"{output} --labeler NAME"
     say(f"When it comes back: skactive import {options.file} {returned}")
 
@@ -76,36 +80,19 @@ def _shown(project: Project, rows: list[int]) -> pd.DataFrame:
     return project.data.shown.iloc[project.file_rows[rows]].reset_index(drop=True)
 
 
-def _marked(project: Project, rows: list[int]) -> pd.DataFrame:
+def _batch(project: Project, rows: list[int], is_for_label_studio: bool) -> Table:
     marks = {entry.sample_id: mark for mark, entry in _hand_outs(project).items()}
     cells = _shown(project, rows)
     cells.insert(0, _MARK, [marks[key] for key in project.ids[rows]])
-    return cells
-
-
-def _as_sheet(project: Project, rows: list[int]) -> Table:
+    if is_for_label_studio:  # It shows only fields with plain names, so one has the whole row.
+        tasks = cells.to_dict("records")
+        for task in tasks:
+            task[_WHOLE_ROW] = "\n".join(f"{name}: {task[name]}" for name in project.data.columns)
+        return Table(pd.DataFrame({"data": tasks}))
     names = " | ".join(map(str, project.record.labels_in_use()))
     choices = f"Any of: {names}. For none, write []" if project.has_tags else f"One of: {names}"
-    cells = _marked(project, rows).assign(**{LABEL: "", LABELER: "", _CHOICES: choices})
+    cells = cells.assign(**{LABEL: "", LABELER: "", _CHOICES: choices})
     return Table(cells, is_from_spreadsheet=True)
-
-
-def _as_tasks(project: Project, rows: list[int]) -> Table:
-    """Label Studio shows a field only if it has a plain name, so one field has the whole row."""
-    tasks = _marked(project, rows).to_dict("records")
-    for task in tasks:
-        task[_WHOLE_ROW] = "\n".join(f"{name}: {task[name]}" for name in project.data.columns)
-    return Table(pd.DataFrame({"data": tasks}))
-
-
-def _print_labeling_interface(project: Project) -> None:
-    choice = "multiple" if project.has_tags else "single"
-    say("Import it into a Label Studio project with this labeling interface:")
-    say(f'<View><Text name="row" value="${_WHOLE_ROW}"/>')
-    say(f'<Choices name="{LABEL}" toName="row" choice="{choice}">')
-    for label in project.record.labels_in_use():
-        say(f"  <Choice value={quoteattr(str(label))}/>")
-    say("</Choices></View>")
 
 
 def take_back(options: Namespace) -> None:

@@ -65,7 +65,6 @@ def _parser() -> ArgumentParser:
 
     label = command("label", "label:label", "open a page for labeling the rows of a file")
     _add_label_options(label)
-
     autolabel = command("autolabel", "autolabel:autolabel", "let a language model label a file")
     _add_autolabel_options(autolabel)
 
@@ -85,7 +84,7 @@ def _parser() -> ArgumentParser:
     add("--call-back", action="store_true", help="stop waiting for the batch's rows, or for all")
     _add_job_options(take_back)
 
-    predict = command("predict", "prediction:predict", "label a new file with a saved model")
+    predict = command("predict", "export:predict", "label a new file with a saved model")
     add = predict.add_argument
     add("model", type=_as_path, metavar="MODEL", help="from `export --save-model`")
     add("file", type=_as_path, metavar="FILE", help=_FILE_HELP)
@@ -97,7 +96,6 @@ def _parser() -> ArgumentParser:
     simulate = command("simulate", "simulation:simulate", "say how many labels would have sufficed")
     simulate.add_argument("file", type=_as_path, metavar="FILE", help="a file with its labels")
     _add_data_options(simulate, needs_labels=True)
-    _add_reading_options(simulate)
     return parser
 
 
@@ -115,13 +113,8 @@ def _add_job_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--store", type=_as_path, help="where answers are kept (default: FILE.labels.db)")
     add("--allow-unmatched", action="store_true", help="go on though answers have lost their rows")
-    add(
-        "--on-changed-row",
-        choices=["keep", "ask"],
-        help="if an answered id has other content: keep its answer, or ask for it again",
-    )
+    add("--on-changed-row", choices=["keep", "ask"], help="for answered ids with other content")
     _add_data_options(parser)
-    _add_reading_options(parser)
 
 
 def _add_data_options(parser: ArgumentParser, *, needs_labels: bool = False) -> None:
@@ -134,28 +127,19 @@ def _add_data_options(parser: ArgumentParser, *, needs_labels: bool = False) -> 
     add("--label-column", metavar="NAME", required=needs_labels, help="labels that exist already")
     add("--id-column", metavar="NAME", help="identifies each row (default: the row's content)")
     add = parser.add_argument_group("the model").add_argument
-    add(
-        "--learner",
-        choices=["splitting", "sampler"],
-        help="splitting (the default) asks for fewer labels; sampler suits noisy ones",
-    )
+    add("--learner", choices=["splitting", "sampler"], help="default: splitting")
     add("--embed", type=_as_model, metavar="MODEL", help="a sentence or image model, or its folder")
     add("--embed-prompt", metavar="TEXT", help="a prefix that the model needs but does not declare")
     add("--vectors", type=_as_path, metavar="FILE.npy", help="your own features, one row a row")
-    add(
-        "--estimator",
-        metavar="MODULE:NAME",
-        help="your own unfitted estimator or Pipeline, such as models.py:pipeline",
-    )
+    add("--estimator", metavar="MODULE:NAME", help="your classifier, as in models.py:pipeline")
+    _add_reading_options(parser)
 
 
 def _add_reading_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("if the file is ambiguous")
     header = group.add_mutually_exclusive_group()
     header.add_argument("--header-row", type=int, metavar="N", help="the row with the column names")
-    header.add_argument(
-        "--no-header", action="store_true", default=None, help="the first row is data already"
-    )
+    header.add_argument("--no-header", action="store_true", default=None, help="row 1 is data")
     add = group.add_argument
     add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first)")
     add("--encoding", metavar="NAME", help="such as utf-8 or cp1252")
@@ -168,9 +152,7 @@ def _add_reading_options(parser: ArgumentParser) -> None:
 def _add_label_options(parser: ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("file", nargs="?", type=_as_path, metavar="FILE", help=_FILE_HELP)
-    source.add_argument(
-        "--sample", action="store_true", help="copy made-up tickets to this folder, and label those"
-    )
+    source.add_argument("--sample", action="store_true", help="label a copy of made-up tickets")
     parser.add_argument("--host", default="127.0.0.1", help="0.0.0.0 lets other machines in")
     parser.add_argument("--port", type=int, help="default: 8765, or any free one if that is taken")
     parser.add_argument("--no-browser", action="store_true", help="only print the link")
@@ -179,9 +161,7 @@ def _add_label_options(parser: ArgumentParser) -> None:
     goal.add_argument("--find", metavar="CLASS", help="find the rows of this rare class")
     goal.add_argument("--suggested-column", metavar="NAME", help="check the labels in this column")
     group.add_argument("--confidence-column", metavar="NAME", help="how sure each suggestion is")
-    group.add_argument(
-        "--overlap", type=_share, metavar="SHARE", help="send this share to a second person too"
-    )
+    group.add_argument("--overlap", type=_share, metavar="SHARE", help="for a second person too")
     _add_job_options(parser)
 
 

@@ -33,17 +33,13 @@ def _compare(seed: int) -> list[tuple[int, float]]:
     pool, X_test, truth, y_test = train_test_split(X / 16, y, test_size=0.3, random_state=seed)
     base, rng = LogisticRegression(C=10, max_iter=1000), np.random.default_rng(seed)
 
-    def oracle(rows: np.ndarray, sample_id: np.ndarray) -> np.ndarray:
-        """Answer as a person who looks at each image would."""
-        return truth[sample_id]
-
     def accuracy_with(n_labels: int) -> float:
         rows = rng.permutation(len(pool))[:n_labels]
         return clone(base).fit(pool[rows], truth[rows]).score(X_test, y_test)
 
     results = [(len(pool), accuracy_with(len(pool)))]
     for learner in _LEARNERS:
-        model = learner(base, oracle=oracle, random_state=seed)
+        model = learner(base, oracle=lambda rows, sample_id: truth[sample_id], random_state=seed)
         n_labels = model.fit(pool, sample_id=np.arange(len(pool))).n_queries_
         at_random = np.mean([accuracy_with(n_labels) for _ in range(_RANDOM_DRAWS)])
         results += [(n_labels, model.score(X_test, y_test)), (n_labels, float(at_random))]

@@ -31,17 +31,13 @@ _READING = ["header_row", "no_header", "separator", "encoding", "sheet"]
 _ON_SCREEN = {
     "--header-row": "“Column names”",
     "--no-header": "“No column names”",
-    "--separator": "“Separator”",
-    "--encoding": "“Encoding”",
-    "--sheet": "“Sheet”",
     "--columns": "“Columns to show”",
-    "--classes": "“Classes”",
     "--tags": "“Several tags”",
     "--find": "“The class to find”",
     "--label-column": "“Labels that you trust”",
     "--id-column": "“Identifies a row”",
     "--suggested-column": "“Labels to check”",
-}
+} | {f"--{name}": f"“{name.title()}”" for name in ("separator", "encoding", "sheet", "classes")}
 _NAMES_LABELS = re.compile("label|class|categor|tag|topic|intent|decision", re.IGNORECASE)
 _ROWS_SHOWN = 5
 _LONGEST_CELL = 200
@@ -188,7 +184,6 @@ def _in_plain_words() -> Iterator[None]:
 
 
 def _without_flags(message: str) -> str:
-    """Name options as the start screen does."""
     for flag, name in _ON_SCREEN.items():
         message = message.replace(f"Pass {flag}", f"Set {name}")
         message = message.replace(f"pass {flag}", f"set {name}").replace(flag, name)

@@ -9,7 +9,7 @@ from sklearn.model_selection import ShuffleSplit
 from skactive.app._features.features import pick_features
 from skactive.app._files.data import Data
 from skactive.app._terminal import counted, progress, say
-from skactive.model_selection import LabelCurve, label_curve
+from skactive.model_selection import label_curve
 
 _N_RUNS = 3
 _TEST_SHARE = 0.25
@@ -35,22 +35,14 @@ def simulate(options: Namespace) -> None:
     if len(set(y)) > len(y) / 2:
         raise ValueError(f"{options.label_column!r} holds no classes: most of its values differ.")
     say(f"Using {counted(len(rows), 'different labelled row')}, in {len(set(y))} classes.")
-    features = pick_features(data, rows, options)
+    X, learner, *_ = pick_features(data, rows, options)
     splits = list(ShuffleSplit(_N_RUNS, test_size=_TEST_SHARE, random_state=0).split(y))
     budgets = np.unique(np.geomspace(10, len(splits[0][0]), _N_BUDGETS).round().astype(int))
     with progress("Simulating"):
-        curve = label_curve(
-            features.learner, features.X, y, budgets=budgets, cv=splits, random_state=0
-        )
-    _report(curve)
-
-
-def _report(curve: LabelCurve) -> None:
+        curve = label_curve(learner, X, y, budgets=budgets, cv=splits, random_state=0)
     asked, active, random = (each.mean(axis=1) for each in curve[1:])
     say("")
-    say(
-        f"Accuracy on a quarter of the rows, set aside; mean (lowest to highest) of {_N_RUNS} runs:"
-    )
+    say(f"Accuracy on a quarter of the rows, set aside; mean and range of {_N_RUNS} runs:")
     say(f"{'labels':>8}  {'skactive':<24}random sampling")
     for step, budget in enumerate(curve.budgets):
         has_stopped = (curve.n_queries[step] < budget).all()
@@ -62,8 +54,7 @@ def _report(curve: LabelCurve) -> None:
         reached = labels[scores >= random[-1] - _ENOUGH]
         say(f"  {name:<10}" + (f"{reached[0]:,.0f} labels" if len(reached) else _STOPS_FIRST))
     say(f"Left to itself, skactive stops after {asked[-1]:,.0f} labels, at {active[-1]:.1%}.")
-    matching = curve.budgets[random >= active[-1]]
-    if len(matching):
+    if len(matching := curve.budgets[random >= active[-1]]):
         say(f"Random sampling gets there with {matching[0]:,} labels.")
 
 

@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from skactive._input.vetting import label_key
-from skactive.app._files import cells
-from skactive.app._files.cells import GAPS, apply_where, as_arrow, folded, matches, tidied_column
+from skactive.app._files import table
 from skactive.app._files.pictures import SUFFIXES, located
+from skactive.app._files.table import GAPS, apply_where, as_arrow, folded, matches, tidied_column
 from skactive.app._terminal import listed
 
 UNUSED = {
@@ -32,7 +32,7 @@ _GAP = rf"^((?i:{'|'.join(sorted(GAPS))})|-?(?i:inf|infinity)|-|\?|#[A-Z/0]+[!?]
 _LIKE_A_NUMBER = r"^[^A-Za-z]+([eE][-+]?\d+)?$"
 _CODE = r"^[!-~]*\d[!-~]*$"
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|index|no\.?|nr\.?))|.*[a-z]I[Dd]|#")
-# A column keeps its kind despite a few cells that are mistyped.
+# A column keeps its kind and its convention despite a few cells that are mistyped.
 _MOST = 0.9
 _WORDS_IN_A_TEXT = 3
 _LONG_COUNT = 50
@@ -50,41 +50,20 @@ _DATE = (
 # A time zone is dropped: the weekday and the hour that matter are the local ones.
 _TIME = r"(?:,?[ T](\d\d?):(\d\d)(?::\d\d(?:[.,]\d+)?)? ?([AaPp][Mm])? ?(?:Z|UTC|GMT|[-+][\d:]+)?)?"
 _LARGEST = 1e30  # trees work in single precision
-# A few mistyped cells do not put a column's convention in doubt.
-_CLEAR_MAJORITY = 0.9
 
 
 class ParsedColumn(NamedTuple):
-    """A column's numbers or dates, and the decimal mark or date order, if that is known.
-
-    `unclear` is the number of a row whose cell still has two readings.
-    """
-
-    values: pd.Series
-    convention: str | None
-    unclear: object = None
+    values: pd.Series  # numbers or dates
+    convention: str | None  # the decimal mark or the date order, if that is known
+    unclear: object = None  # the number of a row whose cell still has two readings
 
 
 class ColumnReader(TransformerMixin, BaseEstimator):
     """Find out what each column holds, and read it as numbers, dates, categories, text or paths.
 
     `transform` finds its columns by name, in any order, whether they are typed or text.
-
-    Parameters
-    ----------
-    keep_identifiers : bool
-        Whether to use columns that look like identifiers.
-    decimal : {".", ","}, optional
-    date_order : {"dmy", "mdy"}, optional
-    folder : str
-        Where relative paths of pictures start.
-
-    Attributes
-    ----------
-    kinds_ : dict
-        Each column's kind.
-    conventions_ : dict
-        The decimal mark or date order that a column was seen to have.
+    `folder` is where relative paths of pictures start. `conventions_` has the decimal mark or date
+    order that each column was seen to have.
     """
 
     def __init__(
@@ -103,14 +82,14 @@ class ColumnReader(TransformerMixin, BaseEstimator):
         self.kinds_: dict[str, str] = {}
         self.conventions_: dict[str, str | None] = {}
         for name in X:
-            texts = cells.spelled_column(X[name])
+            texts = table.spelled_column(X[name])
             self.kinds_[name] = self._kind(name, texts)
             if self.kinds_[name] in ("number", "date"):
                 self._fit_values(name, texts)
         if "," in self.conventions_.values():  # Beside 2,5 in any column, 2.000 is two thousand.
             self.conventions_ |= dict.fromkeys(self.named("number"), ",")
             for name in self.named("number"):
-                self._fit_values(name, cells.spelled_column(X[name]))
+                self._fit_values(name, table.spelled_column(X[name]))
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
@@ -131,47 +110,39 @@ class ColumnReader(TransformerMixin, BaseEstimator):
             raise ValueError(f"X must be a data frame with the columns {listed(self.used())}.")
         X = X if isinstance(X, pd.DataFrame) else X.to_pandas()
         present = {folded(str(name)): name for name in X}
-        missing = [name for name in self.used() if folded(name) not in present]
-        if missing:
+        if missing := [name for name in self.used() if folded(name) not in present]:
             raise ValueError(f"The model needs {listed(missing)}, but the columns are {listed(X)}.")
         values, n_unread = {}, {}
         for name in self.used():
-            kind, texts = self.kinds_[name], cells.spelled_column(X[present[folded(name)]])
+            kind, texts = self.kinds_[name], table.spelled_column(X[present[folded(name)]])
             if kind in ("number", "date"):
-                values[name] = self._numbers_or_dates(name, texts)
+                values[name], _, row = self._reading(name, texts)
+                if row is not None:
+                    cell = f"Row {row} has {texts[row]!r} in the column {name!r}"
+                    raise ValueError(f"{cell}, where {_ADVICE[kind]}")
                 unread = texts[values[name].isna().to_numpy()]
                 n_unread[name] = int((~matches(tidied_column(unread), _GAP)).sum())
             elif kind == "picture":
-                values[name] = self._paths(texts, folders)
+                starts = [Path(self.folder)] * len(texts) if folders is None else folders
+                paths = list(map(str, map(located, starts, texts.tolist())))
+                values[name] = pd.Series(paths, texts.index, object).mask(matches(texts, _GAP), "")
             else:
-                texts = tidied_column(cells.readable_column(texts))
+                texts = tidied_column(table.readable_column(texts))
                 values[name] = (texts if kind == "text" else _categories(texts)).astype(object)
         return pd.DataFrame(values, X.index), n_unread
-
-    def _paths(self, texts: pd.Series, folders: np.ndarray | None) -> pd.Series:
-        starts = [Path(self.folder)] * len(texts) if folders is None else folders
-        paths = zip(starts, texts.tolist(), matches(texts, _GAP), strict=True)
-        found = ["" if is_gap else str(located(start, name)) for start, name, is_gap in paths]
-        return pd.Series(found, texts.index, dtype=object)
 
     def _reading(self, name: str, texts: pd.Series) -> ParsedColumn:
         if self.kinds_[name] == "number":
             return read_numbers(texts, self.decimal, self.conventions_.get(name))
         return read_dates(tidied_column(texts), self.date_order, self.conventions_.get(name))
 
-    def _numbers_or_dates(self, name: str, texts: pd.Series) -> pd.Series:
-        values, _, row = self._reading(name, texts)
-        if row is not None:
-            advice = _ADVICE[self.kinds_[name]]
-            raise ValueError(f"Row {row} has {texts[row]!r} in the column {name!r}, where {advice}")
-        return values
-
     def _fit_values(self, name: str, texts: pd.Series) -> None:
         values, self.conventions_[name], unclear = self._reading(name, texts)
         if self.kinds_[name] == "date" and unclear is not None:
             self.kinds_[name] = "unclear date"
-        elif self.kinds_[name] == "number" and not self.keep_identifiers and _counts_rows(values):
-            self.kinds_[name] = "identifier"
+        elif self.kinds_[name] == "number" and not self.keep_identifiers:
+            counts_rows = len(values) >= _LONG_COUNT and (np.diff(np.sort(values)) == 1).all()
+            self.kinds_[name] = "identifier" if counts_rows else "number"
 
     def _kind(self, name: str, texts: pd.Series) -> str:
         filled = np.flatnonzero(texts != "")
@@ -192,7 +163,7 @@ class ColumnReader(TransformerMixin, BaseEstimator):
             return "picture"
         if sample.nunique() < 2 and (len(filled) == 0 or tidied_column(texts).nunique() < 2):
             return "constant"
-        if not self.keep_identifiers and _ID_NAME.fullmatch(cells.tidied(name)) and is_distinct():
+        if not self.keep_identifiers and _ID_NAME.fullmatch(table.tidied(name)) and is_distinct():
             return "identifier"
         if mostly(f"^({_DATE}){_TIME}$") and is_read(read_dates(sample, None)):
             return "date"
@@ -215,17 +186,8 @@ def _categories(texts: pd.Series) -> pd.Series:
     return apply_where(_GAP, lambda text: "", apply_where("", label_key, texts))
 
 
-def _counts_rows(numbers: pd.Series) -> bool:
-    values = numbers.to_numpy()
-    spans_the_rows = len(values) >= _LONG_COUNT and np.ptp(values) == len(values) - 1
-    return bool(spans_the_rows and (np.diff(np.sort(values)) == 1).all())
-
-
 def read_numbers(texts: pd.Series, given: str | None, usual: str | None = None) -> ParsedColumn:
-    """Read a column as numbers.
-
-    `given` is the decimal mark for sure, and `usual` is assumed where the cells do not tell.
-    """
+    """`given` is the decimal mark for sure, and `usual` is assumed where no cell tells."""
     if "," not in (given, usual):
         with suppress(pa.ArrowInvalid):  # most columns are plain, and Arrow reads those at once
             array = as_arrow(texts)
@@ -258,10 +220,7 @@ def _bounded(numerals: pa.Array) -> pd.Series:
 
 
 def read_dates(texts: pd.Series, given: str | None, usual: str | None = None) -> ParsedColumn:
-    """Read a column as dates.
-
-    `given` is "dmy" or "mdy" for sure, and `usual` is assumed where the cells do not tell.
-    """
+    """`given` is "dmy" or "mdy" for sure, and `usual` is assumed where no cell tells."""
     parts = texts.astype(object).str.extract(f"^({_DATE}){_TIME}$", flags=re.ASCII)
     hours, minutes = (parts[at].astype(float).fillna(0) for at in (1, 2))
     hours = hours.where(parts[3].isna(), hours % 12 + 12 * parts[3].isin(["PM", "pm"]))
@@ -292,7 +251,7 @@ def _settled(readings: dict[str, pd.Series], given: str | None, usual: str | Non
     one, other = readings.values()
     votes = [(one.notna() & other.isna()).sum(), (other.notna() & one.isna()).sum()]
     convention = None if any(votes) else usual
-    if max(votes) > _CLEAR_MAJORITY * sum(votes):
+    if max(votes) > _MOST * sum(votes):
         convention = list(readings)[np.argmax(votes)]
     if convention:
         return ParsedColumn(readings[convention].fillna(one).fillna(other), convention)

@@ -1,4 +1,4 @@
-"""A model to suit the columns. Its encoder needs no labels, so the pool is encoded once."""
+"""A model to suit the columns, and what it predicts. The pool is encoded once, without labels."""
 
 import pkgutil
 import re
@@ -21,11 +21,19 @@ from sklearn.utils import get_tags
 from sklearn.utils.extmath import safe_sparse_dot
 
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
+from skactive._input.tags import as_matrix, as_tuples
+from skactive._tags.model import TagClassifier
 from skactive.app._features.columns import UNUSED, ColumnReader
-from skactive.app._features.embedding import Embedding, load
-from skactive.app._features.encoders import TextEncoder, Thumbnails, VectorScaler, joined
-from skactive.app._files.cells import folded
+from skactive.app._features.encoders import (
+    Embedding,
+    TextEncoder,
+    Thumbnails,
+    VectorScaler,
+    joined,
+    load,
+)
 from skactive.app._files.data import Data
+from skactive.app._files.table import folded
 from skactive.app._terminal import counted, listed, progress, say
 
 _MOST_CATEGORIES = 50
@@ -37,20 +45,17 @@ _VERDICT = re.compile(
     r"|(in|ex)(clude|cluded)|(asreview )?(ir)?relevant|(in)?eligible|(accept|reject)(ed)?)"
 )
 _FORM = "--estimator takes FILE.py:NAME or MODULE:NAME, such as models.py:pipeline."
+ROWS_AT_ONCE = 20_000
 
 
 class Features(NamedTuple):
-    """The encoded pool, its unfitted learner, and the fitted steps from raw columns to `X`.
-
-    `pictures` names the columns that hold paths of pictures, and `unreadable` marks the rows
-    whose picture the model could not see.
-    """
+    """The encoded pool, its unfitted learner, and the fitted steps from raw columns to `X`."""
 
     X: Any
     learner: Any
-    pictures: list[str]
+    pictures: list[str]  # the columns that hold paths of pictures
     steps: list[tuple[str, Any]]
-    unreadable: np.ndarray
+    unreadable: np.ndarray  # which rows have a picture that the model could not see
 
     def similarity(self, classes: dict[Any, str], *, by_words: bool = False) -> np.ndarray | None:
         """Return each row's cosine to each class's name and description, if those say anything.
@@ -95,7 +100,6 @@ def pick_features(data: Data, rows: np.ndarray, options: Namespace) -> Features:
         say(f"  vectors: {inputs.shape[1]:,} numbers a row, from {options.vectors.name}")
         steps = [("encode", VectorScaler())]
     else:
-        _report_unused(reader)
         inputs = read_columns(reader, texts, data.folders[rows])
         is_raw = isinstance(own, Pipeline) and not options.embed
         encoder = _input_for(own, reader) if is_raw else _encoder(reader, data.columns, options)
@@ -147,27 +151,20 @@ def _own_estimator(options: Namespace) -> Any:
         found = pkgutil.resolve_name(f"{module}:{name}")
         estimator = clone(found() if callable(found) else found)
     except Exception as error:  # the user's code may raise anything
-        raise ValueError(
-            f"Cannot load --estimator {spec}. {type(error).__name__}: {error}"
-        ) from error
+        cause = f"{type(error).__name__}: {error}"
+        raise ValueError(f"Cannot load --estimator {spec}. {cause}") from error
     if not is_classifier(estimator):
         raise ValueError(f"--estimator {spec} is a {type(estimator).__name__}, not a classifier.")
     return estimator
 
 
-def _report_unused(reader: ColumnReader) -> None:
+def read_columns(reader: ColumnReader, texts: pd.DataFrame, folders: Any = None) -> pd.DataFrame:
+    """Read the columns, and report the cells that are not of their column's kind."""
     for kind, reason in UNUSED.items():
         if reader.named(kind):
             say(f"  shown but not learnt from: {listed(reader.named(kind))} ({reason})")
     if not reader.used():
-        raise ValueError(
-            f"There is nothing to learn from in {listed(reader.kinds_)}: the rows are all alike, "
-            "or hold only identifiers. Name the columns to use in --columns, or pass --vectors."
-        )
-
-
-def read_columns(reader: ColumnReader, texts: pd.DataFrame, folders: Any = None) -> pd.DataFrame:
-    """Read the columns, and report the cells that are not of their column's kind."""
+        raise ValueError("There is nothing to learn from. Name --columns, or pass --vectors.")
     with progress("Reading the columns"):
         values, n_unread = reader.read(texts, folders)
     for name, count in n_unread.items():
@@ -180,20 +177,14 @@ def read_columns(reader: ColumnReader, texts: pd.DataFrame, folders: Any = None)
 
 
 def _input_for(pipeline: Pipeline, reader: ColumnReader) -> Any:
-    """Return the step before a Pipeline of the user's, which does its own encoding.
-
-    It gets a data frame, unless its first step takes texts.
-    """
+    """Return the step that gives the user's Pipeline a data frame or, if it takes those, texts."""
     first = pipeline[0]
     tags = get_tags(first).input_tags if hasattr(first, "__sklearn_tags__") else None
     if tags is None or tags.two_d_array or not tags.string:
         say(f"  as a data frame: {listed(reader.used())}")
         return "passthrough"
-    others = reader.named("number", "date", "picture")
-    if others:
-        raise ValueError(
-            f"The Pipeline takes texts, which {listed(others)} are not. Choose with --columns."
-        )
+    if others := listed(reader.named("number", "date", "picture")):
+        raise ValueError(f"The Pipeline takes texts, which {others} are not. Pass --columns.")
     say(f"  as one text: {listed(reader.used())}")
     return FunctionTransformer(joined)
 
@@ -235,10 +226,7 @@ def _embeddings(reader: ColumnReader, options: Namespace) -> dict[str, Embedding
     present = [modality for modality, kind in kinds.items() if reader.named(kind)]
     shared = [modality for modality in present if load(options.embed).supports(modality)]
     if not shared:
-        raise ValueError(
-            f"--embed needs a column of text or pictures that {options.embed} can encode, and "
-            f"none of {listed(reader.kinds_)} is one."
-        )
+        raise ValueError(f"--embed needs a column of text or pictures that suits {options.embed}.")
     return {it: Embedding(options.embed, it, options.embed_prompt) for it in shared}
 
 
@@ -275,7 +263,29 @@ def read_vectors(path: Path, n_rows: int) -> np.ndarray:
             f"their order; it has shape {vectors.shape} and type {vectors.dtype}."
         )
     X = np.asarray(vectors, dtype=np.float32)
-    is_finite = np.isfinite(X).all(axis=1)
-    if not is_finite.all():
+    if not (is_finite := np.isfinite(X).all(axis=1)).all():
         raise ValueError(f"{path} has NaN or infinity in row {is_finite.argmin()}, from 0.")
     return X
+
+
+def as_labels(predicted: np.ndarray, classifier: Any) -> np.ndarray:
+    if isinstance(classifier, TagClassifier):
+        return as_tuples(predicted, classifier.classes_)
+    return predicted.astype(object)
+
+
+def predictions(classifier: Any, X: Any, labels: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows' labels, unless they are given, and the probability of each or else NaN."""
+    if labels is None and getattr(classifier, "_is_forest", False):
+        return classifier._likeliest(X)
+    if labels is None:
+        labels = as_labels(classifier.predict(X), classifier)
+    if not hasattr(classifier, "predict_proba"):
+        return labels, np.full(len(labels), np.nan)
+    chances = classifier.predict_proba(X)
+    if isinstance(classifier, TagClassifier):  # A row is as sure as its least sure tag, on or off.
+        is_on = as_matrix(labels, classifier.classes_.tolist())
+        return labels, np.where(is_on, chances, 1 - chances).min(axis=1, initial=1)
+    columns = pd.Index(classifier.classes_).get_indexer(labels)
+    own = chances[np.arange(len(labels)), columns].astype(float)
+    return labels, np.where(columns < 0, 0.0, own)

@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Iterable
 from importlib.metadata import version
-from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from sklearn.pipeline import Pipeline
@@ -34,7 +33,7 @@ _TRUSTED = [
     "skactive._learn.parts.CodedClassifier",
     "skactive._tags.model.TagClassifier",
     "skactive.app._features.columns.ColumnReader",
-    "skactive.app._features.embedding.Embedding",
+    "skactive.app._features.encoders.Embedding",
     "skactive.app._features.encoders.joined",
     "skactive.app._features.encoders.TextEncoder",
     "skactive.app._features.encoders.Thumbnails",
@@ -51,9 +50,7 @@ def as_bytes(model: Pipeline, file: str, store: str) -> bytes:
         content = skops.io.dumps(model, compression=ZIP_DEFLATED)
     except (TypeError, skops.io.exceptions.UnsupportedTypeException) as error:
         raise ValueError(f"The estimator cannot be saved without pickling it: {error}") from error
-    versions = {name: _installed(name) for name in ["skactive", "scikit-learn"]}
-    if any(name.startswith("skrub.") for name in skops.io.get_untrusted_types(data=content)):
-        versions["skrub"] = _installed("skrub")
+    versions = {name: _installed(name) for name in ["skactive", "scikit-learn", "skrub"]}
     archive = io.BytesIO(content)
     with ZipFile(archive, "a") as entries:
         entries.writestr(_ABOUT, json.dumps({"versions": versions, "file": file, "store": store}))
@@ -64,14 +61,17 @@ def load(path: str | os.PathLike, trusted: Iterable[str] = ()) -> Pipeline:
     try:
         with ZipFile(path) as entries:
             about = json.loads(entries.read(_ABOUT))
-        _check_versions(path, about)
+        for name, saved in about["versions"].items():
+            if saved != _installed(name):
+                raise ValueError(
+                    f"{path} was saved with {name} {saved}, and this is {_installed(name)}. "
+                    f'Rebuild it from its answers: skactive export "{about["file"]}" --store '
+                    f'"{about["store"]}" --save-model "{path}"'
+                )
         found = skops.io.get_untrusted_types(file=os.fspath(path))
     except (BadZipFile, KeyError, json.JSONDecodeError) as error:
-        raise ValueError(
-            f"{path} is damaged, or is no model from `skactive export --save-model`: {error}"
-        ) from error
-    others = [name for name in found if name not in {*_TRUSTED, *trusted}]
-    if others:
+        raise ValueError(f"{path} is damaged, or is no model from skactive: {error}") from error
+    if others := [name for name in found if name not in {*_TRUSTED, *trusted}]:
         raise ValueError(
             f"{path} holds types that skactive does not know: {', '.join(map(repr, others))}. "
             "Loading them may run their code. If you trust them, name them in --trust."
@@ -79,20 +79,7 @@ def load(path: str | os.PathLike, trusted: Iterable[str] = ()) -> Pipeline:
     try:
         return skops.io.load(os.fspath(path), trusted=found)
     except (ImportError, AttributeError) as error:
-        raise ValueError(
-            f"{path} needs code that Python cannot find ({error}). Install it, or put its folder "
-            "in PYTHONPATH."
-        ) from error
-
-
-def _check_versions(path: str | os.PathLike, about: dict[str, Any]) -> None:
-    for name, saved in about["versions"].items():
-        if saved != _installed(name):
-            raise ValueError(
-                f"{path} was saved with {name} {saved}, and this is {_installed(name)}. Rebuild it "
-                f'from its answers: skactive export "{about["file"]}" --store "{about["store"]}" '
-                f'--save-model "{path}"'
-            )
+        raise ValueError(f"{path} needs code that is not on the PYTHONPATH: {error}") from error
 
 
 def _installed(package: str) -> str:

@@ -10,11 +10,18 @@ import numpy as np
 import pandas as pd
 
 from skactive.app._files import exported, file_labels
-from skactive.app._files.cells import TEXT, apply_where, folded, readable_column, tidied_column
+from skactive.app._files.formats import read_table
 from skactive.app._files.identity import content_ids, fingerprints
-from skactive.app._files.reading import read_table
 from skactive.app._files.references import PAPER, same_papers
-from skactive.app._files.table import Table, check_size
+from skactive.app._files.table import (
+    TEXT,
+    Table,
+    apply_where,
+    check_size,
+    folded,
+    readable_column,
+    tidied_column,
+)
 from skactive.app._terminal import counted, listed, progress, say
 
 # The names under which pandas, R and pyarrow save row numbers, which sorting a file may change.
@@ -29,22 +36,9 @@ class Data:
     unless it is chosen, so that a column of remarks changes neither the ids nor the model.
     `answered` are the ids that have an answer.
 
-    Attributes
-    ----------
-    texts : DataFrame
-        Every cell as text.
-    content : list of str
-        The columns that say what a row is: no labels, and no row numbers.
-    columns : list of str
-        Those to show and learn from.
-    keys : ndarray of str
-        Each row's id. Rows with the same one are one question: they are equal, or are one paper.
-    known : ndarray of object
-        Each row's label in the file, or None. With --tags, a label is a tuple of names.
-    unconfirmed : dict
-        By tag, the rows of an export whose labels say nothing about it.
-    folders : ndarray of Path
-        For each row, where its relative paths start.
+    `content` names the columns that say what a row is, and `columns` those to show and learn from.
+    `keys` are the rows' ids: rows with the same one are equal, or are one paper. `known` are their
+    labels in the file, and `folders` where their relative paths start.
     """
 
     def __init__(
@@ -70,9 +64,12 @@ class Data:
             and folded(name) not in exported.COLUMNS
             and not _ROW_NUMBERS.fullmatch(folded(name))
         ]
-        chosen = self._chosen(options.columns)
+        chosen = self._chosen(options.columns or [])
         self.content, first_columns = self._without_added(job_columns, chosen)
-        self.columns = chosen or self._default_columns()
+        main = [name for name in self.table.main_columns if name in self.content] or self.content
+        self.columns = chosen or [name for name in main if name != self.id_column]
+        if not self.columns:
+            raise ValueError(f"{self.path} has no column to show besides {listed(self.texts)}.")
         for table, path in zip(tables[1:], self.paths[1:], strict=True):
             for name in [*self.columns, *filter(None, [self.id_column])]:
                 if not (table.references and name != self.id_column):  # They often lack a field.
@@ -117,8 +114,7 @@ class Data:
         n_gaps = (self.texts[self.columns] == "").sum(axis=1).to_numpy(int)
         best_first = np.lexsort([n_gaps, ~has_answer])
         best = best_first[np.unique(papers[best_first], return_index=True)[1]]
-        n_copies = len(papers) - len(best)
-        if n_copies:
+        if n_copies := len(papers) - len(best):
             say(f"Found {counted(n_copies, 'duplicate')}. Each paper is asked about once.")
         # Several copies may have an answer each, and none of those is to be lost.
         return np.where(has_answer, np.arange(len(papers)), best[papers])
@@ -126,13 +122,10 @@ class Data:
     def named(self, wanted: str) -> str:
         return column_named(wanted, self.texts, self.path)
 
-    def _chosen(self, wanted: list[str] | None) -> list[str]:
-        if not wanted:
-            return []
+    def _chosen(self, wanted: list[str]) -> list[str]:
         is_whole = set(map(folded, wanted)) <= set(map(folded, self.texts))
         chosen = list(dict.fromkeys(map(self.named, wanted if is_whole else _split(wanted))))
-        barred = [name for name in chosen if name not in self.content]
-        if barred:
+        if barred := [name for name in chosen if name not in self.content]:
             raise ValueError(f"--columns cannot hold {barred[0]!r}: it has labels, not content.")
         return chosen
 
@@ -145,19 +138,9 @@ class Data:
         if not set(first) - {self.id_column}:
             return self.content, self.content
         kept = {*first, *chosen, self.id_column}
-        added = [name for name in self.content if name not in kept]
-        if added:
+        if added := [name for name in self.content if name not in kept]:
             say(f"New since the job began, and not used unless in --columns: {listed(added)}.")
         return [name for name in self.content if name in kept], first
-
-    def _default_columns(self) -> list[str]:
-        main = [name for name in self.table.main_columns if name in self.content]
-        columns = [name for name in main or self.content if name != self.id_column]
-        if not columns:
-            raise ValueError(
-                f"{self.path} has no column to show besides ids and labels: {listed(self.texts)}."
-            )
-        return columns
 
     def _ids(self) -> np.ndarray:
         ids = apply_where(r"\.0$", file_labels.as_name, tidied_column(self.texts[self.id_column]))

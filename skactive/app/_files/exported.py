@@ -1,13 +1,13 @@
 """The columns that `export` and `predict` add to a table, and what they say when it is read."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skactive._input.vetting import label_key
-from skactive.app._files.cells import folded
-from skactive.app._files.table import Table
+from skactive.app._files.table import Table, folded
 from skactive.app._terminal import counted, say
 
 LABEL = "skactive_label"
@@ -56,7 +56,8 @@ def labels_from_people(table: pd.DataFrame, column: str) -> pd.Series:
         )
     texts, is_taken = table[column], table[SOURCE].isin(FROM_PEOPLE)
     if MODEL_LABEL in table:
-        is_corrected = _as_retyped(texts) != _as_retyped(table[MODEL_LABEL])
+        spelling = cache(label_key)
+        is_corrected = texts.map(spelling) != table[MODEL_LABEL].map(spelling)
         is_corrected &= ~is_taken & (texts != "")
         if is_corrected.any():
             say(f"Taking {counted(is_corrected.sum(), 'corrected label')} of the model's as known.")
@@ -67,7 +68,3 @@ def labels_from_people(table: pd.DataFrame, column: str) -> pd.Series:
             f"one, set its {SOURCE} to known."
         )
     return texts.where(is_taken, "")
-
-
-def _as_retyped(texts: pd.Series) -> pd.Series:
-    return texts.map({text: label_key(text) for text in texts.unique()})

@@ -12,8 +12,15 @@ import pandas as pd
 
 from skactive._input.vetting import label_key
 from skactive.app._files import exported
-from skactive.app._files.cells import GAPS_AMONG_LABELS, TEXT, choices_in, folded, matches, tidied
-from skactive.app._files.table import MOST_CLASSES
+from skactive.app._files.table import (
+    GAPS_AMONG_LABELS,
+    MOST_CLASSES,
+    TEXT,
+    choices_in,
+    folded,
+    matches,
+    tidied,
+)
 from skactive.app._terminal import counted, listed, say
 
 # scikit-learn and screening tools mark a row without a label by -1.
@@ -42,10 +49,7 @@ class Classes:
 
     def add(self, name: str) -> str:
         if len(self._names) == MOST_CLASSES and name not in self:
-            raise ValueError(
-                f"The labels are past the limit of {MOST_CLASSES} classes. Check --label-column, "
-                "or group the classes."
-            )
+            raise ValueError(f"The labels are past the limit of {MOST_CLASSES} classes.")
         return self._names.setdefault(label_key(name), as_name(name))
 
     @property
@@ -191,22 +195,18 @@ def _parse_list(cell: str) -> list | None:
         return None
     # NumPy prints a list without commas, and Python would join its texts into one.
     with_commas = re.sub(r"""(?<!\\)(['"])\s+(['"])""", r"\1, \2", cell)
-    try:
-        items = ast.literal_eval(with_commas)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
-    return items if isinstance(items, list) else None
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        if isinstance(items := ast.literal_eval(with_commas), list):
+            return items
+    return None
 
 
 def _check_one_class_a_cell(labels: pd.Series) -> None:
     """Refuse a column with many names such as "a;b", whose parts all occur in other names too."""
     parts = {name: set(map(folded, re.split(_ANY_SEPARATOR, name))) for name in labels.unique()}
     n_names = Counter(part for each in parts.values() for part in each)
-    joined = [
-        name
-        for name, each in parts.items()
-        if len(each) > 1 and min(n_names[it] for it in each) > 1
-    ]
+    shared = {part for part, count in n_names.items() if count > 1}
+    joined = [name for name, each in parts.items() if len(each) > 1 and each <= shared]
     tagged = labels[labels.isin(joined)]
     if len(tagged) > _SHARE_OF_TAGGED_CELLS * len(labels):
         raise ValueError(

@@ -10,8 +10,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from skactive.app._files.cells import as_series, spelled, spelled_column, tidied_column
-from skactive.app._files.table import Table, check_size
+from skactive.app._files.table import (
+    Table,
+    as_series,
+    check_size,
+    spelled,
+    spelled_column,
+    tidied_column,
+)
 from skactive.app._terminal import listed
 
 Row = tuple[int, Sequence[Any]]  # its number in the file, and its cells
@@ -135,30 +141,27 @@ def _as_grid(rows: Iterator[Row], width: int, *, is_text: bool) -> pd.DataFrame:
             if position not in chunks and any(map(is_filled, columns[position])):
                 chunks[position] = [as_chunk([""] * len(numbers))]
         for position, column in chunks.items():
-            column.append(
-                as_chunk(columns[position] if position < len(columns) else [""] * len(batch))
-            )
+            cells = columns[position] if position < len(columns) else [""] * len(batch)
+            column.append(as_chunk(cells))
         numbers += [number for number, _ in batch]
         check_size(len(numbers), len(chunks))
     if not numbers:
         raise ValueError("It has no rows of data.")
     index = pd.Index(np.array(numbers))
-    return pd.DataFrame(
-        {
-            position: as_series(pa.concat_arrays(column), index)
-            if is_text
-            else pd.Series(list(chain(*column)), index, dtype=object)
-            for position, column in sorted(chunks.items())
-        }
-    )
+    grid = {
+        position: as_series(pa.concat_arrays(column), index)
+        if is_text
+        else pd.Series(list(chain(*column)), index, dtype=object)
+        for position, column in sorted(chunks.items())
+    }
+    return pd.DataFrame(grid)
 
 
 def _named_columns(
     grid: pd.DataFrame, header: list[str], number: int, options: Namespace, notes: list[str]
 ) -> dict[int, str]:
     """Name each column that is not blank, by its position. Adds to the notes."""
-    names: dict[int, str] = {}
-    unnamed = []
+    names, unnamed = dict[int, str](), []
     for position in grid:
         name = header[position] if position < len(header) else ""
         if name.strip():
@@ -167,11 +170,9 @@ def _named_columns(
         filled = grid.index[(tidied_column(spelled_column(grid[position])) != "").to_numpy(bool)]
         if filled.empty:
             continue
-        if not (names or options.no_header):  # pandas and R write their row numbers so
-            names[position] = name
-            continue
-        names[position] = f"column {position + 1}"
-        if options.no_header:
+        holds_row_numbers = not (names or options.no_header)  # pandas and R leave those unnamed
+        names[position] = name if holds_row_numbers else f"column {position + 1}"
+        if holds_row_numbers or options.no_header:
             continue
         is_doubtful = len(filled) > len(grid) / 2 or sum(map(is_filled, header)) == 1
         if is_doubtful and not options.header_row:

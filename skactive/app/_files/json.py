@@ -9,8 +9,7 @@ from typing import Any, BinaryIO, TextIO
 import numpy as np
 import pandas as pd
 
-from skactive.app._files.cells import is_missing, spelled
-from skactive.app._files.table import MOST_NESTING, Table, check_size
+from skactive.app._files.table import MOST_NESTING, Table, check_size, is_missing, spelled
 
 _TOO_DEEP = f"is past the limit of {MOST_NESTING} levels of nesting."
 _SHAPES = "A .jsonl file has one object on each line, and a .json file one array of objects."
@@ -67,23 +66,19 @@ def _is_too_deep(record: dict) -> bool:
 
 
 def write_json_lines(table: Table, file: BinaryIO) -> None:
-    for line in _objects(table.cells):
-        file.write(line + b"\n")
+    file.writelines(line + b"\n" for line in _objects(table.cells))
 
 
 def write_json_array(table: Table, file: BinaryIO) -> None:
-    for position, line in enumerate(_objects(table.cells)):
-        file.write((b",\n" if position else b"[\n") + line)
-    file.write(b"\n]\n")
+    file.write(b"[\n" + b",\n".join(_objects(table.cells)) + b"\n]\n")
 
 
 def _objects(cells: pd.DataFrame) -> Iterator[bytes]:
-    names = list(cells)
-    for row in zip(*(cells[name].tolist() for name in names), strict=True):
+    for row in zip(*(cells[name].tolist() for name in cells), strict=True):
         # NaN is what pandas puts where a record lacked a key.
         record = {
             name: _as_json(cell)
-            for name, cell in zip(names, row, strict=True)
+            for name, cell in zip(cells.columns.tolist(), row, strict=True)
             if not (isinstance(cell, float) and math.isnan(cell))
         }
         line = json.dumps(record, ensure_ascii=False, allow_nan=False)
@@ -92,12 +87,10 @@ def _objects(cells: pd.DataFrame) -> Iterator[bytes]:
 
 def _as_json(value: Any) -> Any:
     """Turn what JSON has no notation for, such as a date or infinity, into text or null."""
-    if isinstance(value, str | int):
+    if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     if isinstance(value, dict):
         return {name: _as_json(each) for name, each in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
         return [_as_json(each) for each in value]
-    if isinstance(value, float) and math.isfinite(value):
-        return value
     return None if is_missing(value) else spelled(value)

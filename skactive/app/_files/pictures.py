@@ -62,10 +62,7 @@ def located(folder: Path, name: str) -> Path:
 
 
 def as_jpeg(folder: Path, name: str) -> bytes | None:
-    """Return the picture for the page, if it can be read.
-
-    It is drawn anew, so no other kind of file is ever sent.
-    """
+    """Draw a picture anew for the page, so that no other kind of file is ever sent."""
     encoded = io.BytesIO()
     with suppress(*_UNREADABLE):
         _opened(located(folder, name), _ON_SCREEN).save(encoded, "JPEG", quality=92)
@@ -87,10 +84,7 @@ def open_pictures(paths: list[str], size: tuple[int, int]) -> Iterator[tuple[int
                 n_read += 1
                 yield position, image
     if failures and not n_read:
-        raise ValueError(
-            f"None of the pictures can be read, such as {failures[0]}. To do without them, name "
-            "the other columns in --columns."
-        )
+        raise ValueError(f"None of the pictures can be read, such as {failures[0]}. See --columns.")
     if failures:
         say(f"  {counted(len(failures), 'picture')} cannot be read, such as {failures[0]}")
 

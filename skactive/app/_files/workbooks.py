@@ -19,9 +19,8 @@ from openpyxl.utils.escape import unescape
 from python_calamine import SheetVisibleEnum
 from xlsxwriter.exceptions import FileCreateError
 
-from skactive.app._files.cells import spelled
 from skactive.app._files.header import Row, is_filled, under_header
-from skactive.app._files.table import Table
+from skactive.app._files.table import Table, spelled
 from skactive.app._terminal import listed
 
 _EXCEL_DIGITS = 15
@@ -43,17 +42,14 @@ def read_xlsx(file: BinaryIO, options: Namespace) -> Table:
         rows = _without_blanks(_values(book[name].iter_rows(), formats))
         table = under_header(rows, options, is_sheet=True)
     names = dict(zip(table.positions, table.cells, strict=True))
-    named = {
-        (row, names[column]): form for (row, column), form in formats.items() if column in names
-    }
+    named = {(row, names[at]): form for (row, at), form in formats.items() if at in names}
     return table.with_notes(*notes)._replace(is_from_spreadsheet=True, number_formats=named)
 
 
 def read_other_workbook(file: BinaryIO, options: Namespace) -> Table:
     with pd.ExcelFile(file, engine="calamine") as book:
-        sheets = {
-            it.name: it.visible == SheetVisibleEnum.Visible for it in book.book.sheets_metadata
-        }
+        about = book.book.sheets_metadata
+        sheets = {each.name: each.visible == SheetVisibleEnum.Visible for each in about}
         name, notes = _pick_sheet(sheets, options)
         grid = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
     table = under_header(_without_blanks(grid.to_numpy().tolist()), options, is_sheet=True)
@@ -129,10 +125,7 @@ def _fill(book: Any, table: Table) -> None:
             write, value, usual_format = _writer(sheet, value)
             form = table.number_formats.get((number, names[column]), usual_format)
             if write(row, column, value, style(form)):
-                raise ValueError(
-                    f"Row {number} has a text longer than an Excel cell can hold. Export it as "
-                    ".csv, .jsonl or .parquet."
-                )
+                raise ValueError(f"Row {number} has a text too long for Excel. Export it as .csv.")
 
 
 def _writer(sheet: Any, value: Any) -> tuple[Any, Any, str]:
@@ -143,13 +136,10 @@ def _writer(sheet: Any, value: Any) -> tuple[Any, Any, str]:
         return sheet.write_number, value, ""
     if isinstance(value, datetime.timedelta):
         return sheet.write_number, value / datetime.timedelta(days=1), "[h]:mm:ss"
-    if isinstance(value, datetime.time) and not value.tzinfo:
+    has_zone = bool(getattr(value, "tzinfo", None))
+    if isinstance(value, datetime.time) and not has_zone:
         return sheet.write_datetime, value, "hh:mm:ss"
-    if (
-        isinstance(value, datetime.date)
-        and not getattr(value, "tzinfo", None)
-        and value.year > 1900
-    ):
+    if isinstance(value, datetime.date) and not has_zone and value.year > 1900:
         has_time = " " in spelled(value)
         return sheet.write_datetime, value, "yyyy-mm-dd hh:mm:ss" if has_time else "yyyy-mm-dd"
     return sheet.write_string, spelled(value), ""

@@ -8,18 +8,15 @@ import numpy as np
 from skactive._page.classes import label_named
 from skactive._page.desk import Desk
 from skactive._page.job import Field, Job, Refusal
-from skactive.app._files.cells import as_arrow, concatenated
+from skactive.app._files.formats import WRITERS, formats_for
 from skactive.app._files.pictures import as_jpeg
-from skactive.app._files.table import Table
-from skactive.app._files.writing import WRITERS, formats_for
-from skactive.app._job.findings import Findings
-from skactive.app._job.labelled import exported_table, labelled_table
-from skactive.app._job.measurement import quality
+from skactive.app._files.table import Table, as_arrow, concatenated
+from skactive.app._job.findings import Findings, quality
+from skactive.app._job.outputs import exported_table, labelled_table, report
 from skactive.app._job.plan import Plan, Search, Task, begin_task, change_plan
 from skactive.app._job.progress import Progress
 from skactive.app._job.project import Project
 from skactive.app._job.questions import Questions
-from skactive.app._job.report import report
 
 ROLES = ["label_column", "id_column", "suggested_column", "confidence_column"]
 _USUAL_RECALL = 0.95
@@ -27,17 +24,13 @@ _FORMATS = {".xlsx": "Excel", ".jsonl": "JSON Lines", ".parquet": "Parquet"}
 
 
 class FileJob(Job):
-    """A file's rows as the page shows them.
-
-    `about` is a sentence that describes the class to find.
-    """
+    """A file's rows as the page shows them. `about` describes the class to find."""
 
     def __init__(self, project: Project, about: str | None = None) -> None:
         self._project, self.record, self.ids = project, project.record, project.position
         listed = project.data.classes.names if project.options.classes else []
         self.given_classes = [project.spellings[name] for name in listed]
         self.has_tags = project.has_tags
-        self._file_labels: tuple[dict, dict] = {}, {}
         self._findings, self.desk = Findings(project), Desk(self)
         self._questions = Questions(self._findings, self.desk)
         self._take_goal(about)
@@ -83,9 +76,7 @@ class FileJob(Job):
 
     def file_labels(self) -> dict:
         known, ids = self._project.known(), self._project.ids
-        if known is not self._file_labels[0]:
-            self._file_labels = known, {ids[row]: label for row, label in known.items()}
-        return self._file_labels[1]
+        return self._project.cached("by id", known, lambda: {ids[at]: known[at] for at in known})
 
     def show(self, row_id: Any) -> list[Field]:
         pictures, cells = self._project.features.pictures, self._project.shown(row_id)

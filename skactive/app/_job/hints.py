@@ -46,7 +46,6 @@ class Hints:
         self._model: tuple[Scorer, int] = (lambda rows: None), 0
         self._snapshot: _Snapshot | None = None
         self._prior: Any = None
-        self._doubts: tuple[dict, dict] = {}, {}
 
     def follow(self, scorer: Scorer, since: int) -> None:
         """Take hints from this model, whose classes have the names of the log's entry `since`."""
@@ -61,8 +60,7 @@ class Hints:
         if before and abs(n_labels - before.n_labels) < max(_FEWEST_NEW, _SHARE_NEW * n_labels):
             return
         prepare()
-        scored = scorer(self._sample)
-        if scored is None:
+        if (scored := scorer(self._sample)) is None:
             return
         now = _Snapshot(n_labels, since, *scored)
         # Until the run fits again, the same predictions say nothing about the new labels.
@@ -81,15 +79,13 @@ class Hints:
         return points
 
     def likeliest(self, position: int) -> list:
-        """Return the classes, the likeliest for this row first."""
         (scorer, since), suggestions = self._model, self._project.suggestions
         if suggestions is not None:
             return suggestions.usual_corrections(position)
         prior, n_labels = self._prior, self._snapshot.n_labels if self._snapshot else 0
         if prior is not None and n_labels < _LABELS_A_CLASS_TO_LEAD * prior.shape[1]:
             return prior.columns[np.argsort(-prior.iloc[position].to_numpy())].tolist()
-        scored = scorer(np.array([position]))
-        if scored is None:
+        if (scored := scorer(np.array([position]))) is None:
             return []
         classes, scores = scored
         ranked = classes[np.argsort(-scores[0], kind="stable")].tolist()
@@ -129,10 +125,10 @@ class Hints:
         in_file = [row for row in labels if row not in answers]
         kept = {*answers, *in_file[:: len(in_file) // _MOST_FROM_FILE + 1]}
         labels = {row: label for row, label in labels.items() if row in kept}
-        if labels != self._doubts[0]:
-            find = self._missing_tags if self._project.has_tags else self._other_classes
-            self._doubts = labels, find(labels) if len(labels) >= _FEWEST_TO_DOUBT else {}
-        return self._doubts[1]
+        if len(labels) < _FEWEST_TO_DOUBT:
+            return {}
+        find = self._missing_tags if self._project.has_tags else self._other_classes
+        return self._project.cached("doubts", labels, lambda: find(labels))
 
     def _other_classes(self, labels: dict[int, Any]) -> dict[int, Any]:
         project = self._project

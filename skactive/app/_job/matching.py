@@ -1,4 +1,4 @@
-"""Keeping stored answers on their rows when the job's files are saved again, edited or added to."""
+"""Matching a file's ids and class names to the store's, also once the file has been changed."""
 
 from argparse import Namespace
 from collections.abc import Callable, Iterable
@@ -8,19 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skactive._input.vetting import label_key
+from skactive._page.classes import as_label
+from skactive._page.job import Refusal
 from skactive._record.identity import changed_ids, settle_changed
 from skactive._record.record import Record
 from skactive._record.state import classes_of
-from skactive.app._files.cells import TEXT, folded
 from skactive.app._files.data import Data
+from skactive.app._files.formats import read_table
 from skactive.app._files.identity import as_saved_again, content_ids, fingerprints
-from skactive.app._files.reading import read_table
+from skactive.app._files.table import TEXT, folded
 from skactive.app._terminal import counted, listed, say
 
 # The record's preference that describes the file as the job last saw it.
 _LAST_SEEN = "file"
 _MOST_SHOWN = 3
 _LONGEST_SHOWN = 60
+_LONGEST_INTEGER = 18
 
 
 class ChangedRows(ValueError):
@@ -61,8 +65,7 @@ def matched_keys(data: Data, marks: np.ndarray, record: Record, options: Namespa
             former |= {key: old for key, old in pairs if old in strays and key not in stored}
         if _LAST_SEEN not in record.preferences:
             former |= _as_first_read(data, strays, options)
-    n_found = len(answered.intersection(former.values()))
-    if n_found:
+    if n_found := len(answered.intersection(former.values())):
         say(f"{counted(n_found, 'answer')} found again, though the rows read differently.")
     n_strays = len(strays & answered) - n_found
     seen = record.preferences.get(_LAST_SEEN, {})
@@ -71,10 +74,13 @@ def matched_keys(data: Data, marks: np.ndarray, record: Record, options: Namespa
     is_unexplained = n_new > n_removed or (n_new > 0 and n_strays == len(answered))
     if is_unexplained and not options.allow_unmatched:
         n_matched = len(answered) - n_strays
+        cause = "The rows were edited since, or --id-column or --label-column is not what it was."
+        if gone := [it for it in job_columns(record) if folded(it) not in map(folded, data.texts)]:
+            cause = f"They were given on the columns {listed(gone)}, which are gone."
         raise ValueError(
             f"{f'Only {n_matched:,}' if n_matched else 'None'} of the {len(answered):,} answers in "
             f"the store can be matched to a row of {data.path}. "
-            f"{_cause(data, job_columns(record))} To join new rows to the job, pass its first file "
+            f"{cause} To join new rows to the job, pass its first file "
             "and --add. For a new job, pass another --store. To go on as it is, pass "
             "--allow-unmatched."
         )
@@ -160,8 +166,64 @@ def _as_first_read(data: Data, strays: set[str], options: Namespace) -> dict[str
     return {}
 
 
-def _cause(data: Data, columns: list[str]) -> str:
-    gone = [name for name in columns if folded(name) not in map(folded, data.texts)]
-    if gone:
-        return f"They were given on the columns {listed(gone)}, which are gone."
-    return "The rows were edited since, or --id-column or --label-column is not what it was."
+def stored_ids(keys: list[str], record: Record) -> np.ndarray:
+    """Return the id for each key: the one that the record has, or else one of the same type.
+
+    In a new store whole numbers are integers, as they are for a script that reads the file.
+    """
+    mentioned = [entry for entry in record.entries if entry.sample_id is not None]
+    standing = sorted(record.answers.values(), key=lambda entry: entry.time or "")
+    stored = {str(entry.sample_id): entry.sample_id for entry in [*mentioned, *standing]}
+    types = {type(row_id) for key, row_id in stored.items() if _is_integer(key)}
+    as_number = str if types == {str} else int
+    ids = (stored.get(key, as_number(key) if _is_integer(key) else key) for key in keys)
+    return np.fromiter(ids, dtype=object, count=len(keys))
+
+
+def _is_integer(key: str) -> bool:
+    return key.isdecimal() and len(key) <= _LONGEST_INTEGER and str(int(key)) == key
+
+
+class Spellings:
+    """The label for each class name in the file or on the command line, before any rename."""
+
+    def __init__(self, record: Record, names: list[str]) -> None:
+        in_use = sorted(record.labels_in_use(), key=lambda label: isinstance(label, str))
+        # A script and the page may have stored two spellings of one class, or 1 beside "1".
+        first: dict[str, Any] = {}
+        for label in in_use:
+            first.setdefault(label_key(label), label)
+        if any(isinstance(label, str) for label in first.values()):
+            first = {key: str(label) for key, label in first.items()}
+        self._variants = {label: first[label_key(label)] for label in in_use}
+        # Former names come first, so that a label still follows its class if a rename is undone.
+        self._classes = [*record.former_names(), *first.values()]
+        self._labels: dict[str, Any] = {}
+        for name in names:
+            self.add(name)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._labels[name]
+
+    def find(self, name: str) -> Any:
+        """Return the class that `name` spells, or None."""
+        found = (label for label in self._classes if label_key(str(label)) == label_key(name))
+        return next(found, None)
+
+    def add(self, name: str) -> Any:
+        try:
+            label = self._labels[name] = as_label(name, self._classes)
+        except Refusal as error:
+            raise ValueError(str(error)) from error
+        if label not in self._classes:
+            self._classes.append(label)
+        return label
+
+    def write_to(self, record: Record) -> None:
+        """Merge the record's variants, and list the classes that it lacks."""
+        for variant, label in self._variants.items():
+            if variant != label:
+                record.rename_class(variant, label)
+        labels = (record.name_now(label) for label in self._labels.values())
+        new = [label for label in labels if label is not None and label not in record.classes]
+        record.describe_classes(dict.fromkeys(new, ""))

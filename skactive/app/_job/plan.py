@@ -35,27 +35,15 @@ class Search(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """A job's goal and stage. With no search and no column to check, it is to label everything.
-
-    Attributes
-    ----------
-    starts : mapping
-        The `since` of each task that was ever begun, so that one that was left can go on.
-    more_since : int or None
-        The record's length when someone asked for more rows although the learner had stopped.
-    overlap : float
-        The share of the answered rows that go to a second person.
-    earlier_stop : str or None
-        Why the learner had stopped, in a job from before the record noted its stops.
-    """
+    """A job's goal and stage. With no search and no column to check, it is to label everything."""
 
     task: Task | None = None
     search: Search | None = None
     column_to_check: str | None = None
-    starts: Mapping[str, int] = {}
-    more_since: int | None = None
-    overlap: float = 0
-    earlier_stop: str | None = None
+    starts: Mapping[str, int] = {}  # each task's `since`, so that one that was left can go on
+    more_since: int | None = None  # the record's length when someone asked for rows past the stop
+    overlap: float = 0  # the share of the answered rows that go to a second person
+    earlier_stop: str | None = None  # why the learner had stopped, according to a side file
 
     @classmethod
     def of(cls, record: Record) -> "Plan":
@@ -65,7 +53,6 @@ class Plan(NamedTuple):
 
 
 def change_plan(record: Record, **changes: Any) -> None:
-    """Set some fields of the job's `Plan`."""
     with record.lock:
         fields = Plan.of(record)._replace(**changes)._asdict()
         parts = {name: it._asdict() for name, it in fields.items() if isinstance(it, Task | Search)}

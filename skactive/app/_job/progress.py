@@ -5,8 +5,7 @@ from itertools import accumulate
 from typing import Any
 
 from skactive._page.job import message_card
-from skactive.app._job.findings import Findings, at_least, at_most, named, unchecked
-from skactive.app._job.measurement import how_right
+from skactive.app._job.findings import Findings, at_least, at_most, how_right, named, unchecked
 from skactive.app._job.plan import Plan, Task
 from skactive.app._job.questions import Questions
 from skactive.app._terminal import counted
@@ -15,6 +14,7 @@ _BUSY = message_card("busy", "One moment", "The model is working out what to ask
 _SETTLED = "The models that fit your answers now agree on nearly every row."
 _EXHAUSTED = "Every row has an answer, or follows from the answers that were given."
 _TAGS_SETTLED = "Further answers now bring the model little."
+_NOT_YET = "Not yet. The model is still in doubt about some rows."
 _FOR_CLASSES = ("check", "distrust", "find")
 _CHART_POINTS = 60
 # A class is rare below this share of the predictions, and below half of an even share.
@@ -43,8 +43,8 @@ class Progress:
             status |= self._finding(task)
         elif project.suggestions is not None:
             status |= self._verifying(task)
-        else:
-            status |= self._labeling(task)
+        elif not task:
+            status |= self._labeling()
         status["measured"] = how_right(self._findings)
         if project.has_tags:
             status["offers"] = [it for it in status.get("offers", []) if it not in _FOR_CLASSES]
@@ -60,20 +60,17 @@ class Progress:
             status |= {"rest": status["rest"] | card, "verdict": verdict}
         return status
 
-    def _labeling(self, task: Task | None) -> dict[str, Any]:
+    def _labeling(self) -> dict[str, Any]:
         findings, questions = self._findings, self._questions
-        if task:
-            return {}
         noun = "tags" if self._project.has_tags else "class"
         caption = f"Rows whose predicted {noun} held from one update to the next, by labels given"
-        points = questions.hints.chart()
-        chart = {"points": points, "areShares": True, "caption": caption}
+        chart = {"points": questions.hints.chart(), "areShares": True, "caption": caption}
         status: dict[str, Any] = {"chart": chart, "offers": ["download", "check", "quality"]}
         certificate, sentences = findings.certificate(), findings.sentences()
         is_stopped = questions.is_resting() or (questions.stop and not questions.n_more_wanted())
         has_open_rows = len(self._project.labels()) < len(self._project.ids)
         if not is_stopped and has_open_rows:
-            said = sentences if certificate else [self._not_yet(points), *sentences]
+            said = sentences if certificate else [_NOT_YET, *sentences]
             return status | {"verdict": " ".join(said)}
 
         if certificate:
@@ -93,14 +90,6 @@ class Progress:
         card = message_card("warning" if rare else "done", heading, *sentences)
         status |= {"offers": [*status["offers"], *more], "sought": str(rare[0]) if rare else None}
         return status | {"stage": "stopped", "rest": card, "verdict": verdict}
-
-    def _not_yet(self, points: list[list]) -> str:
-        if not points:
-            return "Not yet. The model needs a few more labels before it can tell."
-        moved = round(100 * (1 - points[-1][1]))
-        share = f"{moved}%" if moved else "under 1%"
-        doubt = "" if moved > 2 else ", but some are still in doubt"
-        return f"Not yet. The last labels changed the model's mind on {share} of the rows{doubt}."
 
     def _why_stopped(self, rare: list, has_open_rows: bool) -> list[str]:
         project, sample = self._project, self._questions.random_check
@@ -155,9 +144,12 @@ class Progress:
         findings, sought = self._findings, self._findings.sought
         n_found, n_read = findings.n_found_and_read()
         sentences = findings.sentences()
+        found = accumulate(int(it.label == sought) for it in self._project.answers().values())
+        points, caption = list(enumerate(found, 1)), "Rows found on this page, by rows read"
+        points = points[:: -(len(points) // _CHART_POINTS + 1)][::-1]
         status: dict[str, Any] = {
             "headline": [n_found, f"found in {n_read:,} read, of {len(self._project.ids):,}"],
-            "chart": self._found_chart(sought),
+            "chart": {"points": points, "areShares": False, "caption": caption},
             "sought": str(sought),
             "verdict": f"At any time. {sentences[0]}",
         }
@@ -173,13 +165,6 @@ class Progress:
             card = message_card("paused", heading, *sentences)
         offers = ["download", "recall", "everything"]
         return status | {"stage": "stopped", "rest": card, "offers": offers}
-
-    def _found_chart(self, sought: Any) -> dict[str, Any]:
-        found = accumulate(int(it.label == sought) for it in self._project.answers().values())
-        points = list(enumerate(found, 1))
-        step = len(points) // _CHART_POINTS + 1
-        caption = "Rows found on this page, by rows read"
-        return {"points": points[::-step][::-1], "areShares": False, "caption": caption}
 
     def _answers_to(self, task: Task) -> list:
         answers = self._project.answers().values()

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,17 +18,12 @@ from skactive._record.record import Record
 from skactive._tags.inputs import Target
 from skactive._utils.labels import Labels, read_labels
 from skactive.app._features.features import pick_features
-from skactive.app._files.cells import folded, tidied
 from skactive.app._files.data import Data
+from skactive.app._files.table import folded, tidied
 from skactive.app._job import matching, settings
-from skactive.app._job.stored_types import Spellings, stored_ids
 from skactive.app._job.suggestions import Suggestions, from_autolabel, in_column
 from skactive.app._terminal import counted, listed, progress, say
 from skactive.oracles import LabelStore
-
-Value = TypeVar("Value")
-
-_MOST_CONFLICTS_NAMED = 5
 
 
 class Project:
@@ -37,16 +32,8 @@ class Project:
     The pool has each id once, in an order that does not depend on how the file was saved. Until
     `open_store`, `record` is a copy in memory, and the store is left as it is.
 
-    Attributes
-    ----------
-    options : Namespace
-        The command's options, completed by the job's settings.
-    keys, ids : ndarray
-        Each row's id as text, and as the record has it.
-    position : dict
-        The place of each id in the pool.
-    file_rows, pool_rows : ndarray
-        The file's first row for each of the pool's, and the pool's row for each of the file's.
+    `keys` are the rows' ids as text, and `ids` as the record has them. `file_rows` has the file's
+    first row for each of the pool's, and `pool_rows` the pool's row for each of the file's.
     """
 
     def __init__(self, options: Namespace) -> None:
@@ -64,18 +51,22 @@ class Project:
         self.file_rows, self.pool_rows = _as_pool(keys, keys if by_id else marks)
         self.keys = keys[self.file_rows]
         self.has_copies = len(self.keys) < len(data.keys)
-        self.ids = stored_ids(self.keys.tolist(), self.record)
+        self.ids = matching.stored_ids(self.keys.tolist(), self.record)
         self.position = {row_id: position for position, row_id in enumerate(self.ids)}
         self.record.row_fingerprints = dict(zip(self.ids, marks[self.file_rows], strict=True))
         matching.settle_changed_rows(data, self.file_row, self.record, options.on_changed_row)
-        self.spellings = Spellings(self.record, data.classes.names)
+        self.spellings = matching.Spellings(self.record, data.classes.names)
         self._in_file = _commonest_labels(data.known, self.pool_rows)
         self.suggestions: Suggestions | None = None
         if options.suggested_column:
             self.suggestions = in_column(self, options.suggested_column, options.confidence_column)
         elif options.confidence_column:
             raise ValueError("--confidence-column needs a --suggested-column to be about.")
-        self._sought = options.find and self._class_to_find(options.find)
+        classes = list(dict.fromkeys([*self.record.labels_in_use(), *data.classes.names]))
+        # A misspelt class would be sought in the whole file.
+        if options.find and self.spellings.find(options.find) is None and len(classes) > 1:
+            raise ValueError(f"--find {options.find!r} is none of the classes {listed(classes)}.")
+        self._sought = options.find and self.spellings.add(tidied(options.find))
         self.features = pick_features(data, self.file_rows, options)
         self.X, self.learner = self.features.X, self.features.learner
         pa.default_memory_pool().release_unused()  # Arrow would hold on to it while models fit.
@@ -100,7 +91,7 @@ class Project:
     def shown(self, row_id: Any) -> dict[str, str]:
         """Return a row's cells as a labeler gets them."""
         row, shown = self.file_row(row_id), self.data.shown
-        columns = self._cached("shown", None, lambda: {name: shown[name].array for name in shown})
+        columns = self.cached("shown", None, lambda: {name: shown[name].array for name in shown})
         return {name: cells[row] for name, cells in columns.items()}
 
     def _write_options(self) -> None:
@@ -113,26 +104,14 @@ class Project:
         by_model = f", and {n:,} by a language model" if (n := len(self.model_answers())) else ""
         say(f"{counted(len(self.labels()), 'row')} answered{by_model}. Classes: {classes}.")
         known = self.known()
-        conflicts = [
-            f"  row {self.data.texts.index[self.file_rows[row]]}: {known[row]!r} in the file, "
-            f"{answer.label!r} from {answer.labeler or 'the store'}"
+        rows = [
+            self.data.texts.index[self.file_rows[row]]
             for row, answer in self.answers().items()
             if row in known and answer.label not in (None, known[row])
         ]
-        if conflicts:
-            say(
-                f"The file and the stored answer differ in {counted(len(conflicts), 'row')}"
-                ". The answer is used; to change it, open the page's history."
-            )
-        for conflict in conflicts[:_MOST_CONFLICTS_NAMED]:
-            say(conflict)
-
-    def _class_to_find(self, name: str) -> Any:
-        """Return the class that --find names. A misspelt one would be sought in the whole file."""
-        classes = list(dict.fromkeys([*self.record.labels_in_use(), *self.data.classes.names]))
-        if self.spellings.find(name) is None and len(classes) > 1:
-            raise ValueError(f"--find {name!r} is none of the classes {listed(classes)}.")
-        return self.spellings.add(tidied(name))
+        if rows:
+            say(f"The file and the stored answer differ in {counted(len(rows), 'row')}:")
+            say(f"  {listed(map(str, rows))}. The answer is used; the page's history changes it.")
 
     def sought(self) -> Any:
         """Return the class of --find, or None."""
@@ -152,17 +131,17 @@ class Project:
             scores = self.features.similarity(classes)
             return None if scores is None else pd.DataFrame(scores, columns=list(classes))
 
-        return self._cached("prior", classes, score)
+        return self.cached("prior", classes, score)
 
     def described_classes(self) -> dict[Any, str]:
         record = self.record
         with record.lock:
             return {label: record.classes.get(label, "") for label in record.labels_in_use()}
 
-    def _cached(self, name: str, key: Any, compute: Callable[[], Value]) -> Value:
+    def cached(self, name: str, key: Any, compute: Callable[[], Any]) -> Any:
         """Return the last value of this name if it had the same `key`. Callers must not edit it."""
         last = self._cache.get(name)
-        if last is None or last[0] != key:
+        if last is None or not (last[0] is key or last[0] == key):
             last = self._cache[name] = key, compute()
         return last[1]
 
@@ -198,7 +177,7 @@ class Project:
             return {row: labels[name] for row, name in in_file.items() if labels[name] is not None}
 
         with self.record.lock:
-            return self._cached("known", (self.trusts_file, self.class_changes()), read)
+            return self.cached("known", (self.trusts_file, self.class_changes()), read)
 
     def class_changes(self) -> list[int]:
         """Return the numbers of the entries that have renamed, merged or removed a class."""
@@ -227,7 +206,7 @@ class Project:
 
         with self.record.lock:
             key = self.trusts_file, self.class_changes(), len(self.record.changes)
-            return self._cached("labels", key, merge)
+            return self.cached("labels", key, merge)
 
     def labels_as_of(self, number: int) -> dict[int, Any]:
         """Return `labels` after that entry of the record, without those withdrawn since."""
@@ -242,7 +221,6 @@ class Project:
         return known | {at: it for at, it in answers.items() if it is not None or at not in known}
 
     def labels_given(self) -> dict[int, Any]:
-        """Return `labels` without the skips."""
         return {row: label for row, label in self.labels().items() if label is not None}
 
     def n_skipped(self) -> int:
@@ -326,7 +304,7 @@ class Project:
 
         classes = self.described_classes(), self.class_changes()
         key = labels, self.unconfirmed(), classes, self.suggestions
-        return self._cached("model", key, fit)
+        return self.cached("model", key, fit)
 
     def final_model(self) -> Any:
         """Return the learner that exports use. Labels to check teach it where nobody answered."""

@@ -17,9 +17,8 @@ from skactive._page.desk import Desk
 from skactive._record.record import Author
 from skactive._record.request import BuiltInOracle, Request
 from skactive._utils.rows import take
-from skactive.app._job.findings import Findings
+from skactive.app._job.findings import Findings, keep_measurement
 from skactive.app._job.hints import Hints
-from skactive.app._job.measurement import keep_measurement
 from skactive.app._job.plan import Plan, Task, begin_task, change_plan
 from skactive.audit import certify_labels, certify_recall, evaluate, verify_labels
 from skactive.audit._reader import TooManySkips
@@ -36,17 +35,7 @@ _FOR_LEARNER = Author(purpose="fit")
 
 
 class Questions(BuiltInOracle):
-    """Keeps the desk supplied with rows. To an audit it is the oracle.
-
-    Attributes
-    ----------
-    stop : str or None
-        Why the learner has no more questions, and `random_check` what its random rows showed.
-    request : Request or None
-        The running audit's latest request.
-    problem : str or None
-        What went wrong last, in words for the page.
-    """
+    """Keeps the desk supplied with rows. To an audit it is the oracle."""
 
     _waits_for_hand_outs = True  # The desk shows nobody a row that is out with someone else.
 
@@ -55,11 +44,11 @@ class Questions(BuiltInOracle):
         self._record = desk.record
         self.hints = Hints(self._project)
         self._project.store.oracle, findings.running_recall = self, self._recall_so_far
-        self.stop: str | None = None
-        self.random_check: Any = None
-        self.request: Request | None = None
+        self.stop: str | None = None  # why the learner has no more questions
+        self.random_check: Any = None  # what the learner's random rows showed then
+        self.request: Request | None = None  # the running audit's latest
         self._asked_at = 0  # the record's length at that request
-        self.problem: str | None = None
+        self.problem: str | None = None  # what went wrong last, in words for the page
         self._run: Any = None
         self._run_classes: tuple = ()
         self._run_prior: Any = None
@@ -86,8 +75,7 @@ class Questions(BuiltInOracle):
         since = Plan.of(self._record).more_since
         if since is None:
             return 0
-        answers = self._project.answers().values()
-        return max(_N_MORE - sum(answer.number > since for answer in answers), 0)
+        return max(_N_MORE - sum(it.number > since for it in self._project.answers().values()), 0)
 
     def is_resting(self) -> bool:
         """Return whether there is nothing to ask until someone presses a button."""
@@ -138,8 +126,6 @@ class Questions(BuiltInOracle):
             self._desk.clear()
         else:
             self._ask_learner()
-
-    # The learner's questions.
 
     def _current_run(self) -> Any:
         """Return the run, which resumes from the record anew whenever the classes have changed."""
@@ -219,8 +205,6 @@ class Questions(BuiltInOracle):
         likeliest = np.argsort(-similarity[:, 0], kind="stable")[: len(labels) + _N_MORE]
         self._desk.clear()
         self._desk.keep_in_reserve(self._spares(likeliest, labels), _FOR_LEARNER)
-
-    # An audit's questions.
 
     def _audit(self, task: Task) -> None:
         is_over, n_changes = False, len(self._record.changes)

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skactive._record.statements import make_statement, statements
-from skactive.app._files.cells import GAPS, GAPS_AMONG_LABELS, folded, tidied
-from skactive.app._files.table import MOST_CLASSES
+from skactive.app._files.table import GAPS, GAPS_AMONG_LABELS, MOST_CLASSES, folded, tidied
 from skactive.app._terminal import counted, listed, say
 
 if TYPE_CHECKING:
@@ -47,10 +46,7 @@ def in_column(project: "Project", column: str, confidence_column: str | None) ->
     if not (project.options.classes or project.record.classes):
         names = [text for text, _ in counts.most_common() if folded(text) not in GAPS_AMONG_LABELS]
         if len(names) > MOST_CLASSES:
-            raise ValueError(
-                f"The column {column!r} has {len(names):,} different values, too many for "
-                "classes. List the classes in --classes, or name another column."
-            )
+            raise ValueError(f"{column!r} has too many different values for classes.")
         for name in names:
             project.spellings.add(tidied(name))
     labels = {text: project.spellings.find(text) for text in counts}

@@ -1,27 +1,44 @@
-"""From a file or a folder to a table whose cells are as the file has them."""
+"""The formats: from a file or a folder to a table of its cells as they are, and back to a file."""
 
 import gzip
 import io
+import os
 import re
+import shutil
 import zlib
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import chardet
 import pandas as pd
+import pyarrow
 import pyarrow.parquet
 
 from skactive.app._files import references
-from skactive.app._files.cells import spelled_column
-from skactive.app._files.delimited import read_delimited
-from skactive.app._files.json import read_json_array, read_json_lines
+from skactive.app._files.delimited import read_delimited, write_delimited
+from skactive.app._files.json import (
+    read_json_array,
+    read_json_lines,
+    write_json_array,
+    write_json_lines,
+)
 from skactive.app._files.pictures import read_folder
-from skactive.app._files.table import MOST_BYTES, MOST_CHARACTERS, Table, cell_too_long, check_size
+from skactive.app._files.references import write_references
+from skactive.app._files.table import (
+    MOST_BYTES,
+    MOST_CHARACTERS,
+    Table,
+    cell_too_long,
+    check_size,
+    spelled,
+    spelled_column,
+)
 from skactive.app._files.tools import as_its_tool_means
-from skactive.app._files.workbooks import read_other_workbook, read_xlsx
+from skactive.app._files.workbooks import read_other_workbook, read_xlsx, write_xlsx
 from skactive.app._terminal import progress
 
 
@@ -72,7 +89,12 @@ def read_table(path: Path, options: Namespace) -> Table:
             if table.cells.empty:
                 raise ValueError("It has no rows of data.")
             table = as_its_tool_means(table)
-            return table._replace(texts=_as_texts(table.cells))
+            check_size(*table.cells.shape)
+            texts = {name: spelled_column(table.cells[name]) for name in table.cells}
+            for lengths in (column.str.len() for column in texts.values()):
+                if lengths.max() > MOST_CHARACTERS:
+                    raise cell_too_long(lengths.idxmax())
+            return table._replace(texts=pd.DataFrame(texts))
     except (ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"Cannot read {path}. {error}") from error
 
@@ -90,9 +112,7 @@ def _read_file(path: Path, options: Namespace) -> Table:
             return _read_binary(form, content, options)
         table = form.read(io.TextIOWrapper(io.BytesIO(content), codec, newline=""), options)
     except (UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"It is not {encoding} text ({error}). Save it as UTF-8, or name its --encoding."
-        ) from error
+        raise ValueError(f"It is not {encoding} text ({error}). Name its --encoding.") from error
     table = table._replace(is_from_spreadsheet=not re.fullmatch("(?i)utf-?8|ascii", encoding))
     if options.encoding or re.match("(?i)utf|ascii", encoding):
         return table
@@ -109,10 +129,9 @@ def _content_of(path: Path) -> bytes:
         if file.read(1):
             raise ValueError("It is past the limit of 1 GB.")
         file.seek(0)
-        content = file.read()
-    if not content:
-        raise ValueError("It is empty.")
-    return content
+        if content := file.read():
+            return content
+    raise ValueError("It is empty.")
 
 
 def _format_of(ending: str, content: bytes, start: str) -> Format:
@@ -133,16 +152,71 @@ def _read_binary(form: Format, content: bytes, options: Namespace) -> Table:
     except ValueError:
         raise
     except Exception as error:  # The libraries raise errors of a dozen types on damaged files.
-        raise ValueError(
-            f"It is damaged, locked by a password, or no {form.endings.split()[0]} file: {error}"
-        ) from error
+        raise ValueError(f"It is damaged, locked, or no {form.endings} file: {error}") from error
 
 
-def _as_texts(cells: pd.DataFrame) -> pd.DataFrame:
-    check_size(*cells.shape)
-    texts = {name: spelled_column(cells[name]) for name in cells}
-    for column in texts.values():
-        lengths = column.str.len()
-        if lengths.max() > MOST_CHARACTERS:
-            raise cell_too_long(lengths.idxmax())
-    return pd.DataFrame(texts)
+def formats_for(table: Table) -> list[str]:
+    """Return the extensions under which this table can be written."""
+    is_ris = len(table.references) == len(table.cells)
+    return [extension for extension in WRITERS if is_ris or extension != ".ris"]
+
+
+def check_output(path: Path, inputs: Iterable[Path | None], extensions: Iterable[str] = ()) -> None:
+    """Refuse a path that cannot be written. By default it may end as any table does."""
+    if path.suffix.lower() not in (extensions := extensions or WRITERS):
+        raise ValueError(f"The name of {path} must end in one of {', '.join(extensions)}.")
+    if not path.parent.is_dir():
+        raise ValueError(f"There is no folder {path.parent}.")
+    for each in inputs:
+        if each and each.exists() and path.exists() and path.samefile(each):
+            raise ValueError(f"{path} is an input, and is never overwritten. Pick another name.")
+
+
+def write_table(table: Table, path: Path) -> None:
+    replace_file(path, partial(WRITERS[path.suffix.lower()], table))
+
+
+def replace_file(path: Path, write: Callable[[BinaryIO], object]) -> None:
+    """Leave the old file or the whole new one, whatever happens. Its permissions stay."""
+    target = path.resolve()
+    partial_file = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        with progress(f"Writing {path.name}"), partial_file.open("wb") as file:
+            if target.exists():
+                shutil.copymode(target, partial_file)
+            write(file)
+            file.flush()
+            os.fsync(file.fileno())
+        partial_file.replace(target)
+    except OSError as error:
+        raise OSError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        partial_file.unlink(missing_ok=True)
+
+
+def _write_parquet(table: Table, file: BinaryIO) -> None:
+    columns = {name: _with_one_type(table.cells[name]) for name in table.cells}
+    pyarrow.parquet.write_table(pyarrow.table(columns), file)
+
+
+def _with_one_type(column: pd.Series) -> pyarrow.Array:
+    """Give the column one type. A workbook's empty cells are "", also among numbers."""
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return pyarrow.array(column)
+    cells = [it if spelled(it) else None for it in column] if column.dtype == object else column
+    with suppress(pyarrow.ArrowException, OverflowError, UnicodeError):
+        array = pyarrow.array(cells)
+        if "struct<>" not in str(array.type):  # Parquet cannot hold an empty JSON object
+            return array
+    return pyarrow.array([text or None for text in spelled_column(column)])
+
+
+WRITERS: dict[str, Callable[[Table, BinaryIO], None]] = {
+    ".csv": partial(write_delimited, separator=","),
+    ".tsv": partial(write_delimited, separator="\t"),
+    ".xlsx": write_xlsx,
+    ".jsonl": write_json_lines,
+    ".json": write_json_array,
+    ".parquet": _write_parquet,
+    ".ris": write_references,
+}

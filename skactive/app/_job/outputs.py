@@ -1,18 +1,24 @@
-"""A job's file with a label for every row, as `export` and the page's download give it."""
+"""What a job gives out: its file with a label for every row, and its report."""
+
+from collections import Counter
+from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
+from jinja2 import Environment, PackageLoader
 
+from skactive import __version__
+from skactive._page import opinions
+from skactive._page.job import Job
 from skactive._record.store_file import Entry
 from skactive._utils.rows import take
-from skactive.app._features.predictions import ROWS_AT_ONCE, as_labels, predictions
+from skactive.app._features.features import ROWS_AT_ONCE, as_labels, predictions
 from skactive.app._files import exported
-from skactive.app._files.cells import tidied_column
 from skactive.app._files.exported import FROM_LANGUAGE_MODEL, FROM_MODEL, FROM_PEOPLE, LABELER
-from skactive.app._files.table import Table
-from skactive.app._job.findings import Findings
+from skactive.app._files.table import Table, tidied_column
+from skactive.app._job.findings import Findings, quality
 from skactive.app._job.project import Project
-from skactive.app._terminal import in_chunks
+from skactive.app._terminal import counted, in_chunks
 
 
 def exported_table(findings: Findings) -> Table:
@@ -117,3 +123,33 @@ def _is_as_shown(project: Project) -> np.ndarray:
         own, other = (project.data.shown[name].iloc[rows] for rows in (copies, shown[copies]))
         is_same[copies] &= tidied_column(own).to_numpy() == tidied_column(other).to_numpy()
     return is_same
+
+
+def report(findings: Findings, job: Job) -> bytes:
+    """Return one HTML file that needs no other, and that runs no script."""
+    loader = PackageLoader("skactive.app", "_job")
+    environment = Environment(loader=loader, autoescape=True, trim_blocks=True)
+    environment.filters["number"] = "{:,}".format
+    project = findings.project
+    with job.record.lock:
+        labels, skips, seconds = Counter[str](), Counter[str](), Counter[str]()
+        for row, answer in project.answers().items():
+            (skips if answer.label is None else labels)[answer.labeler or "Not named"] += 1
+            given = opinions.opinions(job.record, project.ids[row])
+            seconds.update(given.keys() - {answer.labeler})
+        names = sorted({*labels, *skips, *seconds}, key=lambda name: (-labels[name], name))
+        page = environment.get_template("report.html").render(
+            findings=findings,
+            project=project,
+            labels=labels,
+            skips=skips,
+            people=[[who, *(f"{it[who]:,}" for it in (labels, skips, seconds))] for who in names],
+            quality=quality(findings),
+            by_models=Counter(answer.labeler for answer in project.model_answers().values()),
+            agreement=opinions.agreement(opinions.ballots(job)),
+            reader=dict(project.features.steps).get("read"),
+            counted=counted,
+            version=__version__,
+            now=datetime.now(UTC),
+        )
+    return page.encode(errors="replace")
