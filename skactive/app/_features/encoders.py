@@ -186,7 +186,7 @@ class Embedding(TransformerMixin, BaseEstimator):
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
         if not _is_same(self._probe(), self.probe_):
-            raise ValueError(f"{self.model} no longer gives the same vectors. Export again.")
+            raise ValueError(f"{self.model} no longer gives the vectors it did. Export anew.")
         if self.modality == "text":
             return self._texts(joined(X))
         paths = X.to_numpy().ravel().tolist()

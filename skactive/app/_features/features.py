@@ -226,7 +226,7 @@ def _embeddings(reader: ColumnReader, options: Namespace) -> dict[str, Embedding
     present = [modality for modality, kind in kinds.items() if reader.named(kind)]
     shared = [modality for modality in present if load(options.embed).supports(modality)]
     if not shared:
-        raise ValueError(f"--embed needs a column of text or pictures that suits {options.embed}.")
+        raise ValueError(f"--embed needs text or pictures that {options.embed} can encode.")
     return {it: Embedding(options.embed, it, options.embed_prompt) for it in shared}
 
 
