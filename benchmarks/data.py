@@ -32,6 +32,7 @@ SUITES = {
 TUNING_SETS = (
     *("banana", "magic", "optdigits", "phoneme", "satimage", "spambase", "texture"),
     *("contraceptive", "german", "yeast1", "page-blocks0", "banking77", "hwu64", "ring"),
+    *("penbased", "segment", "mushroom", "twonorm"),
 )
 # No line separates their classes, so logistic regression leaves them out.
 NOT_LINEAR = ("banana", "ring")

@@ -9,7 +9,9 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks import curves, data, harness
+from benchmarks.intents import SUITES
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
+from skactive._stages.chooser import pick
 from skactive._utils.rows import NO_ROWS
 from skactive.datasets import make_margin_trap
 
@@ -24,11 +26,11 @@ def on_a_budget(suite, names, base, budget, args):
             yield run.finish().score(split.X_test, split.y_test), budget
 
 
-def intents(args):
-    split = data.split_intents("hwu64", args.hwu64, "vectors", harness.CACHE)
+def intents(features, budget, args):
+    split = data.split_intents("hwu64", args.hwu64, features, harness.CACHE)
     for seed in _SEEDS[:2]:
-        (run,) = curves.answered(harness.BASES["logistic, C=30"](seed), split, (100,), seed)
-        yield run.finish().score(split.X_test, split.y_test), 100
+        (run,) = curves.answered(harness.BASES[SUITES[features]](seed), split, (budget,), seed)
+        yield run.finish().score(split.X_test, split.y_test), budget
 
 
 def to_the_stop(learner, base, suite, names, args):
@@ -55,7 +57,8 @@ def trap(args):
 
 _MANY, _TWO = ("optdigits", "satimage", "texture"), ("optdigits", "spambase", "texture")
 CASES = {
-    "HWU64 vectors": intents,
+    "HWU64 vectors": partial(intents, "vectors", 100),
+    "HWU64 TF-IDF": partial(intents, "TF-IDF", 800),
     "multiclass tables": partial(on_a_budget, "multiclass", _MANY, "logistic", 60),
     "noisy tables": partial(on_a_budget, "noisy", _TWO, "logistic", 120),
     "noisy tables, naive Bayes": partial(on_a_budget, "noisy", _TWO, "naive Bayes", 120),
@@ -81,6 +84,10 @@ def _most_doubtful(shape, pool, candidates, doubt, size, changes=None):
     return np.argsort(-doubt, kind="stable")[:size]
 
 
+def _without_members(shape, pool, candidates, doubt, size, changes=None):
+    return pick(shape, pool, candidates, doubt, size)
+
+
 def _returning(value):
     return lambda *args, **kwargs: value
 
@@ -100,10 +107,12 @@ MECHANISMS = [
         "_stages.chooser.pick",
         _most_doubtful,
     ),
+    ("The members' part in a cut", "noisy tables", "_stages.chooser.pick", _without_members),
     ("Doubt from the members' votes", "rare class", "_splitting.sampled.CUT_POWER", 0),
     ("Candidates near the smoothed boundary", "noisy tables", "_splitting.sampled.SMOOTHING", 0),
     ("The smoothed base as a teacher", "noisy tables", "_stages.final_fit.SMOOTHING", (0, 0)),
     ("The linear teacher", "HWU64 vectors", "_stages.final_fit._best_teacher", _returning(1)),
+    ("The base's say in it", "HWU64 TF-IDF", "_stages.final_fit.LABELS_FOR_A_SAY", (1e8, 1e9)),
     ("Evening out its classes", "HWU64 vectors", "_stages.final_fit.EVENING", 0),
     (
         "Keeping the plain fit if it errs less on S",

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import row_norms
 
 from skactive._learn.calibration import Calibration
 from skactive._learn.fit import Model, is_wrong, learn, takes_weights
 from skactive._learn.parts import states_costs
-from skactive._learn.scores import scaled
+from skactive._learn.scores import lead, scaled
 from skactive._stages.confidence import Beliefs, calibrate_plain, calibrate_taught
 from skactive._stages.folds import cross_validate, folds
 from skactive._stages.settings import Settings
@@ -23,8 +24,9 @@ from skactive._utils.rows import take
 SMOOTHING = 0.7, 0.97
 # A row of T counts this many times as much as one of S.
 LABEL_WEIGHT = 3
-# A teacher must beat the base on held-out labels by this many standard errors.
-LEAST_LEAD, LEAST_LEAD_TO_MOVE = 0.5, 1.5
+# A teacher must beat the base on held-out labels by this many standard errors, over the root of the
+# number of classes: the more there are, the more the shape tends to add.
+LEAST_LEAD = 1.4
 # The linear teacher's class totals are divided by this power of themselves.
 EVENING = 0.7
 # Between these many labels a class, the base's say in the linear teacher grows from none to half.
@@ -95,7 +97,8 @@ def final_fit(
     best, tested = len(teachers) - 1 if has_teacher else _BASE, None
     if outcomes:
         rows, values = np.concatenate(parts), np.concatenate(outcomes, axis=1)
-        best = _best_teacher(settings, pool, classes[values.argmax(axis=2)], rows)
+        is_right = classes[values.argmax(axis=2)] == pool.classes[pool.codes[rows]]
+        best = _best_teacher(settings, pool, is_right, lead(values[_BASE]))
         tested = Beliefs(rows, values[best])
     if best == _BASE:
         return plain
@@ -149,13 +152,14 @@ def plain_fit(settings: Settings, pool: Pool) -> FinalFit:
     return FinalFit(model, partial(calibrate_plain, settings, pool))
 
 
-def _best_teacher(settings: Settings, pool: Pool, said: np.ndarray, rows: np.ndarray) -> int:
-    """Return the winner, given the label that each teacher `said` at the held-out `rows`."""
-    is_right = said == pool.classes[pool.codes[rows]]
-    least_leads = np.full(len(said), LEAST_LEAD)
-    if len(pool.classes) == 2:  # there the linear teacher can move the boundary far
-        least_leads[_LINEAR] = LEAST_LEAD_TO_MOVE
-    merit = is_right.sum(axis=1) - least_leads * np.sqrt((is_right != is_right[0]).sum(axis=1))
+def _best_teacher(settings: Settings, pool: Pool, is_right: np.ndarray, leads: np.ndarray) -> int:
+    """Return the winner, given where each teacher `is_right` on held-out rows, and the base's lead.
+
+    Rows were chosen where the base is unsure, so those where it is sure stand for more of the pool.
+    """
+    weight = np.sqrt(leads / (leads.mean() or 1))
+    gains = (is_right.astype(int) - is_right[_BASE]) * weight
+    merit = gains.sum(axis=1) - LEAST_LEAD / len(pool.classes) ** 0.5 * row_norms(gains)
     # A label that is alone in its class cannot be tested, and counts for the last teacher.
     merit[-1] += pool.n_seen_once
     if len(pool.classes) == 2 and states_costs(settings.estimator):
