@@ -11,8 +11,8 @@ from PIL import Image
 
 from skactive.app._features.columns import ColumnReader, read_dates, read_numbers
 from skactive.app._features.encoders import TextEncoder
+from skactive.app._files.cells import TEXT
 from skactive.app._files.pictures import as_jpeg
-from skactive.app._files.table import TEXT
 
 LABELLED = ["--label-column", "label"]
 

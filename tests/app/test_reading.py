@@ -17,9 +17,10 @@ from PIL import Image
 
 from skactive.app._commands.command import _parser
 from skactive.app._files import delimited, formats, identity
+from skactive.app._files.cells import TEXT, UNTIDY, apply_where, spelled, tidied
 from skactive.app._files.data import Data
 from skactive.app._files.formats import read_table, write_table
-from skactive.app._files.table import TEXT, UNTIDY, Table, apply_where, spelled, tidied
+from skactive.app._files.table import Table
 
 NO_SHRINKING = settings(phases=[Phase.generate], suppress_health_check=[HealthCheck.too_slow])
 

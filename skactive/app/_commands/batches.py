@@ -14,11 +14,12 @@ import pandas as pd
 from skactive._record.record import Author
 from skactive._record.state import classes_of
 from skactive._record.store_file import Entry
+from skactive.app._files.cells import TEXT, folded, tidied
 from skactive.app._files.exported import LABEL, LABELER
 from skactive.app._files.file_labels import Classes, class_in, separator_in, tags_in
 from skactive.app._files.formats import check_output, read_table, write_table
 from skactive.app._files.identity import as_saved_again
-from skactive.app._files.table import TEXT, Table, folded, tidied
+from skactive.app._files.table import Table
 from skactive.app._job.project import Project
 from skactive.app._job.settings import store_path
 from skactive.app._terminal import counted, listed, progress, say

@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from skactive._input.vetting import label_key
-from skactive.app._files import table
+from skactive.app._files import cells
+from skactive.app._files.cells import GAPS, apply_where, as_arrow, folded, matches, tidied_column
 from skactive.app._files.pictures import SUFFIXES, located
-from skactive.app._files.table import GAPS, apply_where, as_arrow, folded, matches, tidied_column
 from skactive.app._terminal import listed
 
 UNUSED = {
@@ -82,14 +82,14 @@ class ColumnReader(TransformerMixin, BaseEstimator):
         self.kinds_: dict[str, str] = {}
         self.conventions_: dict[str, str | None] = {}
         for name in X:
-            texts = table.spelled_column(X[name])
+            texts = cells.spelled_column(X[name])
             self.kinds_[name] = self._kind(name, texts)
             if self.kinds_[name] in ("number", "date"):
                 self._fit_values(name, texts)
         if "," in self.conventions_.values():  # Beside 2,5 in any column, 2.000 is two thousand.
             self.conventions_ |= dict.fromkeys(self.named("number"), ",")
             for name in self.named("number"):
-                self._fit_values(name, table.spelled_column(X[name]))
+                self._fit_values(name, cells.spelled_column(X[name]))
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
@@ -114,7 +114,7 @@ class ColumnReader(TransformerMixin, BaseEstimator):
             raise ValueError(f"The model needs {listed(missing)}, but the columns are {listed(X)}.")
         values, n_unread = {}, {}
         for name in self.used():
-            kind, texts = self.kinds_[name], table.spelled_column(X[present[folded(name)]])
+            kind, texts = self.kinds_[name], cells.spelled_column(X[present[folded(name)]])
             if kind in ("number", "date"):
                 values[name], _, row = self._reading(name, texts)
                 if row is not None:
@@ -127,7 +127,7 @@ class ColumnReader(TransformerMixin, BaseEstimator):
                 paths = list(map(str, map(located, starts, texts.tolist())))
                 values[name] = pd.Series(paths, texts.index, object).mask(matches(texts, _GAP), "")
             else:
-                texts = tidied_column(table.readable_column(texts))
+                texts = tidied_column(cells.readable_column(texts))
                 values[name] = (texts if kind == "text" else _categories(texts)).astype(object)
         return pd.DataFrame(values, X.index), n_unread
 
@@ -163,7 +163,7 @@ class ColumnReader(TransformerMixin, BaseEstimator):
             return "picture"
         if sample.nunique() < 2 and (len(filled) == 0 or tidied_column(texts).nunique() < 2):
             return "constant"
-        if not self.keep_identifiers and _ID_NAME.fullmatch(table.tidied(name)) and is_distinct():
+        if not self.keep_identifiers and _ID_NAME.fullmatch(cells.tidied(name)) and is_distinct():
             return "identifier"
         if mostly(f"^({_DATE}){_TIME}$") and is_read(read_dates(sample, None)):
             return "date"

@@ -32,8 +32,8 @@ from skactive.app._features.encoders import (
     joined,
     load,
 )
+from skactive.app._files.cells import folded
 from skactive.app._files.data import Data
-from skactive.app._files.table import folded
 from skactive.app._terminal import counted, listed, progress, say
 
 _MOST_CATEGORIES = 50

@@ -10,18 +10,11 @@ import numpy as np
 import pandas as pd
 
 from skactive.app._files import exported, file_labels
+from skactive.app._files.cells import TEXT, apply_where, folded, readable_column, tidied_column
 from skactive.app._files.formats import read_table
 from skactive.app._files.identity import content_ids, fingerprints
 from skactive.app._files.references import PAPER, same_papers
-from skactive.app._files.table import (
-    TEXT,
-    Table,
-    apply_where,
-    check_size,
-    folded,
-    readable_column,
-    tidied_column,
-)
+from skactive.app._files.table import Table, check_size
 from skactive.app._terminal import counted, listed, progress, say
 
 # The names under which pandas, R and pyarrow save row numbers, which sorting a file may change.

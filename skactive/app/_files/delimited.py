@@ -13,20 +13,10 @@ from typing import Any, BinaryIO, TextIO
 
 import pandas as pd
 
+from skactive.app._files.cells import TEXT, apply_where, as_arrow, concatenated, spelled_column
 from skactive.app._files.exported import LABEL
 from skactive.app._files.header import FIRST_ROWS, Row, find_header, is_prose, under_header
-from skactive.app._files.table import (
-    MOST_CHARACTERS,
-    MOST_ROWS,
-    TEXT,
-    Table,
-    apply_where,
-    as_arrow,
-    cell_too_long,
-    check_size,
-    concatenated,
-    spelled_column,
-)
+from skactive.app._files.table import MOST_CHARACTERS, MOST_ROWS, Table, cell_too_long, check_size
 
 # Where two fit as well, the earlier one is less likely to be part of a column's name.
 _SEPARATORS = "\t;,|"

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from skactive._input.vetting import label_key
-from skactive.app._files.table import Table, folded
+from skactive.app._files.cells import folded
+from skactive.app._files.table import Table
 from skactive.app._terminal import counted, say
 
 LABEL = "skactive_label"

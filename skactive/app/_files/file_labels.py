@@ -12,15 +12,8 @@ import pandas as pd
 
 from skactive._input.vetting import label_key
 from skactive.app._files import exported
-from skactive.app._files.table import (
-    GAPS_AMONG_LABELS,
-    MOST_CLASSES,
-    TEXT,
-    choices_in,
-    folded,
-    matches,
-    tidied,
-)
+from skactive.app._files.cells import GAPS_AMONG_LABELS, TEXT, choices_in, folded, matches, tidied
+from skactive.app._files.table import MOST_CLASSES
 from skactive.app._terminal import counted, listed, say
 
 # scikit-learn and screening tools mark a row without a label by -1.

@@ -19,6 +19,7 @@ import pyarrow
 import pyarrow.parquet
 
 from skactive.app._files import references
+from skactive.app._files.cells import spelled, spelled_column
 from skactive.app._files.delimited import read_delimited, write_delimited
 from skactive.app._files.json import (
     read_json_array,
@@ -28,15 +29,7 @@ from skactive.app._files.json import (
 )
 from skactive.app._files.pictures import read_folder
 from skactive.app._files.references import write_references
-from skactive.app._files.table import (
-    MOST_BYTES,
-    MOST_CHARACTERS,
-    Table,
-    cell_too_long,
-    check_size,
-    spelled,
-    spelled_column,
-)
+from skactive.app._files.table import MOST_BYTES, MOST_CHARACTERS, Table, cell_too_long, check_size
 from skactive.app._files.tools import as_its_tool_means
 from skactive.app._files.workbooks import read_other_workbook, read_xlsx, write_xlsx
 from skactive.app._terminal import progress

@@ -10,14 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from skactive.app._files.table import (
-    Table,
-    as_series,
-    check_size,
-    spelled,
-    spelled_column,
-    tidied_column,
-)
+from skactive.app._files.cells import as_series, spelled, spelled_column, tidied_column
+from skactive.app._files.table import Table, check_size
 from skactive.app._terminal import listed
 
 Row = tuple[int, Sequence[Any]]  # its number in the file, and its cells

@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skactive.app._files import table
-from skactive.app._files.table import apply_where, as_arrow, as_series, folded
+from skactive.app._files import cells
+from skactive.app._files.cells import apply_where, as_arrow, as_series, folded
 
 _ROWS_AT_ONCE = 50_000
-_NOT_CANONICAL = rf"{table.UNTIDY}|^-?\d+(,\d+|\.\d*0)$"
+_NOT_CANONICAL = rf"{cells.UNTIDY}|^-?\d+(,\d+|\.\d*0)$"
 _NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?$"
 # 1,234 alone may be a fraction, and is taken for one.
 _IN_THOUSANDS = re.compile(r"(-?\d{1,3}([ ',.])\d{3}(?:\2\d{3})*)((?!\2)[.,]\d+)?", re.ASCII)
@@ -56,15 +56,15 @@ def _digests(texts: pd.DataFrame, reduced: Callable, size: int) -> np.ndarray:
             line = [f"{folded(name)}\t", values, "\n"]
             is_empty = pc.equal(pc.binary_length(values), 0)
             has_gaps = pc.any(is_empty).as_py()
-            parts += [pc.if_else(is_empty, values, table.concatenated(line))] if has_gaps else line
-        rows = table.concatenated(parts).cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+            parts += [pc.if_else(is_empty, values, cells.concatenated(line))] if has_gaps else line
+        rows = cells.concatenated(parts).cast(pa.large_binary()).to_numpy(zero_copy_only=False)
         digests += [blake2b(row, digest_size=size).hexdigest() for row in rows]
     return np.array(digests, dtype=object)
 
 
 def _canonical(text: str) -> str:
     """Return the text that goes into a row's id, in which 2,50 and 2.5 are the same."""
-    text = table.tidied(text)
+    text = cells.tidied(text)
     if not re.fullmatch(r"-?\d+[.,]\d+", text):
         return text
     whole, fraction = text.replace(",", ".").split(".")
@@ -75,10 +75,10 @@ def _canonical(text: str) -> str:
 
 def as_saved_again(texts: pd.Series) -> pd.Series:
     """Reduce each cell to what survives a spreadsheet, which retypes numbers, dates and truths."""
-    is_number = table.matches(texts, _NUMBER)
+    is_number = cells.matches(texts, _NUMBER)
     if not is_number.all():
-        texts = apply_where(_MAY_BE_RETYPED, _plainly, table.tidied_column(texts))
-        is_number = table.matches(texts, _NUMBER)
+        texts = apply_where(_MAY_BE_RETYPED, _plainly, cells.tidied_column(texts))
+        is_number = cells.matches(texts, _NUMBER)
     array = as_arrow(texts)
     numerals = array if is_number.all() else array.filter(is_number)
     numbers = pc.replace_substring(numerals, ",", ".").cast(pa.float64()).to_numpy()

@@ -9,7 +9,8 @@ from typing import Any, BinaryIO, TextIO
 import numpy as np
 import pandas as pd
 
-from skactive.app._files.table import MOST_NESTING, Table, check_size, is_missing, spelled
+from skactive.app._files.cells import is_missing, spelled
+from skactive.app._files.table import MOST_NESTING, Table, check_size
 
 _TOO_DEEP = f"is past the limit of {MOST_NESTING} levels of nesting."
 _SHAPES = "A .jsonl file has one object on each line, and a .json file one array of objects."

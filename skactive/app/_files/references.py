@@ -16,7 +16,8 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
 from skactive.app._files import exported
-from skactive.app._files.table import Table, check_size, folded, spelled, tidied
+from skactive.app._files.cells import folded, spelled, tidied
+from skactive.app._files.table import Table, check_size
 
 _TAG = re.compile(r"^([A-Z][A-Z0-9])  -", re.MULTILINE)
 _OUR_NOTE = re.compile(rf"^N1  - ({'|'.join(exported.COLUMNS)}): (.*)\n", re.MULTILINE)

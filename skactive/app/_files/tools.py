@@ -11,8 +11,9 @@ from typing import Any
 import pandas as pd
 
 from skactive.app._files import exported
+from skactive.app._files.cells import choices_in, folded, spelled
 from skactive.app._files.references import PAPER, as_reference
-from skactive.app._files.table import Table, choices_in, folded, spelled
+from skactive.app._files.table import Table
 from skactive.app._terminal import listed
 
 _RIS_TAGS = {

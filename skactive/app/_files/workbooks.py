@@ -19,8 +19,9 @@ from openpyxl.utils.escape import unescape
 from python_calamine import SheetVisibleEnum
 from xlsxwriter.exceptions import FileCreateError
 
+from skactive.app._files.cells import spelled
 from skactive.app._files.header import Row, is_filled, under_header
-from skactive.app._files.table import Table, spelled
+from skactive.app._files.table import Table
 from skactive.app._terminal import listed
 
 _EXCEL_DIGITS = 15

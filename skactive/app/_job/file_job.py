@@ -8,9 +8,10 @@ import numpy as np
 from skactive._page.classes import label_named
 from skactive._page.desk import Desk
 from skactive._page.job import Field, Job, Refusal
+from skactive.app._files.cells import as_arrow, concatenated
 from skactive.app._files.formats import WRITERS, formats_for
 from skactive.app._files.pictures import as_jpeg
-from skactive.app._files.table import Table, as_arrow, concatenated
+from skactive.app._files.table import Table
 from skactive.app._job.findings import Findings, quality
 from skactive.app._job.outputs import exported_table, labelled_table, report
 from skactive.app._job.plan import Plan, Search, Task, begin_task, change_plan

@@ -22,7 +22,7 @@ _CAUSES = {
     "settings": "the job's settings have changed",
     "answers": "a label has changed, or too many have proved wrong",
 }
-_KIND = "figures"
+_MEASUREMENT = "figures"
 _MOST_CONFUSIONS = 10
 _HEADINGS = ["Share of this file", "Right when the model says so", "Of its rows, the model finds"]
 
@@ -204,7 +204,7 @@ def keep_measurement(findings: Findings, result: Evaluation | TagEvaluation, n_l
         values |= {"new": _plain(result.accuracy_on_new_rows), "accuracy": _plain(result.accuracy)}
         values["confusions"] = _confusions(result)
     values["classes"] = [[name, *(_plain(it[name]) for it in by_class)] for name in result.shares]
-    make_statement(findings.view, _KIND, values, result.known_labels, result.known_labels)
+    make_statement(findings.view, _MEASUREMENT, values, result.known_labels, result.known_labels)
 
 
 def _confusions(result: Evaluation) -> list[list]:
@@ -230,7 +230,7 @@ def _interval(figure: Sequence[float | None]) -> str:
 
 def how_right(findings: Findings) -> str:
     """Return what the last measurement that still holds has shown, or "" if there is none."""
-    if not (standing := findings.standing(_KIND)):
+    if not (standing := findings.standing(_MEASUREMENT)):
         return ""
     figures = standing[0].values
     start = f"After {counted(figures['n_learnt'], 'label')}, the model"
@@ -248,8 +248,8 @@ def how_right(findings: Findings) -> str:
 
 def quality(findings: Findings) -> dict[str, Any]:
     """Return the last measurement of the model, as sentences and tables."""
-    if not (standing := findings.standing(_KIND)):
-        text = [*findings.why_withdrawn(_KIND), "The model has not been measured."]
+    if not (standing := findings.standing(_MEASUREMENT)):
+        text = [*findings.why_withdrawn(_MEASUREMENT), "The model has not been measured."]
         return {"text": text, "tables": []}
     values = standing[0].values
 

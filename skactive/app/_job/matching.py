@@ -14,10 +14,10 @@ from skactive._page.job import Refusal
 from skactive._record.identity import changed_ids, settle_changed
 from skactive._record.record import Record
 from skactive._record.state import classes_of
+from skactive.app._files.cells import TEXT, folded
 from skactive.app._files.data import Data
 from skactive.app._files.formats import read_table
 from skactive.app._files.identity import as_saved_again, content_ids, fingerprints
-from skactive.app._files.table import TEXT, folded
 from skactive.app._terminal import counted, listed, say
 
 # The record's preference that describes the file as the job last saw it.

@@ -14,8 +14,9 @@ from skactive._record.store_file import Entry
 from skactive._utils.rows import take
 from skactive.app._features.features import ROWS_AT_ONCE, as_labels, predictions
 from skactive.app._files import exported
+from skactive.app._files.cells import tidied_column
 from skactive.app._files.exported import FROM_LANGUAGE_MODEL, FROM_MODEL, FROM_PEOPLE, LABELER
-from skactive.app._files.table import Table, tidied_column
+from skactive.app._files.table import Table
 from skactive.app._job.findings import Findings, quality
 from skactive.app._job.project import Project
 from skactive.app._terminal import counted, in_chunks

@@ -18,8 +18,8 @@ from skactive._record.record import Record
 from skactive._tags.inputs import Target
 from skactive._utils.labels import Labels, read_labels
 from skactive.app._features.features import pick_features
+from skactive.app._files.cells import folded, tidied
 from skactive.app._files.data import Data
-from skactive.app._files.table import folded, tidied
 from skactive.app._job import matching, settings
 from skactive.app._job.suggestions import Suggestions, from_autolabel, in_column
 from skactive.app._terminal import counted, listed, progress, say
@@ -104,14 +104,15 @@ class Project:
         by_model = f", and {n:,} by a language model" if (n := len(self.model_answers())) else ""
         say(f"{counted(len(self.labels()), 'row')} answered{by_model}. Classes: {classes}.")
         known = self.known()
-        rows = [
-            self.data.texts.index[self.file_rows[row]]
+        conflicts = [
+            f"row {self.data.texts.index[self.file_rows[row]]}: {known[row]!r} in the file, "
+            f"{answer.label!r} from {answer.labeler or 'the store'}"
             for row, answer in self.answers().items()
             if row in known and answer.label not in (None, known[row])
         ]
-        if rows:
-            say(f"The file and the stored answer differ in {counted(len(rows), 'row')}:")
-            say(f"  {listed(map(str, rows))}. The answer is used; the page's history changes it.")
+        if conflicts:
+            say(f"The stored answer overrules the file in {counted(len(conflicts), 'row')}, as in")
+            say(f"  {conflicts[0]}. To change an answer, open the page's history.")
 
     def sought(self) -> Any:
         """Return the class of --find, or None."""

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from skactive._record.statements import make_statement, statements
-from skactive.app._files.table import GAPS, GAPS_AMONG_LABELS, MOST_CLASSES, folded, tidied
+from skactive.app._files.cells import GAPS, GAPS_AMONG_LABELS, folded, tidied
+from skactive.app._files.table import MOST_CLASSES
 from skactive.app._terminal import counted, listed, say
 
 if TYPE_CHECKING:
