@@ -27,7 +27,6 @@ from skactive._learn.preflight import (
     adapted,
     check_base,
     check_budget,
-    check_classes,
     check_every_row,
     trial_fit,
     warn_of_unmet_classes,
@@ -249,7 +248,6 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
                 "rows that they choose. Use an ordinary classifier and the default version_space."
             )
         trial = trial_fit(base, X, classes, known)
-        check_classes(base, trial, declared)
         check_version_space(self.version_space, trial, X)
         check_every_row(trial, X, self.n_jobs)
         if known is not None and self.max_queries:

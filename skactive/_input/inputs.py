@@ -1,7 +1,7 @@
 """Reading and checking what a learner is given, before anyone is asked."""
 
 import warnings
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,11 +12,6 @@ from skactive._input.oracle import check_oracle, check_same_order, check_sample_
 from skactive._utils.labels import Labels, check_declared, gap_markers, read_labels
 from skactive._utils.parameters import check_fraction, check_integer, check_seed
 from skactive._utils.rows import Rows, as_rows, library, n_rows
-
-_PAIRS = (
-    "Each pair must be one row: join its texts into one string, or make a frame with two columns "
-    "and give the estimator a ColumnTransformer with a vectoriser for each."
-)
 
 
 @dataclass(frozen=True)
@@ -107,7 +102,6 @@ def read(learner: Any, X: Any, y: Any, sample_id: Any, method: str, *, has_prior
     if not n_rows(X):
         raise ValueError("X is empty: it has 0 sample(s), and at least one row is needed.")
     declared = read_classes(learner.classes, learner.missing_label)
-    check_not_two_lists(X, y, sample_id)
     labels = read_y(y, rows, learner.missing_label, declared)
     if is_simulation and len(labels.values) < len(labels.present):
         if learner.max_queries != 0:
@@ -171,56 +165,22 @@ def _warn_if_gaps_are_unmarked(known: Labels) -> None:
 
 @contextmanager
 def explained(X: Rows, ids: Any = None) -> Iterator[None]:
-    """Name the cause if the block fails on gaps in texts, or on pairs of texts.
+    """Name the cause if the block fails on a gap among texts, or on a frame that holds text.
 
-    It looks only after a failure, since some bases fill gaps or take pairs.
+    It looks only after a failure, since some bases fill gaps or encode columns.
     """
     try:
         yield
     except (ValueError, TypeError, AttributeError) as error:
-        cause = _explain_pairs(X) or _explain_gap(X, ids)
-        if cause:
+        if cause := _explain_gap(X, ids):
             raise ValueError(f"{cause} The error was: {error}") from error
-        if library(X) and len(X.shape) == 2:
-            _note_text_columns(error, X, ids)
+        columns = X.columns if library(X) and len(X.shape) == 2 else ()
+        if names := [name for name in columns if any(isinstance(it, str) for it in X[name][:100])]:
+            error.add_note(
+                f"These columns hold text: {names}. A vectoriser takes one column without gaps, as "
+                f"in X[{names[0]!r}]. For a frame, begin the estimator with a ColumnTransformer."
+            )
         raise
-
-
-def _note_text_columns(error: Exception, X: Rows, ids: Any) -> None:
-    for name in X.columns:
-        cause = _explain_gap(X[name], ids)
-        if cause:
-            error.add_note(f"If the column {name!r} is the cause: {cause}")
-    names = [name for name in X.columns if any(isinstance(cell, str) for cell in X[name][:100])]
-    if names:
-        error.add_note(
-            f"These columns hold text: {names}. A vectoriser takes one column, as in "
-            f"X[{names[0]!r}], and not a frame. For a frame, begin the estimator with a "
-            "ColumnTransformer that encodes them."
-        )
-
-
-def check_not_two_lists(X: Rows, *columns: Any) -> None:
-    """Refuse an X that is two lists of texts, as shown by a y or ids of another length than 2."""
-    if n_rows(X) == 2 and any(isinstance(each, Sized) and len(each) != 2 for each in columns):
-        cause = _explain_pairs(X)
-        if cause:
-            raise ValueError(cause)
-
-
-def _explain_pairs(X: Rows) -> str | None:
-    if not isinstance(X, list | np.ndarray) or not len(X):
-        return None
-    if len(X) == 2 and all(map(_is_texts, X)) and len(X[0]) == len(X[1]) > 2:
-        return f"X is two lists of {len(X[0])} texts, which reads as 2 rows. {_PAIRS}"
-    if all(_is_texts(row) and len(row) == 2 for row in X) and any(" " in row[0] for row in X):
-        return f"Each row of X is a pair of texts, which the estimator cannot read. {_PAIRS}"
-    return None
-
-
-def _is_texts(row: Any) -> bool:
-    is_sequence = isinstance(row, list | tuple) or getattr(row, "ndim", 0) == 1
-    return is_sequence and all(isinstance(each, str) for each in row)
 
 
 def _explain_gap(X: Rows, ids: Any) -> str | None:

@@ -192,14 +192,3 @@ def counted_classes(estimator: Model) -> int:
     """Return the most classes that any parameter has an entry for, or 0."""
     lists = (value for _, name, value in parameters(estimator) if name in _IN_ORDER)
     return max((len(value) for value in lists if np.ndim(value) == 1), default=0)
-
-
-def left_out(estimator: Model, model: Model) -> str:
-    """Say what LEARN had to drop from `estimator` to fit `model`. Return "" if nothing."""
-    dropped = [label for label in named_classes(estimator) if label not in named_classes(model)]
-    if dropped:
-        return f"The estimator's parameters name the classes {dropped}"
-    n_classes = counted_classes(estimator)
-    if n_classes and n_classes > counted_classes(model):
-        return f"The estimator's priors are for {n_classes} classes"
-    return ""

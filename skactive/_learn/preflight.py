@@ -27,7 +27,7 @@ from skactive._learn.fit import (
     predict,
     unlabelled_features,
 )
-from skactive._learn.parts import counted_classes, left_out, named_classes, parameters, parts
+from skactive._learn.parts import counted_classes, named_classes, parameters, parts
 from skactive._utils.chunks import map_chunks, one_blas_thread
 from skactive._utils.labels import union
 from skactive._utils.pool import Examples
@@ -122,7 +122,9 @@ def _admit_to_encoders(pipeline: Pipeline, template: Pipeline, X: Rows) -> None:
         if encoder is not None:
             found = fitted.categories_
             if not isinstance(encoder.categories, str):
-                found = list(map(_merged, encoder.categories, found))
+                # An encoder wants them sorted, with the missing ones last.
+                both = map(np.concatenate, zip(encoder.categories, found, strict=True))
+                found = [OrdinalEncoder().fit(each[:, None]).categories_[0] for each in both]
             encoder.set_params(categories=found)
 
 
@@ -134,11 +136,6 @@ def _lenient(encoder: Any) -> dict[str, Any]:
     if isinstance(encoder, OneHotEncoder):
         return {"handle_unknown": "ignore"}
     return {"handle_unknown": "use_encoded_value", "unknown_value": -1}
-
-
-def _merged(some: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Return both sets of categories as an encoder wants them: sorted, and missing ones last."""
-    return OrdinalEncoder().fit(np.concatenate([some, others])[:, None]).categories_[0]
 
 
 def _admit_codes(estimator: Model, X: Rows) -> None:
@@ -245,24 +242,15 @@ def trial_fit(
     raise errors[0]
 
 
-def check_classes(estimator: Model, trial: Model, declared: np.ndarray | None) -> None:
-    """Refuse parameters for classes that cannot come. `trial` was fitted to all `declared`."""
-    if declared is None or len(declared) < 2:
-        return
-    n_classes = counted_classes(estimator)
-    if n_classes > len(declared):
-        raise ValueError(f"The estimator has {n_classes} priors, but classes={declared.tolist()}.")
-    problem = left_out(estimator, trial)
-    if problem:
-        raise ValueError(f"{problem}, but classes={declared.tolist()}.")
-
-
 def warn_of_unmet_classes(estimator: Model, model: Model) -> None:
-    problem = "" if isinstance(model, DummyClassifier) else left_out(estimator, model)
-    if problem:
+    """Warn if `learn` had to drop a parameter that names or counts classes."""
+    if isinstance(model, DummyClassifier):
+        return
+    is_dropped = not {*named_classes(estimator)} <= {*named_classes(model)}
+    if is_dropped or counted_classes(estimator) > counted_classes(model):
         warnings.warn(
-            f"{problem}, but the labels so far are of {model.classes_.tolist()} only. The model "
-            "was fitted without that setting.",
+            "The estimator has weights or priors for other classes than those of the labels so "
+            f"far, {model.classes_.tolist()}. The model was fitted without that setting.",
             stacklevel=2,
         )
 

@@ -47,11 +47,9 @@ def first_positions(ids: list) -> tuple[dict, dict[int, list[int]]]:
     """Return each id's first position and, by that position, the later rows with the same id."""
     first = dict(zip(reversed(ids), reversed(range(len(ids))), strict=True))
     twins = defaultdict(list)
-    if len(first) < len(ids):
-        firsts = np.array([first[each] for each in ids])
-        again = np.flatnonzero(firsts != np.arange(len(ids)))
-        for row in again.tolist():
-            twins[int(firsts[row])].append(row)
+    for row, key in enumerate(ids if len(first) < len(ids) else ()):
+        if row != first[key]:
+            twins[first[key]].append(row)
     return first, dict(twins)
 
 

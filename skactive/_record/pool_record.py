@@ -80,10 +80,8 @@ class PoolRecord:
         self._who = author_of(oracle)._replace(purpose=purpose)
         self.author = self._who._replace(run=secrets.randbits(63))
         self.answered_by = identities(oracle)
-        self._first: dict | None = None
-        self._twins: dict = {}
-        if keys is not None:
-            self._first, self._twins = identity.first_positions(keys)
+        self._first: dict | None
+        self._first, self._twins = (None, {}) if keys is None else identity.first_positions(keys)
         self.limits = NO_LIMITS
         self._has_content = True
         self._on_changed_row: str | None = None  # None while the content is not being checked

@@ -2,10 +2,10 @@
 
 import sqlite3
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -101,14 +101,12 @@ class Record(State):
             twin._add(*self._unsaved)
         return twin
 
-    def as_of(self, number: int, only: Collection | None = None) -> State:
-        """Return the state after the entry with this number, for all ids or `only` for some."""
-        state = State(is_partial=only is not None)
+    def as_of(self, number: int) -> State:
+        """Return the state after the entry with this number."""
+        state = State()
         with self.lock:
-            for entry in self.entries:
-                is_wanted = only is None or entry.sample_id is None or entry.sample_id in only
-                if is_wanted and entry.number <= number:
-                    state.replay(entry)
+            for entry in takewhile(lambda it: it.number <= number, self.entries):
+                state.replay(entry)
         return state
 
     @contextmanager
@@ -252,14 +250,10 @@ class Record(State):
         with self.writing():
             answered = [key for key in ids if key not in self.out or key in self.votes]
             for key in answered:
-                if key not in self.answers and key not in self.votes and not self._is_refused(key):
+                if key not in self.answers and key not in self.votes:
                     raise KeyError(f"The store has no answer for id {key!r}. Nothing was removed.")
             self.call_back(ids)
             self._add(*_entries("removal", dict.fromkeys(answered), author))
-
-    def _is_refused(self, key: Any) -> bool:
-        events = (entry.event for entry in reversed(self.entries) if entry.sample_id == key)
-        return next(events, None) == "refusal"
 
     def refuse(self, labels: Mapping, author: Author = NOBODY) -> None:
         """Set aside these answers as misspelt or miscounted. Their rows are open again."""
@@ -335,18 +329,14 @@ class Record(State):
         That is its old name, unless another class has taken it. The two are never merged.
         """
         with self.writing():
-            name = self._free_name(self.class_changes[-1].entry.label)
+            name, taken = self.class_changes[-1].entry.label, self.labels_in_use()
+            if name in taken and not isinstance(name, str):
+                raise ValueError(f"Another class is called {name} now. Nothing was undone.")
+            if name in taken:
+                taken += self.former_names()
+                name = next(each for n in count(2) if (each := f"{name} ({n})") not in taken)
             self._add(Entry("undo", None, name, labeler))
         return name
-
-    def _free_name(self, name: Any) -> Any:
-        taken = set(self.labels_in_use())
-        if name not in taken:
-            return name
-        if not isinstance(name, str):
-            raise ValueError(f"Another class is called {name} now. Nothing was undone.")
-        taken.update(self.former_names())
-        return next(each for n in count(2) if (each := f"{name} ({n})") not in taken)
 
     def reserve(self, ids: list, author: Author) -> None:
         """Book these ids against the limits, until they are answered or called back."""

@@ -202,10 +202,7 @@ def complete(oracle: Callable | None, request: Request) -> None:
         offsets.setdefault(key, offset)
     most = 1 if getattr(oracle, "_one_at_a_time", False) and record.is_store else len(offsets)
     record.refresh()
-    while True:
-        unanswered = [key for key in offsets if not record.answer_for(key, author)]
-        if not unanswered:
-            return
+    while unanswered := [key for key in offsets if not record.answer_for(key, author)]:
         if not (new := list(filterfalse(record.is_pending, unanswered))):
             raise AnswersPending(
                 f"The answers for {len(unanswered)} rows are pending. Give them to the label store "

@@ -27,13 +27,9 @@ class _ClassChange(NamedTuple):
 
 
 class State:
-    """A job as of some entry of its log. Rows are known by their ids.
+    """A job as of some entry of its log. Rows are known by their ids."""
 
-    One that `is_partial` gets the answers of only some ids, from a state that has had them all.
-    """
-
-    def __init__(self, *, is_partial: bool = False) -> None:
-        self._is_partial = is_partial
+    def __init__(self) -> None:
         self.entries: list[Entry] = []
         # An id for each time that one was answered, put off or reopened. Views follow this list.
         self.changes: list = []
@@ -155,10 +151,8 @@ class State:
                 self.added_at.pop(entry.label, None)
             case "rename":
                 old, new = entry.label, details["to"]
-                if not self._is_partial:  # It is lossless unless it is a merge or a removal.
-                    details["is lossless"] = new is not None and new not in self.labels_in_use()
                 self._renamings[entry.number] = old, new
-                self.class_changes.append(self._rename(entry, old, new, details["is lossless"]))
+                self.class_changes.append(self._rename(entry, old, new))
             case "undo":
                 self._undo_class_change(entry)
             case "settings":
@@ -282,9 +276,11 @@ class State:
         labels = dict.fromkeys(map(attrgetter("label"), self.answers.values()))
         return list(dict.fromkeys(chain(self.classes, *map(classes_of, labels))))
 
-    def _rename(self, entry: Entry, old: Any, new: Any, is_lossless: bool) -> _ClassChange:
+    def _rename(self, entry: Entry, old: Any, new: Any) -> _ClassChange:
         """Rename a class, merge it into one that exists or, if `new` is None, remove it."""
-        added_at = self.added_at
+        is_lossless, added_at = new is not None and new not in self.labels_in_use(), self.added_at
+        if entry.event == "rename":  # for its undo, and for the page to name it
+            entry.details["is lossless"] = is_lossless
         merged = (old,) if is_lossless else (old, new)
         latest = max(added_at.get(each, 0) for each in merged)
         self.added_at = {name: at for name, at in added_at.items() if name not in (old, new)}
@@ -333,8 +329,7 @@ class State:
         name = old if undo.label is None else undo.label
         if change.entry.details["is lossless"]:  # Later answers under the new name go back too.
             self._renamings[undo.number] = new, name
-            # In format 3 the name could be taken, which merged the two classes.
-            self._rename(undo, new, name, is_lossless=name not in self.labels_in_use())
+            self._rename(undo, new, name)
             return
         self._renamings[change.entry.number] = old, name
         listed = {renamed(each, old, name): text for each, text in change.classes.items()}

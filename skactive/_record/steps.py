@@ -102,7 +102,7 @@ def _reverse(record: Record, entry: Entry, labeler: str) -> Entry:
         return _earlier_answer(record, entry) or Entry("removal", key, labeler=labeler)
     if entry.event in _ABOUT_A_ROW:
         return Entry(_TAKEN_BACK_BY.get(entry.event, entry.event), key, labeler=entry.labeler)
-    before = record.as_of(entry.number - 1, only=[key])
+    before = record.as_of(entry.number - 1)
     details: dict[str, Any]
     if entry.event == "note":
         note = before.notes.get(key, {}).get(entry.labeler)
@@ -120,7 +120,7 @@ def _reverse(record: Record, entry: Entry, labeler: str) -> Entry:
 
 def _earlier_answer(record: Record, entry: Entry) -> Entry | None:
     """Return the answer that this one replaced, under its own labeler, unless its class is gone."""
-    before = record.as_of(entry.number - 1, only=[entry.sample_id]).answers.get(entry.sample_id)
+    before = record.as_of(entry.number - 1).answers.get(entry.sample_id)
     if before is None:
         return None
     label = record.name_now(before.label, since=entry.number)

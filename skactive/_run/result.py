@@ -13,7 +13,6 @@ from skactive._stages.confidence import needs_calibration
 from skactive._stages.final_fit import Conclusion
 from skactive._stages.stop import RandomCheck
 from skactive._utils.chunks import map_chunks, one_blas_thread
-from skactive._utils.labels import are_coded
 from skactive._utils.pool import Pool, Source
 
 # Objects, because a row then costs a pointer and not 36 bytes of text.
@@ -46,16 +45,13 @@ class Result(NamedTuple):
             calibration = self.strategy.calibration(self.pool, model)
         return CalibratedClassifier(model, self.classes, *calibration)
 
-    def check_has_labels(self) -> None:
+    def conclude(self) -> Conclusion:
         if not self.strategy.can_conclude(self.pool):
             raise ValueError(
                 "There is no label to learn from: none was known, and none was given before the "
                 f"run ended ({self.termination!r}, {len(self.asked)} rows skipped, "
                 f"{len(self.view.record.out)} pending). Fit again when there are answers."
             )
-
-    def conclude(self) -> Conclusion:
-        self.check_has_labels()
         return self.strategy.conclude(self.pool)
 
     def predict(self, classifier: CalibratedClassifier, n_jobs: int | None) -> tuple[Any, Any]:
@@ -72,7 +68,7 @@ class Result(NamedTuple):
         """Return a label for every row, and where it came from, given a `Conclusion`'s fields."""
         pool = self.pool
         transduction = predicted.ravel().astype(self.classes.dtype)
-        agrees = are_coded(transduction, codes, pool.classes) if inferred.any() else inferred
+        agrees = transduction == pool.classes.take(codes) if inferred.any() else inferred
         source = np.where(pool.source == Source.INFERRED, np.int8(Source.OPEN), pool.source)
         source[inferred & agrees] = Source.INFERRED
         self.history["n_withdrawn"][-1:] = np.count_nonzero(inferred & ~agrees)
@@ -82,16 +78,7 @@ class Result(NamedTuple):
         is_given = pool.source[rows] != Source.COPIED
         source[rows[~is_given & (labels == transduction[rows])]] = Source.INFERRED
         transduction[rows[is_given]] = labels[is_given]
-        return transduction, _source_names(source)
-
-
-def _source_names(source: np.ndarray) -> np.ndarray:
-    """Return `label_source_`. Most rows of a large pool are inferred, and filling is fastest."""
-    names = np.empty(len(source), dtype=object)
-    names.fill("inferred")
-    others = np.flatnonzero(source != Source.INFERRED)
-    names[others] = _SOURCE_NAMES[source[others]]
-    return names
+        return transduction, _SOURCE_NAMES.take(source)
 
 
 def warn_of_missed_classes(result: Result, transduction: np.ndarray, epsilon: float) -> None:

@@ -3,7 +3,6 @@
 Nothing here knows of the record. `feed` brings the answers from there.
 """
 
-from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any
 
@@ -21,24 +20,14 @@ from skactive._utils.rows import NO_ROWS
 
 
 class Queue:
-    """The rows that a run has chosen, by their positions in X.
-
-    Attributes
-    ----------
-    waiting : ndarray
-        The rows to ask for, in order.
-    postponed : ndarray
-        The rows that were put off, or that are out with someone else.
-    answered : dict
-        Its keys are the rows that the run has got answers for, in that order.
-    budget : int
-        The most rows that may be in these three together.
-    """
+    """The rows that a run has chosen, by their positions in X. There are at most `budget`."""
 
     def __init__(self, budget: int) -> None:
         self.budget = budget
-        self.waiting = self.postponed = self._handed_out = NO_ROWS
-        self.answered: dict[int, None] = {}
+        self.waiting = NO_ROWS  # to be asked for, in order
+        self.postponed = NO_ROWS  # put off, or out with someone else
+        self.answered: dict[int, None] = {}  # in the order of their answers
+        self._handed_out = NO_ROWS
 
     @property
     def unanswered(self) -> np.ndarray:
@@ -64,15 +53,10 @@ class Queue:
         outstanding = self.outstanding
         self._handed_out = np.append(outstanding, rows[~np.isin(rows, outstanding)])
 
-    def mark_answered(self, rows: Iterable[int]) -> None:
-        self.answered.update(dict.fromkeys(rows))
-
     def remove(self, rows: np.ndarray) -> None:
         """Take these rows out of the waiting and the postponed ones."""
-        is_whole = np.array_equal(rows, self.waiting)
-        self.waiting = NO_ROWS if is_whole else self.waiting[~np.isin(self.waiting, rows)]
-        if len(self.postponed):
-            self.postponed = self.postponed[~np.isin(self.postponed, rows)]
+        self.waiting = self.waiting[~np.isin(self.waiting, rows)]
+        self.postponed = self.postponed[~np.isin(self.postponed, rows)]
 
     def put_first(self, rows: np.ndarray) -> None:
         """Make these rows the next questions, answered or not, as far as the budget goes."""
@@ -86,12 +70,6 @@ class Queue:
         self.remove(rows)
         self.postponed = np.append(self.postponed, rows)
         self._handed_out = self.outstanding
-
-    def bring_back(self, but: np.ndarray) -> None:
-        """Let the postponed rows wait again, except for these."""
-        stays = np.isin(self.postponed, but)
-        self.add(self.postponed[~stays])
-        self.postponed = self.postponed[stays]
 
 
 class Rounds:
@@ -169,14 +147,15 @@ class Rounds:
         """Add waiting rows: the next round's or else the postponed ones, `but` for some."""
         queue, n_before = self.queue, len(self.queue.waiting)
         with one_blas_thread():
-            while self._can_propose() and len(queue.waiting) == n_before:
+            while len(queue.waiting) == n_before:
+                if self.termination is not None or self._idle_at == self._progress():
+                    break
                 self._next_round(wanted)
         if len(queue.waiting) == n_before:
-            queue.bring_back(but)
+            back = queue.postponed[~np.isin(queue.postponed, but)]
+            queue.remove(back)
+            queue.add(back)
         return len(queue.waiting) > n_before
-
-    def _can_propose(self) -> bool:
-        return self.termination is None and self._idle_at != self._progress()
 
     def _progress(self) -> tuple:
         return self.pool.revision, len(self.queue.answered), self.queue.n_spent, self.queue.budget
@@ -258,7 +237,7 @@ class Rounds:
         self.pool.skip(rows[~present])
         self.queue.remove(rows)
         if is_asked:
-            self.queue.mark_answered(labels)
+            self.queue.answered.update(dict.fromkeys(labels))
 
     def reopen(self, rows: np.ndarray) -> None:
         """Take answers out of the pool. Their rows come next, as far as the budget goes."""

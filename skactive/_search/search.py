@@ -6,21 +6,78 @@ steps of scikit-learn's Pipeline give it other content in each fold.
 
 import pickle
 import secrets
+import shutil
+import tempfile
 import warnings
+import weakref
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import joblib
 import numpy as np
+from filelock import BaseFileLock, FileLock
 from sklearn import get_config
 
 from skactive._record.identity import content_keys
 from skactive._record.pool_record import PoolRecord
 from skactive._record.record import Record
 from skactive._record.request import Store
-from skactive._search.folder import Folder
 from skactive._utils.fingerprints import digest, fingerprints
 from skactive._utils.labels import Labels
 from skactive._utils.rows import NO_ROWS, Rows, as_rows, library
+
+_PREFIX = "skactive-search-"
+
+
+class Folder:
+    """The temporary folder through which the fits of one search share answers, in any process.
+
+    It lasts as long as this object, and no longer for any copy of it in a worker or a pickle.
+    """
+
+    def __init__(self) -> None:
+        _remove_abandoned_folders()
+        self._path = Path(tempfile.mkdtemp(prefix=_PREFIX))
+        lock = FileLock(self._path / "lock", thread_local=False)
+        lock.acquire()
+        weakref.finalize(self, _remove, self._path, lock)
+        self.record()
+
+    def record(self) -> Record:
+        """Return the shared record. A worker on another machine gets one of its own."""
+        return _open(self._path / "answers.db") if self._path.is_dir() else Record()
+
+    @property
+    def failure(self) -> str | None:
+        """The error of the oracle that has ended the search, if one has."""
+        path = self._path / "failure"
+        return path.read_text() if path.exists() else None
+
+    def note_failure(self, error: BaseException | None) -> None:
+        if self._path.is_dir():
+            (self._path / "failure").write_text("" if error is None else ascii(error))
+
+
+@lru_cache(maxsize=2)  # a worker gets a new copy of the folder with each task
+def _open(path: Path) -> Record:
+    return Record.open(path, is_temporary=True)
+
+
+def _remove(path: Path, lock: BaseFileLock) -> None:
+    lock.release()
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def _remove_abandoned_folders() -> None:
+    """Remove what killed searches have left. The system frees a lock when its process dies."""
+    # A folder gets its record only once it is locked, so one that is just being made is safe.
+    for record in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/answers.db"):
+        lock = FileLock(record.with_name("lock"), timeout=0)
+        with suppress(OSError):  # it is in use, or another user's
+            lock.acquire()
+            _remove(record.parent, lock)
 
 
 class Search:
@@ -29,13 +86,8 @@ class Search:
     `arguments` are those of the search's call, `outer` is a search that this one runs inside, and
     `last` is the learner's previous one.
 
-    Attributes
-    ----------
-    number : int
-        It marks the search's answers in a record. It is a hash of X and the ids, so that the same
-        search, run again, knows them as its own.
-    awaits_refit : bool
-        Whether it is still to refit, so that its answers have reached no model yet.
+    Its `number` marks its answers in a record. That is a hash of X and the ids, so that the same
+    search, run again, knows them as its own. While it `awaits_refit`, they have reached no model.
     """
 
     def __init__(self, arguments: dict, outer: "Search | None", last: "Search | None") -> None:
@@ -60,7 +112,7 @@ class Search:
                 self._index_of = outer._index_of
         elif last is not None and (last.awaits_refit or last.folder.failure):
             self.folder = last.folder  # its answers were paid for
-            self.folder.forget_failure()
+            self.folder.note_failure(None)
         else:
             self.folder = Folder()
 

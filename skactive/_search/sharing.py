@@ -26,35 +26,17 @@ SCORED_ROWS = 100
 
 @dataclass
 class Sharing:
-    """What a learner shares with its clones and keeps between calls, while it has this oracle.
-
-    Attributes
-    ----------
-    search : Search or None
-        The search that made this clone. `is_fold` is False for the one that it refits.
-    last_search : Search or None
-        The latest search over this learner, whose answers the next takes over if it failed.
-    answers : list of Entry
-        What the last fit and the scores since have paid for, unless a store holds it.
-    is_encoded : bool
-        Whether the last fit got its rows from the steps of scikit-learn's Pipeline.
-    n_counted_rows : int or None
-        The number of those rows, if their index counted from 0.
-    finds_ids : bool
-        Whether the search can find the ids of this clone's rows, and so those of a scorer's.
-    unshuffled : ndarray or None
-        The labels that `permutation_importance` has asked for.
-    """
+    """What a learner shares with its clones and keeps between calls, while it has this oracle."""
 
     oracle: Callable | None
-    search: Search | None = None
-    is_fold: bool = False
-    last_search: Search | None = None
-    answers: list[Entry] = field(default_factory=list)
-    is_encoded: bool = False
-    n_counted_rows: int | None = None
-    finds_ids: bool = False
-    unshuffled: np.ndarray | None = None
+    search: Search | None = None  # the one that made this clone
+    is_fold: bool = False  # False for the clone that a search refits
+    last_search: Search | None = None  # if it has failed, the next takes over its answers
+    answers: list[Entry] = field(default_factory=list)  # paid since the last fit, with no store
+    is_encoded: bool = False  # whether scikit-learn's Pipeline transformed the last fit's rows
+    n_counted_rows: int | None = None  # the number of those rows, if their index counted from 0
+    finds_ids: bool = False  # whether the search can find the ids of this clone's rows
+    unshuffled: np.ndarray | None = None  # the labels that `permutation_importance` has asked for
 
     @property
     def is_empty(self) -> bool:
@@ -136,7 +118,10 @@ class Sharing:
     ) -> np.ndarray:
         """Return a y with the oracle's labels for `size` random rows of X, and gaps elsewhere."""
         if caller.is_called_in_parallel_from("sklearn.inspection"):
-            return self._labels_before_shuffling(X)
+            # `permutation_importance` scores shuffled rows on the labels of the real ones.
+            if self.unshuffled is None or len(self.unshuffled) != n_rows(X):
+                raise ValueError("Without y, permutation_importance cannot take max_samples.")
+            return self.unshuffled
         # A constant seed gives every candidate, in every process, the same rows of a fold.
         sample = np.sort(np.random.default_rng(0).permutation(n_rows(X))[:size])
         y, search = np.full(n_rows(X), None), self._running_search()
@@ -180,9 +165,3 @@ class Sharing:
         if search is None:
             return PoolRecord.open(X, ids, nothing, self.oracle, "check")
         return search.open(X, ids, nothing, self.oracle, "check", is_encoded=self.is_encoded)
-
-    def _labels_before_shuffling(self, X: Rows) -> np.ndarray:
-        """Serve `permutation_importance`, which scores shuffled rows on the real ones' labels."""
-        if self.unshuffled is None or len(self.unshuffled) != n_rows(X):
-            raise ValueError("Without y, permutation_importance cannot take max_samples.")
-        return self.unshuffled

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skactive._base import BaseActiveLearner
 from skactive._input import inputs
-from skactive._input.inputs import Inputs, check_not_two_lists, explained
+from skactive._input.inputs import Inputs, explained
 from skactive._input.oracle import check_sample_id
 from skactive._input.tags import all_tags, as_matrix, tags_in
 from skactive._learn.fit import seeded
@@ -217,7 +217,6 @@ class MultiLabelLearner(BaseActiveLearner):
                 "This oracle gives one class for each row, and cannot give tags. Pass a function, "
                 "or label on a page with `skactive label FILE --tags`."
             )
-        check_not_two_lists(X, sample_id)
         target, is_simulation = self._read_target(rows, y, oracle is None and method == "fit")
         ids = check_sample_id(sample_id, rows, oracle, method)
         prior = tag_inputs.read_tag_prior(prior, rows, target.tags, self.classes is not None)
@@ -268,8 +267,7 @@ class MultiLabelLearner(BaseActiveLearner):
 
     def _take_result(self, result: Result) -> Self:
         pool = cast(TagPool, result.pool)
-        result.check_has_labels()
-        self.estimator_: TagClassifier = result.strategy.conclude(pool).model
+        self.estimator_: TagClassifier = result.conclude().model
         self.calibrated_estimator_, self._is_one_class = self.estimator_, pool.is_one_class
         self.threshold_ = self.estimator_.threshold
         self._describe_run(result._replace(classes=self.estimator_.classes_))

@@ -171,12 +171,6 @@ def plain(values: Any) -> str:
     return repr(np.asarray(values).tolist() if hasattr(values, "__array__") else values)
 
 
-def are_coded(labels: np.ndarray, codes: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Return `labels == classes[codes]`, computed in pieces that stay in the processor's cache."""
-    spans = (slice(start, start + 32_768) for start in range(0, len(codes), 32_768))
-    return np.concatenate([labels[span] == classes.take(codes[span]) for span in spans])
-
-
 def union(*groups: np.ndarray | None) -> np.ndarray:
     """Return the sorted classes of all groups. Empty groups have no say in the dtype."""
     filled = [_thinned(group) for group in groups if group is not None and len(group)]

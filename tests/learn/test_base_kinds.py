@@ -129,8 +129,6 @@ def test_a_class_that_the_base_expects_and_that_never_comes(learner, base):
     X, y = X - X.min(), TREES[codes]
     with pytest.warns(UserWarning, match="fitted without that setting"):
         assert label_with_expert(learner, X, y, base, max_queries=40)[0].score(X, y) > 0.9
-    with pytest.raises(ValueError, match=r"but classes=\['ash', 'elm'\]"):
-        learner(base, oracle=never, classes=TREES[:2]).fit(X)
 
 
 def test_weights_by_number_for_classes_that_are_words_are_not_dropped():

@@ -113,15 +113,8 @@ def test_a_text_that_is_missing_in_a_column_is_named(learner):
     frame = pd.DataFrame({"body": sentences()[0]})
     frame.loc[17, "body"] = np.nan
     base = make_pipeline(make_column_transformer((TfidfVectorizer(), "body")), TEXT[-1])
-    with pytest.raises(ValueError, match=r"column 'body'.*Row 17"):
+    with pytest.raises(ValueError, match=r"hold text: \['body'\].*without gaps"):
         learner(base, oracle=never).fit(frame)
-
-
-@pytest.mark.parametrize("ids", [None, range(200)])
-@pytest.mark.parametrize("pair", [lambda *lists: lists, lambda *lists: [*zip(*lists, strict=True)]])
-def test_pairs_of_texts_are_explained(learner, pair, ids):
-    with pytest.raises(ValueError, match="Each pair must be one row"):
-        learner(TEXT, oracle=never).fit(pair(sentences()[0], sentences(seed=1)[0]), sample_id=ids)
 
 
 def test_a_declared_class_that_is_never_seen_is_named(learner):

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from support import Expert, answer_all, blobs, by_sign, never, notes, only_known
 
 from skactive import SplittingIndexLearner, StopLabeling
-from skactive._search.folder import Folder
+from skactive._search.search import Folder
 from skactive.audit import certify_labels, evaluate
 from skactive.model_selection import label_cost_scorer
 from skactive.oracles import LabelStore
