@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from skactive.app import load_model
 from skactive.app._commands.batches import hand_out
-from skactive.app._features import model_file
 from skactive.app._features.features import (
     ROWS_AT_ONCE,
     predictions,
@@ -83,7 +83,7 @@ def predict(options: Namespace) -> None:
     output = options.output
     check_output(output, [options.file, options.model, options.vectors])
     with progress(f"Loading {options.model.name}"):
-        model = model_file.load(options.model, options.trust or ())
+        model = load_model(options.model, trusted=options.trust or ())
     table = read_and_report(options.file, options)
     check_output(output, [], formats_for(table))
     inputs = _inputs(model.named_steps.get("read"), table, options)
