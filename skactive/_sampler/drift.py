@@ -24,7 +24,7 @@ CHOSEN, UNSURE_CHECK, SURE_CHECK = range(3)
 
 MOST_LABELS = 20_000
 # After a drift, fits to this many of the latest labels compete with the fit to all.
-WINDOWS = (20, 40, 80, 160, 320, 800, 2_000, 5_000)
+WINDOWS = (20, 50, 125, 320, 800, 2_000, 5_000)
 # The fit to the most labels leads, among those within this many mistakes of the best.
 TOLERANCE = 0.5
 # A mistake counts half after this many labels.
