@@ -18,10 +18,10 @@ UNSEEN_SHARE = 0.1
 # A round asks for this share of the labels so far.
 GROWTH = 0.2
 SMALLEST_ROUND, LARGEST_ROUND = 10, 500
-# The squared distance at which two rows' likeness is 1/e, as a share of the typical one. It falls
-# with the cube root of the number of classes, since many classes are each small.
+# The squared distance at which two rows' likeness is 1/e, as a share of the typical one.
 BANDWIDTH = 1.0
 # The variance of an answer, against 1 for a row's lead: one answer does not settle its neighbours.
+# Both numbers are for two classes, and shrink with more.
 LABEL_NOISE = 0.5
 # Beside rows that are paid for already, as in a search, the doubt at the others counts this much.
 UNPAID_DOUBT = 0.02
@@ -109,7 +109,7 @@ def pick(
         return np.arange(min(size, len(candidates)))
     covariance = _covariance(shape, pool, candidates, changes)
     weight, worth = doubt.astype(np.float32), _cheapness(pool, shape.rows[candidates])
-    variance = covariance.diagonal() + np.float32(LABEL_NOISE)
+    variance = covariance.diagonal() + _label_noise(pool)
     reach = covariance**2 @ weight
     cuts, chosen = np.zeros((size, len(candidates)), dtype=np.float32), np.empty(size, np.intp)
     for turn in range(size):
@@ -130,6 +130,19 @@ def _cheapness(pool: Pool, rows: np.ndarray) -> np.ndarray:
     return np.where(np.isin(rows, pool.preferred), 1, UNPAID_DOUBT)
 
 
+def _class_width(pool: Pool) -> np.float32:
+    """Return 1 for two classes, and less for more.
+
+    Each of many classes is about one small cluster, of which one answer tells much, so rows count
+    as the shape has moved them. The boundary between a few runs through clusters.
+    """
+    return np.float32(2 / max(len(pool.classes), 2))
+
+
+def _label_noise(pool: Pool) -> np.float32:
+    return np.float32(LABEL_NOISE * _class_width(pool) ** 0.6)
+
+
 def _covariance(
     shape: Shape, pool: Pool, candidates: np.ndarray, changes: np.ndarray | None
 ) -> np.ndarray:
@@ -138,10 +151,7 @@ def _covariance(
     The members can be wrong together, so each is also bent by a Gaussian process, which the rows
     that were asked for hold in place.
     """
-    # Many classes are each about one cluster, so rows count as the shape has moved them. The
-    # boundary between a few runs through clusters, so rows count as they are.
-    n_classes = max(len(pool.classes), 2)
-    unmoved = np.float32(2 / n_classes)
+    unmoved = _class_width(pool)
 
     def points_at(places: np.ndarray) -> np.ndarray:
         assert shape.points is not None and shape.unmoved is not None
@@ -154,13 +164,13 @@ def _covariance(
     points = points_at(candidates)
     squares = _squared_distances(points, points)
     apart = squares[:64][squares[:64] > 1e-4]  # equal rows are 0 apart, but for rounding
-    width = np.float32(BANDWIDTH * (np.median(apart) if len(apart) else 1) * np.cbrt(unmoved))
+    width = np.float32(BANDWIDTH * (np.median(apart) if len(apart) else 1) * unmoved**0.3)
     covariance = np.exp(np.divide(squares, -width, out=squares), out=squares)
     if len(asked):
         across = _squared_distances(asked, points)
         near = np.argsort(across.min(axis=1))[:_MOST_ASKED]
         among = np.exp(_squared_distances(asked[near], asked[near]) / -width)
-        among[np.diag_indices(len(near))] += LABEL_NOISE
+        among[np.diag_indices(len(near))] += _label_noise(pool)
         held = solve_triangular(
             np.linalg.cholesky(among), np.exp(across[near] / -width), lower=True
         )

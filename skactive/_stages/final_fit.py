@@ -30,7 +30,7 @@ LEAST_LEAD = 1.4
 # The linear teacher's class totals are divided by this power of themselves.
 EVENING = 0.7
 # Between these many labels a class, the base's say in the linear teacher grows from none to half.
-LABELS_FOR_A_SAY = 1.5, 7.5
+LABELS_FOR_A_SAY = 4, 12
 # The most rows of S for each class. A T that is larger than this needs no S.
 ROWS_PER_CLASS = 2_000
 _MOST_SPARE_ROWS = 200

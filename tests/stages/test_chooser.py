@@ -46,7 +46,7 @@ def test_each_pick_leaves_the_least_variance_at_the_doubtful_rows(seed):
     covariance = chooser._covariance(shape, pool, candidates, changes).astype(float)
 
     def variance_left(asked):
-        among = covariance[np.ix_(asked, asked)] + chooser.LABEL_NOISE * np.eye(len(asked))
+        among = covariance[np.ix_(asked, asked)] + chooser._label_noise(pool) * np.eye(len(asked))
         explained = covariance[:, asked] @ np.linalg.solve(among, covariance[asked])
         return doubt @ np.diag(covariance - explained)
 
