@@ -3,7 +3,6 @@ import os
 import random
 import shutil
 import tempfile
-from functools import cache
 
 import pytest
 
@@ -16,7 +15,6 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import numpy as np
 from hypothesis import HealthCheck, given, settings
-from sklearn.base import BaseEstimator
 
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
 
@@ -33,15 +31,6 @@ def pytest_configure():
 def pytest_collection_finish():
     """Spare the garbage collector from walking all imported libraries again and again."""
     gc.set_threshold(20_000)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def remembered_parameter_names():
-    """Read each estimator's signature once. Otherwise that takes 7% of the tests' time."""
-    with pytest.MonkeyPatch.context() as patch:
-        names = cache(BaseEstimator._get_param_names.__func__)
-        patch.setattr(BaseEstimator, "_get_param_names", classmethod(names))
-        yield
 
 
 @pytest.fixture(autouse=True)
