@@ -205,8 +205,8 @@ def share_intervals(
         is_labelled = is_given | is_drawn
         # What `evaluate` does for the shares, without the time that its other figures take.
         sample = Sample(is_given, is_drawn, is_labelled, np.zeros_like(is_given))
-        figures = ClassFigures(sample, predicted, np.where(is_labelled, y, -1), len(classes), DELTA)
-        runs["evaluate"].append([figures.share(k) for k in classes])
+        figures = ClassFigures(sample, predicted, np.where(is_labelled, y, -1), len(classes))
+        runs["evaluate"].append([each.share(DELTA) for each in figures.classes])
         theirs = []
         for k in classes:
             data = is_class[drawn, k], probabilities[drawn, k], probabilities[~is_labelled, k]

@@ -162,19 +162,13 @@ def _cells(count: Count, risk: float) -> tuple[np.ndarray, np.ndarray]:
 
 def _hypergeometric(total: int, drawn: int, hits: Any, found: np.ndarray) -> np.ndarray:
     """Return the chance of `found` hits among the drawn. SciPy's takes many times as long."""
-    log_factorial = _log_factorials(total.bit_length())
 
     def log_choose(n: Any, k: Any) -> Any:
-        return log_factorial[n] - log_factorial[k] - log_factorial[n - k]
+        # Infinite where k is impossible, which gives a chance of 0.
+        return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
 
     log_ways = log_choose(hits, found) + log_choose(total - hits, drawn - found)
     return np.exp(log_ways - log_choose(total, drawn))
-
-
-@lru_cache(maxsize=32)
-def _log_factorials(n_bits: int) -> np.ndarray:
-    """Return log k! for k below 2 ** n_bits. A negative k gives infinity, and so a chance of 0."""
-    return np.append(gammaln(np.arange(2**n_bits) + 1), np.full(2**n_bits, np.inf))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """How good a model is, and how many rows each class has, from one random sample."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,8 +16,8 @@ from skactive._utils.rows import NO_ROWS, take
 from skactive.audit._answers import AuditResult
 from skactive.audit._audited import AuditedPool, open_answers, read_pool
 from skactive.audit._bounds import Sample, ask_for_sample
-from skactive.audit._evaluation import Evaluation
-from skactive.audit._figures import ClassFigures, Interval, on_new_rows, share_of_hits
+from skactive.audit._evaluation import Evaluation, by_class
+from skactive.audit._figures import ClassFigures, on_new_rows, share_of_hits
 from skactive.audit._scores import Evidence
 from skactive.audit._tag_evaluation import TagEvaluation, evaluate_tags
 
@@ -86,22 +85,22 @@ def evaluate(
     classes = union(learner._fitted_vocabulary().classes, answered)
     true = np.full(len(predicted), -1)
     true[rows] = np.searchsorted(classes, answered)
-    in_pool = ClassFigures(sample, np.searchsorted(classes, predicted), true, len(classes), delta)
-    new = ClassFigures(sample, np.searchsorted(classes, unseen), true, len(classes), delta)
-    widened = partial(on_new_rows, bias=_bias(new, learnt), delta=delta)
-
-    def by_class(figure: Callable[[int], Interval]) -> dict[Any, Interval]:
-        return {name: figure(k) for k, name in enumerate(classes.tolist())}
-
+    in_pool = ClassFigures(sample, np.searchsorted(classes, predicted), true, len(classes))
+    new = ClassFigures(sample, np.searchsorted(classes, unseen), true, len(classes))
+    # The folds' models lack what the learner took from unlabelled rows, so the bias grows with
+    # those, and with the share of all errors that cross-validation found.
+    n_cross_validated = np.count_nonzero((new.is_wrong & sample.is_labelled)[learnt])
+    share = min(n_cross_validated / np.fmax(len(true) - new.confusion.trace(), 1), 1)
+    bias = _CROSS_VALIDATION_STD * share * (1 - len(learnt) / len(true))
+    widened = partial(on_new_rows, bias=bias, delta=delta)
+    named = list(zip(classes.tolist(), new.classes, strict=True))
     return Evaluation(
-        accuracy_on_new_rows=widened(new.accuracy(), len(true)),
-        precision_on_new_rows=by_class(lambda k: widened(new.precision(k), new.n_predicted[k])),
-        recall_on_new_rows=by_class(lambda k: widened(new.recall(k), new.estimated_size[k])),
-        accuracy=in_pool.accuracy(),
-        macro_f1=in_pool.macro_f1(),
-        shares=by_class(in_pool.share),
-        precision=by_class(in_pool.precision),
-        recall=by_class(in_pool.recall),
+        accuracy_on_new_rows=widened(new.accuracy(delta), len(true)),
+        precision_on_new_rows={k: widened(it.precision(delta), it.n_predicted) for k, it in named},
+        recall_on_new_rows={k: widened(it.recall(delta), it.size) for k, it in named},
+        accuracy=in_pool.accuracy(delta),
+        macro_f1=in_pool.macro_f1(delta),
+        **by_class(classes.tolist(), in_pool.classes, delta),
         classes=classes,
         confusion=in_pool.confusion,
         confidence=confidence,
@@ -110,17 +109,6 @@ def evaluate(
         _is_wrong=in_pool.is_wrong,
         **answers.account(),
     )
-
-
-def _bias(new: ClassFigures, learnt: np.ndarray) -> float:
-    """Return how far cross-validation of the `learnt` rows may be off, as a share of all errors.
-
-    The folds' models lack what the learner took from unlabelled rows, so it grows with those.
-    """
-    n_rows = len(new.true)
-    n_cross_validated = np.count_nonzero((new.is_wrong & (new.true >= 0))[learnt])
-    share = n_cross_validated / np.fmax(n_rows - new.confusion.trace(), 1)
-    return _CROSS_VALIDATION_STD * min(share, 1) * (1 - len(learnt) / n_rows)
 
 
 @dataclass(frozen=True, eq=False)

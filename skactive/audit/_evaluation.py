@@ -6,18 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import gammainccinv
+from sklearn.metrics import ConfusionMatrixDisplay
 
 from skactive._utils.parameters import check_fraction
 from skactive._utils.terminal import printable
 from skactive.audit._answers import AuditResult
 from skactive.audit._bounds import Count, Sample, most_hits
-from skactive.audit._figures import Interval
+from skactive.audit._figures import Figures, Interval
 
 # These affect only how many rows are covered. The cutoffs lie this many to the pool.
 _N_CUTOFFS = 100
 # The tests start where the sample should be large enough to pass with these many errors in it.
 _ERRORS_AT_STARTS = np.array([0, 3, 12, 48])
 _SIZE_MARGIN = 1.15
+_MOST_CLASSES_WITH_NUMBERS = 15
+_INCHES_PER_CLASS = 0.16
 
 
 class Threshold(NamedTuple):
@@ -45,24 +48,18 @@ def lowest_threshold(
     n_above = np.searchsorted(-ranked, -cutoffs, side="right")
     n_expected = n_above * sample.is_drawn.sum() / max(len(ranked), 1)
 
+    # The risk is shared among a few cutoffs, so that one early error does not end all tests.
+    n_needed = _SIZE_MARGIN * gammainccinv(_ERRORS_AT_STARTS + 1, delta / 2) / max_error
+    starts = [at for at in np.searchsorted(n_expected, n_needed) if at < len(cutoffs)]
+    starts = starts or [len(cutoffs) - 1]
     lowest, risk = np.inf, 0.0
-    for cutoff, new_risk in zip(cutoffs, _new_risks(n_expected, max_error, delta), strict=True):
-        risk += new_risk
+    for at, cutoff in enumerate(cutoffs):
+        risk += starts.count(at) * delta / len(starts)
         if _has_few_errors(sample.count(is_wrong, confidence >= cutoff), max_error, risk):
             lowest = cutoff
         else:
             risk = 0.0
     return Threshold(float(lowest), float(np.mean(confidence >= lowest)))
-
-
-def _new_risks(n_expected: np.ndarray, max_error: float, delta: float) -> np.ndarray:
-    """Share the risk among a few cutoffs, so that one early error does not end all tests."""
-    n_needed = _SIZE_MARGIN * gammainccinv(_ERRORS_AT_STARTS + 1, delta / 2) / max_error
-    starts = np.searchsorted(n_expected, n_needed)
-    starts = starts[starts < len(n_expected)]
-    if not len(starts):
-        starts = np.array([len(n_expected) - 1])
-    return np.bincount(starts, minlength=len(n_expected)) * delta / len(starts)
 
 
 def _has_few_errors(errors: Count, max_error: float, risk: float) -> bool:
@@ -74,6 +71,15 @@ def _has_few_errors(errors: Count, max_error: float, risk: float) -> bool:
         among_others = min(among_others, most_hits(errors.n_unknown, errors.n_drawn, found, risk))
     rates = among_others / max(errors.n_unknown, 1), (among_others + among_given) / errors.size
     return max(rates) <= max_error
+
+
+def by_class(names: list, figures: list[Figures], delta: float) -> dict[str, Any]:
+    """Return the fields of a `SampleResult` that have an interval for each class or tag."""
+    kinds = {"shares": Figures.share, "precision": Figures.precision, "recall": Figures.recall}
+    return {
+        kind: {name: figure(each, delta) for name, each in zip(names, figures, strict=True)}
+        for kind, figure in kinds.items()
+    }
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -96,11 +102,11 @@ class SampleResult(AuditResult):
 
     def _as_text(self, overall: dict[str, Interval], noun: str) -> str:
         """Return the figures on the rows of X, and what they rest on."""
-        by_class = {"share": self.shares, "precision": self.precision, "recall": self.recall}
+        columns = {"share": self.shares, "precision": self.precision, "recall": self.recall}
         skips = f" ({self.n_skipped:,} skipped)" if self.n_skipped else ""
         text = (
             f"On these {len(self.known_labels):,} rows, any that the model has learnt included "
-            f"(proven):\n{_table(overall, noun, by_class)}\n\nFrom a random {self.n_samples:,}"
+            f"(proven):\n{_table(overall, noun, columns)}\n\nFrom a random {self.n_samples:,}"
             f"{skips}. Each interval is for a probability of {1 - self.delta:.10g}."
         )
         if self.agreement_with:
@@ -178,22 +184,33 @@ class Evaluation(SampleResult):
         It returns a :class:`sklearn.metrics.ConfusionMatrixDisplay`, whose ``plot`` gets
         ``kwargs``.
         """
-        from skactive.plot._confusion import plot_confusion
+        from skactive.plot._common import literal, pyplot
 
-        names = [printable(name) for name in self.shares]
-        return plot_confusion(self.confusion, names, self.n_samples, ax, **kwargs)
+        names = [literal(printable(name)) for name in self.shares]
+        if ax is None:
+            inches = np.clip(3 + _INCHES_PER_CLASS * len(names), 5, 30)
+            ax = pyplot().subplots(figsize=(1.2 * inches, inches), layout="constrained")[1]
+        defaults = {
+            "cmap": "Blues",
+            "values_format": ".0f",
+            "include_values": len(names) <= _MOST_CLASSES_WITH_NUMBERS,
+            "xticks_rotation": "vertical" if sum(map(len, names)) > 30 else "horizontal",
+        }
+        ax.set_title(f"Rows, as estimated from a random {self.n_samples:,}")
+        display = ConfusionMatrixDisplay(self.confusion, display_labels=names)
+        return display.plot(ax=ax, **defaults | kwargs)
 
     def __repr__(self) -> str:
-        by_class = {"precision": self.precision_on_new_rows, "recall": self.recall_on_new_rows}
-        new = _table({"accuracy": self.accuracy_on_new_rows}, "class", by_class)
+        columns = {"precision": self.precision_on_new_rows, "recall": self.recall_on_new_rows}
+        new = _table({"accuracy": self.accuracy_on_new_rows}, "class", columns)
         in_pool = self._as_text({"accuracy": self.accuracy, "macro F1": self.macro_f1}, "class")
         return f"On new rows (estimated, not proven):\n{new}\n\n{in_pool}"
 
 
-def _table(overall: dict[str, Interval], noun: str, by_class: dict[str, dict]) -> str:
-    rows = [[noun, *by_class]] + [
-        [printable(name), *(_cell(each[name]) for each in by_class.values())]
-        for name in by_class["recall"]
+def _table(overall: dict[str, Interval], noun: str, columns: dict[str, dict]) -> str:
+    rows = [[noun, *columns]] + [
+        [printable(name), *(_cell(each[name]) for each in columns.values())]
+        for name in columns["recall"]
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [f"{name}  {_cell(figure)}" for name, figure in overall.items()]

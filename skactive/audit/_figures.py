@@ -5,12 +5,12 @@ row has no label. The intervals are proven. The estimates are only the best gues
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
-from skactive.audit._bounds import Count, Sample, count_limits, figure_limits
+from skactive.audit._bounds import Count, Figure, Sample, count_limits, figure_limits
 
 _N_MULTIPLIERS = 200
 
@@ -43,80 +43,81 @@ def share_of_hits(count: Count, delta: float) -> Interval:
     return within(hits / count.size, low / count.size, high / count.size)
 
 
-class ClassFigures:
-    """The figures of each class, from two counts: its true positives and its false negatives.
+class Figures:
+    """The figures of one class or tag, from two counts: its true positives and false negatives.
 
-    The number of rows predicted to be of the class is known exactly, which narrows the intervals.
+    The number of rows predicted to have it is known exactly, which narrows the intervals. `hits`
+    and `size` are the estimates of its true positives and of all its rows.
     """
 
     def __init__(
-        self, sample: Sample, predicted: np.ndarray, true: np.ndarray, n_classes: int, delta: float
+        self, sample: Sample, predicted: np.ndarray, true: np.ndarray, hits: float, size: float
     ) -> None:
-        self._sample, self._delta = sample, delta
-        self.true, self.is_wrong = true, true != predicted
-        self.confusion = _estimated_confusion(sample, predicted, true, n_classes)
-        self.n_predicted = np.bincount(predicted, minlength=n_classes)
-        self.estimated_size = self.confusion.sum(axis=1)
-        self._estimated_hits = self.confusion.diagonal()
-        self._is_met = np.bincount(true[true >= 0], minlength=n_classes) > 0
-        self._counts = [
-            (sample.count(true == k, predicted == k), sample.count(true == k, predicted != k))
+        self.hits, self.size, self.n_predicted = hits, size, int(predicted.sum())
+        self._found, self._missed = sample.count(true, predicted), sample.count(true, ~predicted)
+        self.is_met = bool(self.n_predicted or self._missed.least)
+
+    def share(self, delta: float) -> Interval:
+        n_rows = self._found.size + self._missed.size
+        limits = figure_limits(lambda tp, fn: (tp + fn) / n_rows, self._found, self._missed, delta)
+        return within(self.size / n_rows, *limits)
+
+    def precision(self, delta: float) -> Interval:
+        if not self.n_predicted:
+            return _UNDEFINED
+        return within(*np.array([self.hits, *count_limits(self._found, delta)]) / self.n_predicted)
+
+    def recall(self, delta: float) -> Interval:
+        if not self.is_met:
+            return _UNDEFINED
+        limits = self._limits(lambda tp, fn: tp / np.maximum(tp + fn, 1), delta)
+        return within(self.hits / self.size if self.size else np.nan, *limits)
+
+    def f1(self, delta: float) -> Interval:
+        if not self.n_predicted:
+            return Interval(0.0, 0.0, 0.0)
+        limits = self._limits(lambda tp, fn: 2 * tp / (self.n_predicted + tp + fn), delta)
+        return Interval(2 * self.hits / (self.n_predicted + self.size), *limits)
+
+    def _limits(self, figure: Figure, delta: float) -> tuple[float, float]:
+        """Return limits for a figure that rises with true positives and falls with misses."""
+        found, rejected = self._found, self._missed.complement()
+        return figure_limits(lambda tp, tn: figure(tp, rejected.size - tn), found, rejected, delta)
+
+
+class ClassFigures:
+    """The figures of a model that gives each row one class. `classes` has the `Figures` of each."""
+
+    def __init__(
+        self, sample: Sample, predicted: np.ndarray, true: np.ndarray, n_classes: int
+    ) -> None:
+        self._sample, self._true, self.is_wrong = sample, true, true != predicted
+        self.confusion = table = _estimated_confusion(sample, predicted, true, n_classes)
+        self.classes = [
+            Figures(sample, predicted == k, true == k, table[k, k], table[k].sum())
             for k in range(n_classes)
         ]
 
-    def accuracy(self) -> Interval:
-        return share_of_hits(self._sample.count(~self.is_wrong), self._delta)
+    def accuracy(self, delta: float) -> Interval:
+        return share_of_hits(self._sample.count(~self.is_wrong), delta)
 
-    def share(self, k: int) -> Interval:
-        n_rows = len(self.true)
-        limits = figure_limits(lambda tp, fn: (tp + fn) / n_rows, *self._counts[k], self._delta)
-        return within(self.estimated_size[k] / n_rows, *limits)
-
-    def precision(self, k: int) -> Interval:
-        n_predicted = self.n_predicted[k]
-        if not n_predicted:
-            return _UNDEFINED
-        low, high = count_limits(self._counts[k][0], self._delta)
-        return within(*np.array([self._estimated_hits[k], low, high]) / n_predicted)
-
-    def recall(self, k: int) -> Interval:
-        if not self.n_predicted[k] and not self._is_met[k]:
-            return _UNDEFINED
-        true_positives, false_negatives = self._counts[k]
-
-        def recall(tp: Any, tn: Any) -> Any:
-            return tp / np.maximum(tp + (false_negatives.size - tn), 1)
-
-        limits = figure_limits(recall, true_positives, false_negatives.complement(), self._delta)
-        size = self.estimated_size[k]
-        return within(self._estimated_hits[k] / size if size else np.nan, *limits)
-
-    def macro_f1(self) -> Interval:
+    def macro_f1(self, delta: float) -> Interval:
         """Return the mean F1 of the classes that are predicted or met. The others have none."""
-        classes = np.flatnonzero(self.n_predicted).tolist()  # the others score 0
-        n_predicted, delta = self.n_predicted[classes], self._delta
+        n_predicted = np.array([each.n_predicted for each in self.classes])
+        scored = np.flatnonzero(n_predicted)  # the others score 0
         # With two classes, the number of errors adds nothing to their own intervals.
-        risk = delta / 2 if len(classes) > 2 else delta
-        lows, highs = np.transpose([self.f1_limits(k, risk / len(classes)) for k in classes])
+        risk = delta / 2 if len(scored) > 2 else delta
+        scores, lows, highs = np.transpose([self.classes[k].f1(risk / len(scored)) for k in scored])
         low, high = lows.sum(), highs.sum()
         if risk < delta:
-            is_missed = self.is_wrong & np.isin(self.true, classes)
+            is_missed = self.is_wrong & np.isin(self._true, scored)
             most_errors = count_limits(self._sample.count(self.is_wrong), delta - risk)[1]
             fewest_errors = count_limits(self._sample.count(is_missed), delta - risk)[0]
             # The bounds cross only if one of the limits has failed, or by rounding.
-            low = min(least_f1_sum(n_predicted, lows, highs, most_errors), high)
-            high = max(most_f1_sum(n_predicted, lows, highs, fewest_errors), low)
-        scores = 2 * self._estimated_hits[classes] / (n_predicted + self.estimated_size[classes])
-        n_classes = np.count_nonzero(self._is_met | (self.n_predicted > 0))
+            low = min(f1_sum_bound(n_predicted[scored], lows, highs, most_errors, -1), high)
+            high = max(f1_sum_bound(n_predicted[scored], lows, highs, fewest_errors, 1), low)
+        n_classes = sum(each.is_met for each in self.classes)
         return within(*np.array([scores.sum(), low, high]) / n_classes)
-
-    def f1_limits(self, k: int, delta: float) -> tuple[float, float]:
-        true_positives, false_negatives = self._counts[k]
-
-        def f1(tp: Any, tn: Any) -> Any:
-            return 2 * tp / (true_positives.size + tp + (false_negatives.size - tn))
-
-        return figure_limits(f1, true_positives, false_negatives.complement(), delta)
 
 
 def on_new_rows(in_pool: Interval, n_rows: float, bias: float, delta: float) -> Interval:
@@ -172,58 +173,23 @@ def within(estimate: float, low: float, high: float) -> Interval:
     )
 
 
-def least_f1_sum(
-    n_predicted: np.ndarray, low: np.ndarray, high: np.ndarray, most_errors: int
+def f1_sum_bound(
+    n_predicted: np.ndarray, low: np.ndarray, high: np.ndarray, n_errors: int, side: int
 ) -> float:
-    """Return a lower bound on the sum of F1 scores that each lie between `low` and `high`.
+    """Return a bound on the sum of F1 scores that each lie between `low` and `high`: Lemma 5.
 
-    The classes have at most `most_errors` false positives in all, and as many false negatives.
-    So they cannot all be at their worst at once, which Lagrange multipliers make a bound: Lemma 5.
+    With `side=-1` it is a lower bound, for classes with at most `n_errors` false positives in all
+    and as many false negatives. They cannot all be at their worst at once, which Lagrange
+    multipliers make a bound. With `side=1` it is an upper bound, for at least that many.
     """
-    prices = _multipliers(n_predicted)
-    # The first is concave in F1, and so least at an end. The second is convex.
-    by_false_positives = np.minimum(
-        low + prices * _false_positives(n_predicted, low),
-        high + prices * _false_positives(n_predicted, high),
-    )
-    best = np.sqrt(2 * n_predicted * prices).clip(low, high)
-    by_false_negatives = best + _priced_false_negatives(prices, n_predicted, best)
-    sums = np.array([np.minimum(row, by_false_negatives).sum(1) for row in by_false_positives])
-    return float(np.max(sums - (prices + prices.T) * most_errors))
-
-
-def most_f1_sum(
-    n_predicted: np.ndarray, low: np.ndarray, high: np.ndarray, fewest_errors: int
-) -> float:
-    """Return an upper bound on the sum of F1 scores that each lie between `low` and `high`.
-
-    The classes have at least `fewest_errors` false positives in all, and as many false negatives.
-    """
-    prices = _multipliers(n_predicted)
-    best = (2 - np.sqrt(2 * n_predicted * prices)).clip(low, high)
-    by_false_positives = best + prices * _false_positives(n_predicted, best)
-    by_false_negatives = np.maximum(
-        low + _priced_false_negatives(prices, n_predicted, low),
-        high + _priced_false_negatives(prices, n_predicted, high),
-    )
-    sums = np.array([np.maximum(row, by_false_negatives).sum(1) for row in by_false_positives])
-    return float(np.min(sums - (prices + prices.T) * fewest_errors))
-
-
-def _multipliers(n_predicted: np.ndarray) -> np.ndarray:
-    """Return a column of prices for one error. Any is valid; about 1 / (2 n) suits a class of n."""
+    # Any price for one error is valid, and about 1 / (2 n) suits a class of n.
     prices = np.geomspace(0.1 / n_predicted.max(), 10 / n_predicted.min(), _N_MULTIPLIERS)
-    return np.append(0, prices)[:, None]
-
-
-def _false_positives(n_predicted: np.ndarray, f1: np.ndarray) -> np.ndarray:
-    """Return the false positives that give this F1 if there is no false negative."""
-    return 2 * n_predicted * (1 - f1) / (2 - f1)
-
-
-def _priced_false_negatives(
-    prices: np.ndarray, n_predicted: np.ndarray, f1: np.ndarray
-) -> np.ndarray:
-    """Return the price of the false negatives that give this F1 if there is no false positive."""
+    prices = np.append(0, prices)[:, None]
+    cost = 2 * n_predicted * prices
+    # An extreme is at an end, or at the stationary point for one of the two kinds of error.
+    f1 = np.stack(np.broadcast_arrays(0, 1, 2 - np.sqrt(cost), np.sqrt(cost))).clip(low, high)
+    by_false_positives = (side * (f1 + cost * (1 - f1) / (2 - f1))).max(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):  # an F1 of 0 takes infinitely many
-        return np.where(prices > 0, prices * 2 * n_predicted * (1 - f1) / f1, 0)
+        by_false_negatives = (side * (f1 + np.where(cost, cost * (1 - f1) / f1, 0))).max(axis=0)
+    sums = np.array([np.maximum(row, by_false_negatives).sum(1) for row in by_false_positives])
+    return side * float(np.min(sums - side * (prices + prices.T) * n_errors))

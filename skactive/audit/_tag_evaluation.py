@@ -1,9 +1,8 @@
 """`evaluate` for a model of tags. Theorem 6 of the proofs."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +13,8 @@ from skactive._utils.rows import n_rows
 from skactive.audit._answers import Answers
 from skactive.audit._audited import enter_given_rows, open_answers
 from skactive.audit._bounds import Sample, ask_for_sample
-from skactive.audit._evaluation import SampleResult
-from skactive.audit._figures import ClassFigures, Interval, within
+from skactive.audit._evaluation import SampleResult, by_class
+from skactive.audit._figures import Figures, Interval, within
 
 _LEVELS = np.linspace(0, 1, 1001)
 # The shares of its wealth that a bet stakes on each row. The test averages over these bets.
@@ -65,40 +64,33 @@ def evaluate_tags(
         source = learner.label_source_
         is_given, taken = enter_given_rows(learner, answers, source, partial(_given_tags, learner))
         from_model[taken] = True
-    confirmed = partial(_confirmed, learner, answers, target.gaps, from_model)
-    answers.find_unconfirmed = partial(_unconfirmed, learner, answers, confirmed)
+    answers.find_unconfirmed = partial(_unconfirmed, learner, answers, target.gaps, from_model)
     sample = ask_for_sample(answers, is_given, n_samples, random_state, np.packbits(predicted))
 
-    n_learnt, labels = len(learner.classes_), answers.labels[sample.is_labelled]
-    tags = all_tags(learner.classes_.tolist(), labels)
+    unconfirmed, n_learnt = answers.find_unconfirmed(), len(learner.classes_)
+    tags = list(unconfirmed)
     predicted = np.pad(predicted, ((0, 0), (0, len(tags) - n_learnt)))
     true = np.zeros_like(predicted)
-    true[sample.is_labelled] = as_matrix(labels, tags)
-    is_known = (confirmed(tags) | true) & sample.is_labelled[:, None]
+    true[sample.is_labelled] = as_matrix(answers.labels[sample.is_labelled], tags)
+    is_known = np.repeat(sample.is_labelled[:, None], len(tags), axis=1)
+    for k, rows in enumerate(unconfirmed.values()):
+        is_known[rows, k] = true[rows, k]
 
     hits, sizes = _estimated_counts(sample, predicted, true, is_known)
-    n_predicted = predicted.sum(axis=0)
-    shares, precision, recall, f1_limits = {}, {}, {}, []
-    for k, tag in enumerate(tags):
-        is_open = sample.is_labelled & ~is_known[:, k]
-        own = Sample(sample.is_given, sample.is_drawn, is_known[:, k], sample.is_skipped | is_open)
-        marks = np.where(is_known[:, k], true[:, k], -1)
-        figures = ClassFigures(own, predicted[:, k].astype(int), marks, 2, delta)
-        shares[tag] = within(sizes[k] / len(true), *figures.share(1)[1:])
-        precision[tag] = within(_ratio(hits[k], n_predicted[k]), *figures.precision(1)[1:])
-        recall[tag] = within(_ratio(hits[k], sizes[k]), *figures.recall(1)[1:])
-        if n_predicted[k]:
-            f1_limits.append(figures.f1_limits(1, delta / np.count_nonzero(n_predicted)))
-    hits, totals = hits[:n_learnt], (n_predicted + sizes)[:n_learnt]
+    figures = []
+    for k, is_told in enumerate(is_known.T):
+        # For one tag, a row whose label says nothing of it is as good as skipped.
+        is_skipped = sample.is_skipped | (sample.is_labelled & ~is_told)
+        own = replace(sample, is_labelled=is_told, is_skipped=is_skipped)
+        figures.append(Figures(own, predicted[:, k], true[:, k], hits[k], sizes[k]))
+    risk = delta / max(int(predicted.any(axis=0).sum()), 1)
     learnt = np.s_[:, :n_learnt]
     limits = micro_f1_limits(sample, predicted[learnt], true[learnt], is_known[learnt], delta)
-    scores = 2 * hits / np.maximum(totals, 1)
+    total = predicted.sum() + sizes[:n_learnt].sum()
     return TagEvaluation(
-        within(_ratio(2 * hits.sum(), totals.sum()), *limits),
-        within(scores.mean(), *np.reshape(f1_limits, (-1, 2)).sum(axis=0) / n_learnt),
-        shares=shares,
-        precision=precision,
-        recall=recall,
+        within(2 * hits.sum() / total if total else np.nan, *limits),
+        within(*np.mean([each.f1(risk) for each in figures[:n_learnt]], axis=0)),
+        **by_class(tags, figures, delta),
         delta=delta,
         _sample=sample,
         **answers.account(),
@@ -113,18 +105,10 @@ def _given_tags(learner: Any, rows: np.ndarray) -> np.ndarray:
 
 
 def _unconfirmed(
-    learner: Any, answers: Answers, confirmed: Callable[[list], np.ndarray]
+    learner: Any, answers: Answers, gaps: dict | None, from_model: np.ndarray
 ) -> dict[Any, np.ndarray]:
-    """Return by tag the rows whose label so far says nothing of it."""
+    """Return for every tag the rows whose label so far says nothing of it. `gaps` are y's."""
     tags = all_tags(learner.classes_.tolist(), answers.labels[answers.is_labelled])
-    is_open = ~confirmed(tags) & answers.is_labelled[:, None]
-    return {tag: np.flatnonzero(rows) for tag, rows in zip(tags, is_open.T, strict=True)}
-
-
-def _confirmed(
-    learner: Any, answers: Answers, gaps: dict | None, from_model: np.ndarray, tags: list
-) -> np.ndarray:
-    """Return whether each row's label, if it has one, speaks of each tag. `gaps` are y's."""
     view, is_confirmed = answers.view, np.ones((len(from_model), len(tags)), dtype=bool)
     # Tags that y names may be a copy of an earlier evaluation's known labels, without their gaps.
     as_in_model = np.flatnonzero(from_model | (view.known.present & (gaps is None)))
@@ -138,7 +122,8 @@ def _confirmed(
     for row in view.answered():
         if view.entry(row).label is not None:
             is_confirmed[row] = ~np.isin(tags, view.record.unconfirmed(view.keys[row]))
-    return is_confirmed
+    is_open = ~is_confirmed & answers.is_labelled[:, None]
+    return {tag: np.flatnonzero(rows) for tag, rows in zip(tags, is_open.T, strict=True)}
 
 
 def _estimated_counts(
@@ -163,28 +148,6 @@ def _estimated_counts(
     return hits, hits + estimate(~predicted, 0)
 
 
-def _ratio(part: float, whole: float) -> float:
-    return part / whole if whole else np.nan
-
-
-class _Parts(NamedTuple):
-    """F1's numerator and denominator, over `all_rows`, the `given` ones and each `drawn` one."""
-
-    all_rows: np.ndarray
-    given: np.ndarray
-    drawn: np.ndarray
-
-    @classmethod
-    def of(cls, sample: Sample, predicted: np.ndarray, true: np.ndarray) -> "_Parts":
-        sizes = predicted.sum(axis=1) + true.sum(axis=1)
-        parts = np.column_stack([2 * (predicted & true).sum(axis=1), sizes])
-        return cls(parts.sum(axis=0), parts[sample.is_given].sum(axis=0), parts[sample.is_drawn])
-
-    @property
-    def f1(self) -> float:
-        return float(self.all_rows[0] / max(self.all_rows[1], 1))
-
-
 def micro_f1_limits(
     sample: Sample, predicted: np.ndarray, true: np.ndarray, is_known: np.ndarray, delta: float
 ) -> tuple[float, float]:
@@ -193,28 +156,36 @@ def micro_f1_limits(
     The masks have a column for each tag. A cell that is not known is taken at its worst. A row's
     tags are not drawn apart from each other, so each row counts as one bounded number.
     """
-    worst = _Parts.of(sample, predicted, np.where(is_known, true, ~predicted))
-    best = _Parts.of(sample, predicted, np.where(is_known, true, predicted))
-    n_unknown, most_predicted = np.count_nonzero(~sample.is_given), predicted.sum(axis=1).max()
 
-    def is_positive(parts: _Parts, weights: list, floor: float) -> bool:
+    def parts_of(tags: np.ndarray) -> np.ndarray:
+        """Return each row's part of F1's numerator, and of its denominator."""
+        sizes = predicted.sum(axis=1) + tags.sum(axis=1)
+        return np.column_stack([2 * (predicted & tags).sum(axis=1), sizes])
+
+    worst, best = (parts_of(np.where(is_known, true, it)) for it in (~predicted, predicted))
+    least, greatest = (it[:, 0].sum() / max(it[:, 1].sum(), 1) for it in (worst, best))
+    given, drawn = np.flatnonzero(sample.is_given), np.flatnonzero(sample.is_drawn)
+    n_unknown, most_predicted = len(true) - len(given), predicted.sum(axis=1).max()
+
+    def is_positive(parts: np.ndarray, weights: list, floor: float) -> bool:
         """Test whether the weighted parts add up to more than 0. No row's is below `floor`."""
-        most = -(parts.given @ weights) / n_unknown  # the unknown rows' mean, if they do not
+        # The highest mean of the unknown rows, if they do not.
+        most = -(parts[given].sum(axis=0) @ weights) / n_unknown
         if most <= floor:
             return bool(most < floor)
-        ratios = np.maximum(parts.drawn @ weights - floor, 0) / (most - floor)
+        ratios = np.maximum(parts[drawn] @ weights - floor, 0) / (most - floor)
         wealth = np.log1p(np.outer(_STAKES, ratios - 1)).sum(axis=1)
         return bool(np.logaddexp.reduce(wealth) >= np.log(2 * len(_STAKES) / delta))
 
     low, high = 0.0, 1.0
     for level in _LEVELS if n_unknown else ():
-        if level >= worst.f1 and not is_positive(worst, [1, -level], -level * predicted.shape[1]):
+        if level >= least and not is_positive(worst, [1, -level], -level * predicted.shape[1]):
             break
         low = level
     for level in _LEVELS[::-1] if n_unknown else ():
         floor = -2 * (1 - level) * most_predicted
-        if level <= best.f1 and not is_positive(best, [-1, level], floor):
+        if level <= greatest and not is_positive(best, [-1, level], floor):
             break
         high = level
-    low, high = np.clip([low, high], worst.f1, best.f1)
+    low, high = np.clip([low, high], least, greatest)
     return float(min(low, high)), float(high)

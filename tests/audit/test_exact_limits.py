@@ -9,7 +9,7 @@ from scipy.stats import hypergeom
 from skactive.audit import _bounds
 from skactive.audit._bounds import Count, Sample, count_limits, figure_limits, most_hits
 from skactive.audit._evaluation import lowest_threshold
-from skactive.audit._figures import least_f1_sum, most_f1_sum
+from skactive.audit._figures import f1_sum_bound
 
 
 def count(total, drawn, found):
@@ -69,8 +69,8 @@ def test_the_sum_of_f1_scores_lies_within_its_bounds():
         hits, n_predicted, size = table.diagonal(), table.sum(axis=0), table.sum(axis=1)[:-1]
         f1 = 2 * hits / (n_predicted + size)
         low, high = f1 * rng.random(n_classes), f1 + (1 - f1) * rng.random(n_classes)
-        least = least_f1_sum(n_predicted, low, high, (n_predicted - hits).sum())
-        most = most_f1_sum(n_predicted, low, high, (size - hits).sum())
+        least = f1_sum_bound(n_predicted, low, high, (n_predicted - hits).sum(), side=-1)
+        most = f1_sum_bound(n_predicted, low, high, (size - hits).sum(), side=1)
         assert low.sum() - 1e-9 <= least <= f1.sum() + 1e-9
         assert f1.sum() - 1e-9 <= most <= high.sum() + 1e-9
         gains.append((least - low.sum(), high.sum() - most))
