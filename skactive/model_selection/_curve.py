@@ -1,6 +1,6 @@
 """Accuracy against labels asked, beside random sampling."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -130,7 +130,8 @@ def _one_split(
     budgets: np.ndarray,
     scorer: Callable,
     seed: int,
-) -> tuple[list[int], list[float], list[float]]:
+) -> list[tuple]:
+    """Return the labels asked, the scores and the random scores, with an entry for each budget."""
     train, test = (np.arange(len(y))[part] for part in split)
     X_train, X_test = take(X, train), take(X, test)
     for step in map(clone, steps):
@@ -140,39 +141,17 @@ def _one_split(
     if learner.random_state is None:
         learner.set_params(random_state=seed)
 
-    at_random = _sample_at_random(learner, X_train, y[train], budgets, seed)
-    random_scores = [scorer(model, X_test, y[test]) for model in at_random]
-    n_queries, scores = [], []
     run = learner.start(X_train, prior=None if prior is None else take(as_rows(prior), train))
-    for model in _learn_actively(run, y[train], budgets):
-        n_queries.append(model.n_queries_)
-        scores.append(scorer(model, X_test, y[test]))
-    return n_queries, scores, random_scores
-
-
-def _learn_actively(run: Any, y: np.ndarray, budgets: np.ndarray) -> Iterator[Any]:
-    """Yield the model that one run would give if it were stopped at each budget."""
-    n_asked = 0
-    for budget in budgets:
-        while n_asked < budget:
-            rows = run.ask()[: budget - n_asked]
-            if not len(rows):
-                break
-            run.tell(rows, y[rows])
-            n_asked += len(rows)
-        yield run.finish()
-
-
-def _sample_at_random(
-    learner: Any, X: Rows, y: np.ndarray, budgets: np.ndarray, seed: int
-) -> Iterator[Any]:
-    """Yield the model from each budget's worth of random labels.
-
-    It is fitted through the learner, so that both sides cope alike with a single class or very few
-    rows. Naming NaN as the gap keeps a class -1 from being mistaken for one.
-    """
-    order = np.random.default_rng(seed).permutation(len(y))
+    # Random labels are fitted through the learner too, so that both sides cope alike with a single
+    # class or very few rows. Naming NaN as the gap keeps a class -1 from being mistaken for one.
     passive = clone(learner).set_params(missing_label=np.nan)
+    order = np.random.default_rng(seed).permutation(len(train))
+    points, n_asked = [], 0
     for budget in budgets:
+        while n_asked < budget and len(rows := run.ask()[: budget - n_asked]):
+            run.tell(rows, y[train[rows]])
+            n_asked += len(rows)
         rows = np.sort(order[:budget])
-        yield passive.start(take(as_rows(X), rows), y[rows]).finish()
+        models = run.finish(), passive.start(take(as_rows(X_train), rows), y[train[rows]]).finish()
+        points.append((models[0].n_queries_, *(scorer(it, X_test, y[test]) for it in models)))
+    return list(zip(*points, strict=True))

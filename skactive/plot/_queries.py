@@ -118,7 +118,9 @@ def _shade(ax: Any, points: np.ndarray, source: np.ndarray) -> Any:
     low, width = points.min(axis=0), np.ptp(points, axis=0)
     width[width == 0] = 1
     grid = np.stack(np.meshgrid(*[np.linspace(0, 1, _GRID)] * points.shape[1]), axis=-1)
-    doubt = _doubt(grid, (points[judged] - low) / width, source[judged] != "inferred")
+    ranks = list(range(1, min(_NEIGHBOURS, judged.sum()) + 1))
+    distances, nearest = KDTree((points[judged] - low) / width).query(grid, k=ranks)
+    doubt = (source[judged] != "inferred")[nearest].mean(axis=-1) * (distances[..., 0] <= _REACH)
     if not (doubt > 0.5).any():
         return None
     places = np.moveaxis(low + grid * width, -1, 0)
@@ -127,10 +129,3 @@ def _shade(ax: Any, points: np.ndarray, source: np.ndarray) -> Any:
         return ax.fill_between(places[0], 0, 1, **band, **_SHADE)
     ax.fill([], [], label="in doubt", **_SHADE)  # contours have no legend entry of their own
     return ax.contourf(*places, doubt, [0.5, 2], colors=[_SHADE["color"]], alpha=_SHADE["alpha"])
-
-
-def _doubt(grid: np.ndarray, points: np.ndarray, is_unsettled: np.ndarray) -> np.ndarray:
-    """Return, for each place of the grid, the share of the nearest rows that were not inferred."""
-    ranks = list(range(1, min(_NEIGHBOURS, len(points)) + 1))
-    distances, nearest = KDTree(points).query(grid, k=ranks)
-    return is_unsettled[nearest].mean(axis=-1) * (distances[..., 0] <= _REACH)

@@ -52,12 +52,16 @@ class TradeoffDisplay:
             raise TypeError(f"This plot needs a finished search; got {type(estimator).__name__}.")
         results = estimator.cv_results_
         scores, n_queries = scores_and_labels(results, metric)
-        key = _delta_key(results["params"])
+        candidates = [dict(params) for params in results["params"]]
+        shared = set(candidates[0]).intersection(*candidates)
+        keys = [key for key in shared if key.rpartition("__")[2] == "delta"]
+        if len(keys) != 1:
+            raise ValueError("Every candidate of the search must set delta, under one name.")
         display = cls(
-            deltas=np.array([params[key] for params in results["params"]]),
+            deltas=np.array([params.pop(keys[0]) for params in candidates]),
             n_queries=n_queries,
             scores=scores,
-            groups=[_describe_others(params, key) for params in results["params"]],
+            groups=[", ".join(f"{name}={it[name]}" for name in it) for it in candidates],
             best_index=getattr(estimator, "best_index_", None),
             score_name=metric.replace("_", " ").capitalize(),
         )
@@ -83,15 +87,3 @@ class TradeoffDisplay:
         ax.legend()
         self.ax_, self.figure_ = ax, ax.figure
         return self
-
-
-def _delta_key(candidates: list[dict]) -> str:
-    shared = set(candidates[0]).intersection(*candidates)
-    keys = [key for key in shared if key.rpartition("__")[2] == "delta"]
-    if len(keys) != 1:
-        raise ValueError("Every candidate of the search must set delta, under one name.")
-    return keys[0]
-
-
-def _describe_others(params: dict, key: str) -> str:
-    return ", ".join(f"{name}={value}" for name, value in params.items() if name != key)
