@@ -93,19 +93,24 @@ class Answers:
         self.is_skipped = np.zeros(n_rows(X), dtype=bool)
         self.asked: list[int] = []
         self.max_queries: int | None = None
-        self.find_unconfirmed: Callable[[], dict | None] = lambda: None
+        self.find_unconfirmed: Callable[[], Any] = lambda: None
 
         values, present = known = known_tags or read_y(y, X, missing_label, declared)
         if known_tags is None:
             check_same_kind(values, classes, "y")
-            if oracle is not None:
-                _check_gaps(values, classes)
+            # Taken as known labels, gaps marked -1 or "" would pass any audit unasked.
+            strays = [marker for marker in gap_markers(values) if marker not in classes.tolist()]
+            if strays and oracle is not None:
+                raise ValueError(
+                    f"y holds {strays[0]!r}, which is not among the classes {classes.tolist()}. "
+                    "If it marks unlabelled rows, use None or NaN, or set missing_label."
+                )
         if oracle is not None:
             self.know(np.flatnonzero(present), values)
         elif not present.all():
             raise ValueError(
-                f"{caller} needs labels, and the learner has no oracle. Give it one with "
-                "set_params(oracle=...), or pass a label for every row as y to simulate one."
+                f"{caller} needs an expert, and has no oracle. Give it or its learner one as "
+                "oracle=, or pass a label for every row as y to simulate one."
             )
         self._oracle = oracle
         self._first_y = [] if oracle is None else np.flatnonzero(present).tolist()
@@ -145,8 +150,9 @@ class Answers:
         if self.max_queries is None:
             return len(self.labels)
         view = self.view
-        stored = (row for row in view.answered() if view.entry(row).purpose == "check")
-        return max(self.max_queries - len({*self.asked, *stored}), 0)
+        stored = [row for row in view.answered() if view.entry(row).purpose == "check"]
+        # Equal rows may share one answer, which was paid for once.
+        return max(self.max_queries - len(set(view.keys_of(self.asked + stored))), 0)
 
     def overlaid(self, labels: np.ndarray) -> np.ndarray:
         """Return every answer there is, and `labels` elsewhere."""
@@ -160,26 +166,20 @@ class Answers:
         self.labels[positions] = values
         self.is_labelled[positions] = True
 
-    def batches(self, positions: np.ndarray) -> list[np.ndarray]:
-        """Return those of `positions` that are still open, in batches."""
-        rows = positions[self.is_open[positions]]
-        return [rows[at : at + self.batch_size] for at in range(0, len(rows), self.batch_size)]
-
     def ask(self, positions: np.ndarray, progress: Mapping[str, Any] | None = None) -> None:
         """Ask for those of these rows that are open. `progress` is passed on to the oracle.
 
         `StopLabeling` reaches the caller, and is also raised once `max_queries` is spent.
         """
-        for batch in self.batches(positions):
-            rows = batch[: self.n_affordable()]
+        while len(positions := positions[self.is_open[positions]]):
+            if not (size := min(self.batch_size, self.n_affordable())):
+                raise StopLabeling
+            rows, positions = np.split(positions, [size])
             self._check_not_handed_out(rows)
             try:
-                if len(rows):
-                    self.view.ask(self._oracle, rows, self._vocabulary, self._enter_new, progress)
+                self.view.ask(self._oracle, rows, self._vocabulary, self._enter_new, progress)
             finally:
                 self._take_corrections()
-            if len(rows) < len(batch):
-                raise StopLabeling
 
     def _check_not_handed_out(self, rows: np.ndarray) -> None:
         """Refuse to ask a person for rows that are out with someone. No other rows would do."""
@@ -276,13 +276,3 @@ class Answers:
         """Return the store's statements of one kind that still hold at this risk."""
         stored = statements(self.view, kind, self.labels)
         return [each for each in stored if not each.withdrawn and each.values["delta"] <= delta]
-
-
-def _check_gaps(known: np.ndarray, classes: np.ndarray) -> None:
-    """Taken as known labels, gaps marked -1 or "" would pass any audit unasked."""
-    strays = [marker for marker in gap_markers(known) if marker not in classes.tolist()]
-    if strays:
-        raise ValueError(
-            f"y holds {strays[0]!r}, which is not among the learner's classes {classes.tolist()}. "
-            "If it marks unlabelled rows, use None or NaN, or set missing_label."
-        )

@@ -143,7 +143,10 @@ def verify_labels(
     check_seed(random_state)
     suggestions = _read_suggestions(suggested, confidence)
     labels = suggestions.labels
-    _check_sources(y, X, oracle, estimator)
+    if oracle is not None:
+        check_oracle(oracle)
+    if estimator is not None and X is None:
+        raise ValueError("estimator needs rows to learn from. Pass them as X.")
     open_view = partial(PoolRecord.open, has_content=X is not None)
     X = _read_rows(X, sample_id, len(labels))
     check_same_order(suggested, "suggested", X)
@@ -157,6 +160,7 @@ def verify_labels(
     rng = answers.generator(random_state, "verify_labels", max_error, delta, *suggestions)
     base = None
     if estimator is not None:
+        check_base(estimator)
         base = adapted(seeded(estimator, int(rng.integers(2**31 - 1))), X)
         check_every_row(trial_fit(base, X, classes), X, None)
     check = LabelCheck(answers, TrueClassModel(suggestions, base, X), delta)
@@ -175,37 +179,18 @@ def _read_suggestions(suggested: Any, confidence: Any) -> Suggested:
     classes, counts = np.unique(values, return_counts=True)
     labels = np.full(len(present), classes[counts.argmax()], dtype=classes.dtype)
     labels[present] = values
-    scores = np.where(present, _read_confidence(confidence, len(present)), np.nan)
-    return Suggested(labels, present, rank_scores(scores))
-
-
-def _read_confidence(confidence: Any, n_samples: int) -> np.ndarray:
-    if confidence is None:
-        return np.full(n_samples, np.nan)
     try:
-        scores = np.asarray(confidence, dtype=float)
+        scores = np.asarray(
+            np.full(len(labels), np.nan) if confidence is None else confidence, float
+        )
     except (TypeError, ValueError) as error:
         raise ValueError(f"confidence must hold numbers, or NaN where unknown: {error}") from error
-    if scores.shape != (n_samples,):
+    if scores.shape != labels.shape:
         raise ValueError(
-            f"confidence must hold one number for each of the {n_samples} rows; got shape "
+            f"confidence must hold one number for each of the {len(labels)} rows; got shape "
             f"{scores.shape}. From class probabilities, pass each row's highest."
         )
-    return scores
-
-
-def _check_sources(y: Any, X: Any, oracle: Any, estimator: Any) -> None:
-    if oracle is not None:
-        check_oracle(oracle)
-    elif y is None or not read_labels(y).present.all():
-        raise ValueError(
-            "verify_labels needs an expert. Pass oracle=, or the expert's label for every row as "
-            "y to simulate one."
-        )
-    if estimator is not None:
-        check_base(estimator)
-        if X is None:
-            raise ValueError("estimator needs rows to learn from. Pass them as X.")
+    return Suggested(labels, present, rank_scores(np.where(present, scores, np.nan)))
 
 
 def _read_rows(X: Any, sample_id: Any, n_samples: int) -> Rows:

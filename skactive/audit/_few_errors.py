@@ -116,6 +116,9 @@ class LabelCheck(NamedTuple):
                         break
                     self._search(beliefs, min(max(round_size, FEWEST_ROWS_PER_STEP), n_left))
                 n_wrong = self._bound_by_sample(labels, random_state)
+                # Sampled rows may have shared an answer, and a later run must find nothing left.
+                while answers.n_affordable() and answers.is_open.any():
+                    self._search(beliefs, answers.n_affordable())
             except StopLabeling:
                 labels = self._beliefs(labels).labels
                 return self._certificate(labels, len(labels), is_complete=False)
@@ -211,42 +214,22 @@ class _FewErrors(Procedure):
         return self._chances_if_relabelled
 
     def _search_and_set_stages(self, risk: float) -> None:
-        n_in_vain = 0
         while True:
             self._update_queue()
             likely = self._forecast(1)
             plan = first_plan(likely, risk)
-            self._expect(plan.cost, first_plan(self._forecast(OPTIMISTIC_SCALE), risk).cost)
-            patience = self._patience(likely.allowance, risk)
-            if n_in_vain >= patience and not is_search_first(likely, plan):
+            optimistic_plan = first_plan(self._forecast(OPTIMISTIC_SCALE), risk)
+            self._expect(plan.cost, optimistic_plan.cost)
+            if not is_search_first(likely, plan):
                 break
-            n_planned = max(len(self._queue) - plan.depth, 2 * (patience - n_in_vain))
-            is_bad = self._search_and_probe(self._step_size(n_planned))
-            n_in_vain = int(is_bad.argmax()) if is_bad.any() else n_in_vain + len(is_bad)
-        if patience:  # the search has run dry, which says more than the forecast does
-            self._drawn = self._drawn[:0]
-        optimistic = first_plan(self._forecast(OPTIMISTIC_SCALE), risk).n_allowed
-        planned = optimistic if patience else plan.n_allowed
+            size = self._step_size(len(self._queue) - plan.depth)
+            rest, suspects = np.split(self._queue, [-size])
+            drawn = self._reader.shuffled(rest)[:_RANDOM_ROWS_PER_ROUND]
+            self._tally.search(np.append(suspects, drawn))
+            self._note_drawn(drawn)
+        planned, optimistic = plan.n_allowed, optimistic_plan.n_allowed
         # Where errors thin out gradually, the best count grows as allowance ** (2 / 3). The
         # suspects alone make them seem to end abruptly, and too low a count is the costlier error.
         raised = max(planned, min(2 * planned, int(0.4 * likely.allowance ** (2 / 3))))
-        self._tally.stages = stages(
-            raised, optimistic if 2 * optimistic < planned else raised, risk
-        )
-
-    def _patience(self, allowance: int, risk: float) -> int:
-        """Return how many rows in a row to search in vain: the sample's rows per allowed error.
-
-        With a small allowance, a single bad row that is left may call for a much larger sample.
-        """
-        n_sampled = len(self._queue) * (1 - risk ** (1 / (allowance + 1)))
-        patience = min(int(n_sampled / (allowance + 1)), int(self._reader.is_read.sum()))
-        return patience if patience > FEWEST_ROWS_PER_STEP else 0
-
-    def _search_and_probe(self, size: int) -> np.ndarray:
-        """Read the top suspects, and a few rows at random. Return which suspects were bad."""
-        rest, suspects = np.split(self._queue, [-size])
-        drawn = self._reader.shuffled(rest)[:_RANDOM_ROWS_PER_ROUND]
-        self._tally.search(np.append(suspects, drawn))
-        self._note_drawn(drawn)
-        return self._is_bad(suspects)
+        lower = optimistic if 2 * optimistic < planned else raised
+        self._tally.stages = stages(raised, lower, risk)

@@ -76,14 +76,6 @@ def _cheapest(
     return Plan(int(options.counts[at]), times[at], depths[at], costs[at])
 
 
-def cost_of_searching(forecast: Forecast, tally: Tally) -> int:
-    """Return the questions needed with no more sampling, by reading backwards to the best look."""
-    n_inside, most_bad = tally.unread_in_each_look()
-    gaps, errors = most_bad - forecast.allowance, np.append(0, np.cumsum(forecast.covered))
-    kept = np.where(gaps > 0, np.searchsorted(errors, errors[n_inside] - gaps), n_inside - gaps)
-    return max(len(forecast.covered) + len(forecast.uncovered) - int(kept.max()), 0)
-
-
 def is_search_first(forecast: Forecast, plan: Plan) -> bool:
     """Return whether to search before sampling.
 
@@ -198,14 +190,14 @@ class Procedure(ABC):
             return False
         likely, optimistic = self._forecast(1), self._forecast(OPTIMISTIC_SCALE)
         cautious_plan, plan = self._plan(likely), self._plan(optimistic)
-        search_cost = cost_of_searching(optimistic, self._tally)
+        search_cost = self._cost_of_searching(optimistic)
         cost = min(plan.cost, search_cost)
         if self._tally.n_drawn:
             chances = self._calibrated(self._chances_in_new_tally()[~self._reader.is_read], 1)
             anew = first_plan(Forecast(chances[:0], np.sort(chances), likely.allowance), risk_left)
             if anew.cost < _COST_SHARE_TO_RESTART * cost:
                 return False
-        self._expect(min(cautious_plan.cost, cost_of_searching(likely, self._tally)), cost)
+        self._expect(min(cautious_plan.cost, self._cost_of_searching(likely)), cost)
         if search_cost < plan.cost:
             self._search(search_cost)
         elif is_search_first(likely, cautious_plan):
@@ -217,6 +209,13 @@ class Procedure(ABC):
     def _plan(self, forecast: Forecast) -> Plan:
         tally = self._tally
         return _cheapest(forecast, tally.stages, tally.n_drawn, tally.exposure, tally.time)
+
+    def _cost_of_searching(self, forecast: Forecast) -> int:
+        """Return the questions needed with no more sampling, by reading back to the best look."""
+        n_inside, most_bad = self._tally.left_in_each_look(~self._reader.is_read)
+        gaps, errors = most_bad - forecast.allowance, np.append(0, np.cumsum(forecast.covered))
+        kept = np.where(gaps > 0, np.searchsorted(errors, errors[n_inside] - gaps), n_inside - gaps)
+        return max(len(forecast.covered) + len(forecast.uncovered) - int(kept.max()), 0)
 
     def _expect(self, likely_cost: float, optimistic_cost: float) -> None:
         """Tell the oracle the geometric mean. The first is mostly too high, the second too low."""

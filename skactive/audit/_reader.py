@@ -99,12 +99,11 @@ class Reader:
 
     def _ask(self, rows: np.ndarray, most_at_once: int) -> None:
         self._n_left = max(self._n_left, int(np.count_nonzero(self.answers.is_open[rows])))
-        for batch in self.answers.batches(rows):
-            while len(batch):
-                n_needed, progress = self.stop_if_proven()
-                now, batch = np.split(batch, [min(n_needed, most_at_once)])
-                self.answers.ask(now, {"questions_left": self._n_left, **progress})
-                self._n_left -= len(now)
+        while len(rows := rows[self.answers.is_open[rows]]):
+            n_needed, progress = self.stop_if_proven()
+            now, rows = np.split(rows, [min(n_needed, most_at_once, self.answers.batch_size)])
+            self.answers.ask(now, {"questions_left": self._n_left, **progress})
+            self._n_left -= len(now)
 
     def stop_if_proven(self) -> tuple[int, dict[str, Any]]:
         """Raise `Proven` if the claim holds, and otherwise return the status."""

@@ -130,14 +130,13 @@ def certify_recall(
     bound = _stored_bound(answers, positive, delta)
     if bound < min_recall:
         bound = max(bound, _search(audited, positive, min_recall, delta, random_state))
-    by_counting = _progress(answers, positive, most_open=int(answers.is_open.sum()))
-    bound = max(bound, by_counting["recall_bound"])
+    bound = max(bound, _recall(answers, positive, most_open=int(answers.is_open.sum())))
     return RecallCertificate(
         labels=_labels(audited, positive),
         recall_bound=bound,
         is_complete=bound >= min_recall,
-        n_positives=by_counting["n_found"],
-        n_read=by_counting["n_read"],
+        n_positives=_n_confirmed(answers, positive),
+        n_read=int(np.count_nonzero(~answers.is_open)),
         **answers.account(),
     )
 
@@ -176,7 +175,7 @@ def _search(
     risk = answers.share_of_risk(f"recall of {name!r}", delta, rng)
     with answers.kept_on_error():
         procedure = _FewMissed.run(audited, positive, min_recall, scores, delta=risk, rng=rng)
-        bound = _progress(answers, positive, procedure.most_open())["recall_bound"]
+        bound = _recall(answers, positive, procedure.most_open())
         if bound > _stored_bound(answers, positive, delta):
             values = {"pos_label": positive, "recall_bound": bound, "delta": delta}
             make_statement(answers.view, KIND, values, _labels(audited, positive), answers.labels)
@@ -185,17 +184,13 @@ def _search(
     return bound
 
 
-def _progress(answers: Answers, positive: Any, most_open: int) -> dict[str, Any]:
-    """Return where the search stands, if at most `most_open` positives have no answer."""
-    n_found = int(np.count_nonzero(answers.labels[answers.is_labelled] == positive))
-    return {
-        "n_found": n_found,
-        "n_read": int(np.count_nonzero(~answers.is_open)),
-        "recall_bound": _recall(n_found, int(np.count_nonzero(answers.is_skipped)) + most_open),
-    }
+def _n_confirmed(answers: Answers, positive: Any) -> int:
+    return int(np.count_nonzero(answers.labels[answers.is_labelled] == positive))
 
 
-def _recall(n_found: int, n_missed: int) -> float:
+def _recall(answers: Answers, positive: Any, most_open: int) -> float:
+    """Return the least recall if at most `most_open` positives have no answer."""
+    n_found, n_missed = _n_confirmed(answers, positive), int(answers.is_skipped.sum()) + most_open
     return n_found / (n_found + n_missed) if n_missed else 1.0
 
 
@@ -243,18 +238,19 @@ class _FewMissed(Procedure):
         return int(n_positives * (1 - self._min_recall))
 
     def _judge(self, most_open: int) -> tuple[int, dict[str, Any]]:
-        progress = _progress(self._answers, self._positive, most_open)
-        if progress["recall_bound"] >= self._min_recall:
+        answers, min_recall = self._answers, self._min_recall
+        progress = {"recall_bound": _recall(answers, self._positive, most_open)}
+        if progress["recall_bound"] >= min_recall:
             return 0, progress
-        n_found, n_skipped = progress["n_found"], int(np.count_nonzero(self._answers.is_skipped))
-        likely_budget = max(self._most_positives_likely, n_found) * (1 / self._min_recall - 1)
-        is_impossible = _recall(n_found + most_open, n_skipped) < self._min_recall
+        n_found, n_skipped = _n_confirmed(answers, self._positive), int(answers.is_skipped.sum())
+        likely_budget = max(self._most_positives_likely, n_found) * (1 / min_recall - 1)
+        is_impossible = (n_found + most_open) / (n_found + most_open + n_skipped) < min_recall
         if is_impossible or n_skipped > _SKIPS_TO_GIVE_UP * (likely_budget + 2):
             raise TooManySkips(
                 f"No certificate is possible: the oracle skipped {n_skipped} rows, each of which "
                 f"may be a positive, and confirmed only {n_found}. Lower min_recall, or label them."
             )
-        return len(self._answers.labels), progress
+        return len(answers.labels), progress
 
     def _bound(self) -> int:
         most_open = super()._bound()
@@ -329,8 +325,7 @@ class _FewMissed(Procedure):
         budget = allowance or self._budget(0)
         if n_lately and self._n_expected > _EXPECTED_SHARE_WHEN_DRY * budget:
             return False
-        n_found = _progress(self._answers, self._positive, 0)["n_found"]
-        self._most_positives_likely = n_found + self._n_expected
+        self._most_positives_likely = _n_confirmed(self._answers, self._positive) + self._n_expected
         # With no allowance, a sample would take nearly every row, and find positives later.
         return allowance > 0
 

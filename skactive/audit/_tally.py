@@ -166,7 +166,7 @@ class Tally:
     def most_open(self) -> int:
         """Return the bound on the bad rows with no answer. It may end an audit, not steer it."""
         is_open = self._reader.answers.is_open
-        n_inside, most_bad = self._left_in_each_look(is_open)
+        n_inside, most_bad = self.left_in_each_look(is_open)
         n_open = int(np.count_nonzero(is_open))
         return n_open if (most_bad < 0).any() else int(np.min(most_bad + n_open - n_inside))
 
@@ -175,13 +175,10 @@ class Tally:
 
         Then the sample has misled, and no look of this tally can be trusted.
         """
-        return bool((self._left_in_each_look(self._reader.answers.is_open)[1] < 0).any())
+        return bool((self.left_in_each_look(self._reader.answers.is_open)[1] < 0).any())
 
-    def unread_in_each_look(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return each look's unread rows, and the bound on the bad ones among them."""
-        return self._left_in_each_look(~self._reader.is_read)
-
-    def _left_in_each_look(self, is_left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def left_in_each_look(self, is_left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the number of each look's rows that are left, and a bound on its bad ones."""
         # This runs before every batch, so it works on the few places that are no longer left.
         gone = np.flatnonzero(~is_left[self.covered])
         met = gone[self._is_bad(self.covered[gone])]

@@ -158,18 +158,19 @@ def test_the_progress_is_told_and_a_store_keeps_the_best_bound(tmp_path):
     told = []
 
     class Watching:
-        most = 450
+        most, n_read = 450, 40
 
         def __call__(self, rows, sample_id):
             told.append(user_call.progress)
-            if told[-1]["n_read"] >= self.most:
+            if self.n_read >= self.most:
                 raise StopLabeling
+            self.n_read += len(rows)
             return Y[sample_id]
 
     oracle = Watching()
     model = usual().set_params(oracle=LabelStore(tmp_path / "labels.db", oracle))
     stopped = certify(model, min_recall=0.98)
-    assert (told[0]["n_found"], told[0]["n_read"]) == (Y[:40].sum(), 40)
+    assert told[0]["recall_bound"] == Y[:40].sum() / (Y[:40].sum() + len(Y) - 40)
     assert (np.diff([each["recall_bound"] for each in told]) >= 0).all()
     assert told[-1]["recall_bound"] == stopped.recall_bound > 0.5
     # A new seed is a new attempt, which has shown nothing yet.

@@ -150,6 +150,15 @@ def test_a_budget_is_for_all_runs_on_a_store_and_a_stop_returns_the_labels(max_e
     assert again.error_bound == finished.error_bound
 
 
+def test_rows_that_share_an_answer_take_one_question_of_the_budget(tmp_path):
+    expert, ids = Expert(), np.arange(N) // 5
+    store = LabelStore(tmp_path / "labels.db", expert)
+    options = {"oracle": store, "sample_id": ids, "max_queries": 100, "random_state": 0}
+    first, again = (verify_labels(TRUTH[ids], **options) for _ in range(2))
+    assert first.is_complete and len(set(expert.asked)) == len(expert.asked) == 100
+    assert (again.n_queries, again.error_bound) == (0, first.error_bound)
+
+
 def test_answers_corrected_midway_are_counted_again(tmp_path):
     truth, calls = np.arange(N) % 2, []
 

@@ -48,7 +48,7 @@ def test_the_answers_of_an_interrupted_fit_do_not_pass_for_the_next_oracles(is_r
     cheap = Expert(CHEAP)
 
     def failing(rows, sample_id):
-        if len(cheap.asked) > 100:
+        if len(cheap.asked) > 80:
             raise ConnectionError
         return cheap(rows, sample_id)
 
