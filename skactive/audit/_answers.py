@@ -109,8 +109,8 @@ class Answers:
             self.know(np.flatnonzero(present), values)
         elif not present.all():
             raise ValueError(
-                f"{caller} needs an expert, and has no oracle. Give it or its learner one as "
-                "oracle=, or pass a label for every row as y to simulate one."
+                f"{caller} needs an expert, and has no oracle. Pass one as oracle= to the learner "
+                "or to verify_labels, or pass a label for every row as y to simulate one."
             )
         self._oracle = oracle
         self._first_y = [] if oracle is None else np.flatnonzero(present).tolist()

@@ -1,7 +1,7 @@
 """Accuracy, shares, precision, recall and F1 from a sample. Theorem 4 of the proofs.
 
-Classes are numbers here: `predicted` and `true` hold one for each row, and `true` is -1 where a
-row has no label. The intervals are proven. The estimates are only the best guess within them.
+`predicted` and `true` are masks for one class or tag. For all classes they hold numbers, and `true`
+is -1 where a row has no label. The intervals are proven, and the estimates a guess within them.
 """
 
 import math

@@ -289,13 +289,6 @@ class _FewMissed(Procedure):
         # Stop at a positive and learn from it, before the sample meets others of its kind.
         return super()._cover(self._tally.up_to_first_bad(rows))
 
-    def _search(self, n_planned: float) -> None:
-        was_read, n_before = self._reader.is_read.copy(), len(self._was_positive)
-        super()._search(n_planned)
-        rows = np.flatnonzero(self._reader.is_read & ~was_read)
-        self._was_positive += self._is_wrong(rows).tolist()
-        self._n_expected *= n_before / len(self._was_positive)  # as `_learn` spreads them
-
     def _search_until_dry(self, risk: float) -> None:
         while True:
             self._reader.stop_if_proven()
