@@ -243,3 +243,11 @@ def test_an_export_names_the_writers_where_a_row_has_several_notes(path, truth):
     for key, text, name in [(one, "odd", "Ana"), (one, "fine", "Ben"), (other, "short", "Ben")]:
         record(path).set_note(key, text, name)
     assert {row["skactive_note"] for row in export(path)} == {"", "Ana: odd\nBen: fine", "short"}
+
+    # A job that goes on from the export keeps those notes, and adds its own.
+    further = path.with_name("exported.csv").rename(path.with_name("further.csv"))
+    notes = {row["skactive_note"] for row in export(further, "--label-column", LABEL)}
+    assert notes == {"", "Ana: odd\nBen: fine", "short"}
+    record(further).set_note(other, "but clear", "Ana")
+    notes = {row["skactive_note"] for row in export(further, "--label-column", LABEL)}
+    assert notes == {"", "Ana: odd\nBen: fine", "short\nbut clear"}

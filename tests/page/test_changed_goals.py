@@ -15,3 +15,12 @@ def test_the_model_can_be_checked_after_a_check_of_suggestions_was_given_up(tmp_
         ana.act("check", 0.05)
         ana.label(truth)
         assert ana.ending().startswith("The result is checked")
+
+
+def test_an_empty_find_ends_the_search_and_adds_no_class(path):
+    messages(path, 20)
+    with serving(path, "--classes", "ham,spam", "--find", "spam") as url:
+        assert Visitor(url).call("state")["sought"] == "spam"
+    with serving(path, "--find", "") as url:
+        state = Visitor(url).call("state")
+    assert state["sought"] is None and [it["name"] for it in state["classes"]] == ["ham", "spam"]

@@ -219,7 +219,7 @@ def test_a_check_with_skips_warns_early_fails_in_plain_words_and_then_samples_an
         ana.label(truth, 15)
         ana.act("check", 0.05)
         skipped, problems = skip_until_refused(ana)
-        assert "You have skipped 3 of" in " ".join(problems)
+        assert "You have skipped 3 rows" in " ".join(problems)
         assert "cannot pass" in problems[-1] and "random_state" not in problems[-1]
         with pytest.raises(Refused, match="cannot pass"):
             ana.act("check", 0.05)
@@ -274,7 +274,7 @@ def test_a_store_that_cannot_be_created_is_one_line(path, truth, monkeypatch):
     def read_only(*arguments, **options):
         raise PermissionError(13, "Permission denied")
 
-    monkeypatch.setattr("skactive.app._commands.label.FileLock", read_only)
+    monkeypatch.setattr("skactive.app._commands.label.FileLock.acquire", read_only)
     assert "cannot be saved in" in refusal("label", path, *CLASSES)
 
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from skactive import StopLabeling
 from skactive._utils.parameters import check_fraction, check_integer
-from skactive.app._commands.export import check_outputs, write_outputs
-from skactive.app._files.formats import check_output, formats_for
+from skactive.app._commands.export import project_to_write, write_outputs
 from skactive.app._job.findings import Findings, at_most
 from skactive.app._job.project import Project
 from skactive.app._job.suggestions import keep_autolabels
@@ -18,11 +17,8 @@ from skactive.oracles import LanguageModelOracle
 
 
 def autolabel(options: Namespace) -> None:
-    check_outputs(options)
     check_integer(options.max_queries, "--max-queries", least=1, also=(None,))
-    project = Project(options)
-    if options.output:
-        check_output(options.output, project.data.paths, formats_for(project.data.table))
+    project = project_to_write(options)
     if options.max_error is not None:
         check_fraction(options.max_error, "--max-error")
         if project.has_tags:
@@ -33,7 +29,12 @@ def autolabel(options: Namespace) -> None:
         raise ValueError("The language model is sent no pictures. Name others in --columns.")
     if options.suggested_column:
         raise ValueError("This job checks a column of labels. For a new job, pass another --store.")
-    classes, guidelines = _descriptions(project), project.record.guidelines
+    classes, guidelines = project.described_classes(), project.record.guidelines
+    for name, description in options.describe or ():
+        label = project.record.name_now(project.spellings.find(name))
+        if label not in classes:
+            raise ValueError(f"--describe {name!r} is none of the classes {listed(classes)}.")
+        classes[label] = description
     if options.guidelines:
         guidelines = options.guidelines.read_text(encoding="utf-8-sig")
     oracle = LanguageModelOracle(
@@ -113,14 +114,3 @@ def _as_value(text: str) -> Any:
     with suppress(ValueError):  # What is no JSON is a plain text.
         return json.loads(text)
     return text
-
-
-def _descriptions(project: Project) -> dict[Any, str]:
-    """Return the job's classes with their descriptions, among them those of --describe."""
-    classes = project.described_classes()
-    for name, description in project.options.describe or ():
-        label = project.record.name_now(project.spellings.find(name))
-        if label not in classes:
-            raise ValueError(f"--describe {name!r} is none of the classes {listed(classes)}.")
-        classes[label] = description
-    return classes

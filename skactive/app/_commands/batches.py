@@ -77,13 +77,9 @@ def _hand_outs(project: Project) -> dict[str, Entry]:
     return {f"task-{it.number}": it for it in project.record.entries if it.event == "hand-out"}
 
 
-def _shown(project: Project, rows: list[int]) -> pd.DataFrame:
-    return project.data.shown.iloc[project.file_rows[rows]].reset_index(drop=True)
-
-
 def _batch(project: Project, rows: list[int], is_for_label_studio: bool) -> Table:
     marks = {entry.sample_id: mark for mark, entry in _hand_outs(project).items()}
-    cells = _shown(project, rows)
+    cells = project.data.shown.iloc[project.file_rows[rows]].reset_index(drop=True)
     cells.insert(0, _MARK, [marks[key] for key in project.ids[rows]])
     if is_for_label_studio:  # It shows only fields with plain names, so one has the whole row.
         tasks = cells.to_dict("records")
@@ -165,7 +161,7 @@ def _unchanged(project: Project, entries: dict[int, Entry], batch: Table) -> set
     """Return the batch's rows that read as they went out, both there and in the job's file."""
     marks = project.record.row_fingerprints or {}
     rows = [row for row, it in entries.items() if marks.get(it.sample_id) == it.fingerprint]
-    now = _shown(project, [project.position[entries[row].sample_id] for row in rows])
+    now = project.data.shown.iloc[[project.file_row(entries[row].sample_id) for row in rows]]
     # Label Studio overwrites a column such as "id" with its own, which is then no main column.
     returned = batch.texts.loc[rows, list(batch.main_columns or batch.texts)]
     now, returned = (it.rename(columns=folded) for it in (now.set_axis(rows), returned))

@@ -15,12 +15,8 @@ from skactive._utils.terminal import printable
 from skactive.app._terminal import say
 
 _OUTPUT_HELP = "ends in .csv, .tsv, .xlsx, .jsonl, .json, .parquet or .ris"
-_EXTRAS = {
-    "app": "chardet flask html_text openpyxl pandas PIL pillow_heif pyarrow python_calamine "
-    "regex rispy skops skrub waitress xlsxwriter",
-    "embed": "sentence_transformers torch",
-    "llm": "openai",
-}
+# Any other module that a subcommand can lack is in the extra `app`.
+_EXTRAS = {"sentence_transformers": "embed", "torch": "embed", "openai": "llm"}
 # Options that only some subcommands take. For the others they are None.
 _NOT_EVERYWHERE = ["tags", "find", "suggested_column", "confidence_column", "remembered_estimator"]
 _FILE_HELP = "a table, a list of texts or references, or a folder of pictures; it is never changed"
@@ -38,10 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             # A subcommand is imported only now, because it needs the extra `app`.
             resolve_name(f"skactive.app._commands.{options.run}")(options)
     except ModuleNotFoundError as error:
-        for extra, modules in _EXTRAS.items():
-            if str(error.name).partition(".")[0] in modules.split():
-                sys.exit(f'skactive: {error.name} is missing. Run: pip install "skactive[{extra}]"')
-        raise
+        extra = _EXTRAS.get(str(error.name).partition(".")[0], "app")
+        sys.exit(f'skactive: {error.name} is missing. Run: pip install "skactive[{extra}]"')
     except (ValueError, OSError, sqlite3.Error) as error:
         sys.exit(f"skactive: {printable(' '.join(str(error).splitlines()))}")
     except KeyboardInterrupt:

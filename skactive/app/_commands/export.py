@@ -16,8 +16,7 @@ from skactive.app._features.features import (
     unreadable_rows,
 )
 from skactive.app._files import exported
-from skactive.app._files.data import column_named, folder_of, read_and_report
-from skactive.app._files.exported import with_labels
+from skactive.app._files.data import folder_of, read_and_report
 from skactive.app._files.formats import check_output, formats_for, replace_file, write_table
 from skactive.app._files.table import Table
 from skactive.app._job.findings import Findings
@@ -30,7 +29,6 @@ from skactive.app._terminal import counted, in_chunks, progress, say
 def export(options: Namespace) -> None:
     if options.next is not None:
         return hand_out(options)
-    check_outputs(options)
     store = store_path(options)
     if options.file.exists() and not store.exists():
         if not options.label_column:
@@ -42,10 +40,11 @@ def export(options: Namespace) -> None:
             f"Found no store {store}, so only the labels in the file count. If it was labelled "
             "under another name, pass that store as --store."
         )
-    write_outputs(Findings(Project(options)))
+    write_outputs(Findings(project_to_write(options)))
 
 
-def check_outputs(options: Namespace) -> None:
+def project_to_write(options: Namespace) -> Project:
+    """Open the job, with its outputs checked as far as can be before the slow reading."""
     if not (options.output or options.save_model):
         raise ValueError("Say what to write: --output, --save-model or both.")
     inputs = [options.file, options.vectors, store_path(options)]
@@ -53,13 +52,16 @@ def check_outputs(options: Namespace) -> None:
         check_output(options.output, inputs)
     if options.save_model:
         check_output(options.save_model, inputs, [".skops"])
+    project = Project(options)
+    if options.output:
+        check_output(options.output, project.data.paths, formats_for(project.data.table))
+    return project
 
 
 def write_outputs(findings: Findings) -> None:
     project = findings.project
     output, model_file = project.options.output, project.options.save_model
     if output:
-        check_output(output, project.data.paths, formats_for(project.data.table))
         table = exported_table(findings)
         write_table(table, output)
         say(f"Wrote {output}: {_summary(Counter(table.cells[exported.SOURCE]))}.")
@@ -92,7 +94,8 @@ def predict(options: Namespace) -> None:
         X = inputs[rows] if encoder == "passthrough" else encoder.transform(inputs[rows])
         chunks.append([*predictions(model[-1], X), unreadable_rows(encoder, inputs[rows], X)])
     label, confidence, is_unreadable = map(np.concatenate, zip(*chunks, strict=True))
-    write_table(with_labels(table, label, "predicted", confidence, None, is_unreadable), output)
+    table = exported.with_labels(table, label, "predicted", confidence, None, is_unreadable)
+    write_table(table, output)
     say(f"Wrote {output}: {counted((~is_unreadable).sum(), 'label')} from the model.")
 
 
@@ -103,8 +106,6 @@ def _inputs(reader: Any, table: Table, options: Namespace) -> Any:
         raise ValueError(f"{options.model} learnt from {advice}")
     if reader is None:
         return read_vectors(options.vectors, len(table.cells))
-    for name in reader.used():
-        column_named(name, table.texts, options.file)
     folder = str(folder_of(options.file))
     reader.set_params(decimal=options.decimal, date_order=options.date_order, folder=folder)
     return read_columns(reader, table.texts)

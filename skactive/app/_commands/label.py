@@ -6,7 +6,7 @@ import threading
 import time
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -75,7 +75,8 @@ class FileSite(Site):
     """The site of `skactive label`. `close` ends the job and frees its store."""
 
     def __init__(self, options: Namespace) -> None:
-        self._options, self._lock_on_store, self._starting = options, ExitStack(), threading.Lock()
+        self._options, self._starting = options, threading.Lock()
+        self._store_lock = FileLock(f"{store_path(options).resolve()}.lock", thread_local=False)
         self._job: FileJob | None = None
         self._changed: ChangedRows | None = None
         if not (store_path(options).exists() or any(getattr(options, it) for it in _DECISIVE)):
@@ -88,9 +89,9 @@ class FileSite(Site):
             self._changed = changed
 
     def close(self) -> None:
-        with self._lock_on_store:
-            if self._job is not None:
-                self._job.close()
+        if self._job is not None:
+            self._job.close()
+        self._store_lock.release(force=True)
 
     def preview(self, reading: dict[str, Any] | None = None) -> dict[str, Any]:
         title = {"title": self._options.file.name}
@@ -127,9 +128,9 @@ class FileSite(Site):
                 raise Refusal("Say whether the answers are kept, or asked for again.")
             return {"on_changed_row": choices["on_changed_row"]}
         # An empty option clears what the job remembers.
-        chosen: dict[str, Any] = {name: _text(choices.get(name)) or "" for name in ROLES}
+        chosen: dict[str, Any] = {it: _text(choices.get(it)) or "" for it in [*ROLES, "find"]}
         chosen |= {name: _texts(choices.get(name)) for name in ("columns", "classes")}
-        chosen |= {"find": _text(choices.get("find")), "tags": choices.get("tags") is True}
+        chosen["tags"] = choices.get("tags") is True
         if not chosen["columns"]:
             raise Refusal("Choose at least one column to show.")
         if chosen["columns"] == self._data.columns:  # Left as it was, it is no choice.
@@ -142,37 +143,27 @@ class FileSite(Site):
 
     def _open_job(self, options: Namespace, about: str | None = None) -> None:
         """Open the job. One that is open already is replaced, once the options have passed."""
-        project, before = Project(options), self._job
-        with ExitStack() as stack:
-            if before is None:
-                stack.enter_context(_alone_on_store(project))
-            else:
-                before.close()
-                if not options.find:
-                    before.stop_searching()
-            project.open_store()
-            self._job = FileJob(project, about)
-            self._lock_on_store.push(stack.pop_all())
+        project = Project(options)
+        try:
+            self._store_lock.acquire(timeout=0)
+        except Timeout as error:
+            raise ValueError(
+                f"Another `skactive label` has {project.path} open. Use the link that it printed: "
+                "several people can share one page."
+            ) from error
+        except OSError as error:
+            raise OSError(
+                f"Answers cannot be saved in {project.path.parent}: {error.strerror}. Pass a "
+                "--store in another folder."
+            ) from error
+        if self._job is not None:
+            self._job.close()
+        project.open_store()
+        self._job = FileJob(project, about)
         # The choice for changed rows was about those that the person has seen.
         self._options = Namespace(**vars(options) | {"on_changed_row": None})
         self._data, self._changed = project.data, None
         self.open(self._job.desk)
-
-
-def _alone_on_store(project: Project) -> Any:
-    """Return a lock that is held, and that keeps a second server off this store."""
-    try:
-        return FileLock(f"{project.path}.lock", timeout=0, thread_local=False).acquire()
-    except Timeout as error:
-        raise ValueError(
-            f"Another `skactive label` has {project.path} open. Use the link that it printed: "
-            "several people can share one page."
-        ) from error
-    except OSError as error:
-        raise OSError(
-            f"Answers cannot be saved in {project.path.parent}: {error.strerror}. Pass a --store "
-            "in another folder."
-        ) from error
 
 
 @contextmanager

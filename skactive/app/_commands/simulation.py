@@ -32,8 +32,6 @@ def simulate(options: Namespace) -> None:
         )
     rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]
     y = data.known[rows].astype(str)
-    if len(set(y)) > len(y) / 2:
-        raise ValueError(f"{options.label_column!r} holds no classes: most of its values differ.")
     say(f"Using {counted(len(rows), 'different labelled row')}, in {len(set(y))} classes.")
     X, learner, *_ = pick_features(data, rows, options)
     splits = list(ShuffleSplit(_N_RUNS, test_size=_TEST_SHARE, random_state=0).split(y))

@@ -111,7 +111,7 @@ class ColumnReader(TransformerMixin, BaseEstimator):
         X = X if isinstance(X, pd.DataFrame) else X.to_pandas()
         present = {folded(str(name)): name for name in X}
         if missing := [name for name in self.used() if folded(name) not in present]:
-            raise ValueError(f"The model needs {listed(missing)}, but the columns are {listed(X)}.")
+            raise ValueError(f"There is no column {listed(missing)} for the model in {listed(X)}.")
         values, n_unread = {}, {}
         for name in self.used():
             kind, texts = self.kinds_[name], cells.spelled_column(X[present[folded(name)]])

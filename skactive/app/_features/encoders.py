@@ -19,6 +19,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.preprocessing import normalize
+from sklearn.utils.validation import validate_data
 
 from skactive.app._files.pictures import open_pictures
 from skactive.app._terminal import in_chunks, progress
@@ -155,17 +156,12 @@ class VectorScaler(TransformerMixin, BaseEstimator):
     """
 
     def fit(self, X: np.ndarray, y: Any = None) -> Self:
-        self.mean_ = X.mean(axis=0)
+        self.mean_ = validate_data(self, X).mean(axis=0)
         self.scale_ = float(np.linalg.norm(X - self.mean_, axis=1).mean()) or 1.0
-        self.n_features_in_ = X.shape[1]
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        if X.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"The model takes vectors of {self.n_features_in_} numbers, not of {X.shape[1]}."
-            )
-        return (X - self.mean_) / self.scale_
+        return (validate_data(self, X, reset=False) - self.mean_) / self.scale_
 
 
 class Embedding(TransformerMixin, BaseEstimator):
@@ -251,10 +247,7 @@ def load(model: str) -> Any:
 
         try:
             return SentenceTransformer(model, trust_remote_code=False)
-        except ImportError as error:
-            cause = " ".join(str(error).split())
-            raise ValueError(f"{model} needs a package that is not installed. {cause}") from error
-        except (OSError, ValueError) as error:
+        except (ImportError, OSError, ValueError) as error:
             cause = str(error).strip().partition("\n")[0]
             raise ValueError(
                 f"Cannot load {model}. {cause} --embed takes the name or folder of a model for "

@@ -24,6 +24,7 @@ finally:
 
 # Beside skops' own entries in the archive. It is read first, so an old model is never loaded.
 _ABOUT = "skactive.json"
+_VERSIONS = {"skactive": __version__} | {name: version(name) for name in ["scikit-learn", "skrub"]}
 # What the command's own models hold, beyond the estimators and arrays that skops trusts itself.
 _TRUSTED = [
     "numpy.dtype",
@@ -50,10 +51,9 @@ def as_bytes(model: Pipeline, file: str, store: str) -> bytes:
         content = skops.io.dumps(model, compression=ZIP_DEFLATED)
     except (TypeError, skops.io.exceptions.UnsupportedTypeException) as error:
         raise ValueError(f"The estimator cannot be saved without pickling it: {error}") from error
-    versions = {name: _installed(name) for name in ["skactive", "scikit-learn", "skrub"]}
     archive = io.BytesIO(content)
     with ZipFile(archive, "a") as entries:
-        entries.writestr(_ABOUT, json.dumps({"versions": versions, "file": file, "store": store}))
+        entries.writestr(_ABOUT, json.dumps({"versions": _VERSIONS, "file": file, "store": store}))
     return archive.getvalue()
 
 
@@ -62,9 +62,9 @@ def load(path: str | os.PathLike, trusted: Iterable[str] = ()) -> Pipeline:
         with ZipFile(path) as entries:
             about = json.loads(entries.read(_ABOUT))
         for name, saved in about["versions"].items():
-            if saved != _installed(name):
+            if saved != _VERSIONS[name]:
                 raise ValueError(
-                    f"{path} was saved with {name} {saved}, and this is {_installed(name)}. "
+                    f"{path} was saved with {name} {saved}, and this is {_VERSIONS[name]}. "
                     f'Rebuild it from its answers: skactive export "{about["file"]}" --store '
                     f'"{about["store"]}" --save-model "{path}"'
                 )
@@ -80,7 +80,3 @@ def load(path: str | os.PathLike, trusted: Iterable[str] = ()) -> Pipeline:
         return skops.io.load(os.fspath(path), trusted=found)
     except (ImportError, AttributeError) as error:
         raise ValueError(f"{path} needs code that is not on the PYTHONPATH: {error}") from error
-
-
-def _installed(package: str) -> str:
-    return __version__ if package == "skactive" else version(package)

@@ -30,6 +30,7 @@ class Data:
     `answered` are the ids that have an answer.
 
     `content` names the columns that say what a row is, and `columns` those to show and learn from.
+    `first_columns` are those of `job_columns` that are still there, even if as labels by now.
     `keys` are the rows' ids: rows with the same one are equal, or are one paper. `known` are their
     labels in the file, and `folders` where their relative paths start.
     """
@@ -58,7 +59,13 @@ class Data:
             and not _ROW_NUMBERS.fullmatch(folded(name))
         ]
         chosen = self._chosen(options.columns or [])
-        self.content, first_columns = self._without_added(job_columns, chosen)
+        began_with = set(map(folded, job_columns)) - {folded(self.id_column or "")}
+        self.first_columns = [name for name in self.texts if folded(name) in began_with]
+        first = [name for name in self.content if name in self.first_columns]
+        kept = {*(first or self.content), *chosen, self.id_column}
+        if added := [name for name in self.content if name not in kept]:
+            say(f"New since the job began, and not used unless in --columns: {listed(added)}.")
+        self.content = [name for name in self.content if name in kept]
         main = [name for name in self.table.main_columns if name in self.content] or self.content
         self.columns = chosen or [name for name in main if name != self.id_column]
         if not self.columns:
@@ -68,7 +75,7 @@ class Data:
                 if not (table.references and name != self.id_column):  # They often lack a field.
                     column_named(name, table.texts, path)
         # Answers are found again by their fingerprints, so those must cover the same columns.
-        marked = self.content if self.id_column else first_columns
+        marked = first if first and not self.id_column else self.content
         self._marked = [name for name in marked if name != self.id_column]
         with progress("Identifying rows"):
             self.keys = self._ids() if self.id_column else content_ids(self.texts[self.content])
@@ -121,19 +128,6 @@ class Data:
         if barred := [name for name in chosen if name not in self.content]:
             raise ValueError(f"--columns cannot hold {barred[0]!r}: it has labels, not content.")
         return chosen
-
-    def _without_added(
-        self, job_columns: Collection[str], chosen: list[str]
-    ) -> tuple[list[str], list[str]]:
-        """Return the content, and those of its columns that the job began with."""
-        remembered = set(map(folded, job_columns))
-        first = [name for name in self.content if folded(name) in remembered]
-        if not set(first) - {self.id_column}:
-            return self.content, self.content
-        kept = {*first, *chosen, self.id_column}
-        if added := [name for name in self.content if name not in kept]:
-            say(f"New since the job began, and not used unless in --columns: {listed(added)}.")
-        return [name for name in self.content if name in kept], first
 
     def _ids(self) -> np.ndarray:
         ids = apply_where(r"\.0$", file_labels.as_name, tidied_column(self.texts[self.id_column]))

@@ -32,7 +32,7 @@ FROM_LANGUAGE_MODEL = "language_model"
 def with_labels(
     table: Table, label: Any, source: Any, confidence: Any, labeler: Any, unreadable: np.ndarray
 ) -> Table:
-    """Add the export's columns, in place of those of an earlier export.
+    """Add the export's columns, in place of those of an earlier export, whose notes stay.
 
     Where a row's picture is `unreadable`, what the model made of it is left out.
     """
@@ -44,7 +44,7 @@ def with_labels(
     added.loc[is_guess, [LABEL, SOURCE, CONFIDENCE]] = [None, "unreadable", np.nan]
     # A label that differs from this copy has been corrected, and counts when the export is read.
     added[MODEL_LABEL] = added[LABEL].where(~added[SOURCE].isin(FROM_PEOPLE), None)
-    kept = [name for name in table.cells if name == FILE or name not in COLUMNS]
+    kept = [name for name in table.cells if name in (FILE, NOTE) or name not in COLUMNS]
     return table._replace(cells=pd.concat([table.cells[kept], added], axis=1))
 
 
@@ -55,17 +55,12 @@ def labels_from_people(table: pd.DataFrame, column: str) -> pd.Series:
             f"An export's labels need --label-column {LABEL}, and the column {SOURCE}, which "
             "tells people's labels from the model's."
         )
-    texts, is_taken = table[column], table[SOURCE].isin(FROM_PEOPLE)
-    if MODEL_LABEL in table:
-        spelling = cache(label_key)
-        is_corrected = texts.map(spelling) != table[MODEL_LABEL].map(spelling)
-        is_corrected &= ~is_taken & (texts != "")
-        if is_corrected.any():
-            say(f"Taking {counted(is_corrected.sum(), 'corrected label')} of the model's as known.")
-        is_taken |= is_corrected
-    elif not is_taken.all():
+    texts, spelling = table[column], cache(label_key)
+    is_corrected = texts.map(spelling) != table.get(MODEL_LABEL, texts).map(spelling)
+    is_taken = table[SOURCE].isin(FROM_PEOPLE) | is_corrected
+    if not is_taken.all():
         say(
-            f"Leaving out {counted((~is_taken).sum(), 'label')} of the model's. If you corrected "
-            f"one, set its {SOURCE} to known."
+            f"Leaving out {counted((~is_taken).sum(), 'label')} of the model's that show no "
+            "correction. To take one, set its source to known."
         )
     return texts.where(is_taken, "")

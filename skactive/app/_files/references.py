@@ -128,8 +128,6 @@ def same_papers(texts: pd.DataFrame, files: np.ndarray) -> np.ndarray:
 
 
 def write_references(table: Table, file: BinaryIO) -> None:
-    if len(table.references) != len(table.cells):
-        raise ValueError("Only references can be written as RIS.")
     added = table.cells[[name for name in exported.COLUMNS if name in table.cells]]
     for reference, cells in zip(table.references, added.to_dict("records"), strict=True):
         texts = {name: tidied(spelled(cell)) for name, cell in cells.items()}

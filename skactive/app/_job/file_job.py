@@ -49,7 +49,9 @@ class FileJob(Job):
             change_plan(record, overlap=options.overlap)
         if options.suggested_column != Plan.of(record).column_to_check:
             change_plan(record, search=None, task=None, column_to_check=options.suggested_column)
-        sought = self._project.sought()
+        if options.find == "" and Plan.of(record).search:
+            change_plan(record, search=None, task=None)
+        sought = self._project.to_find
         if sought is None:
             return
         record.describe_classes({sought: about or record.classes.get(sought, "")})
@@ -57,10 +59,6 @@ class FileJob(Job):
             record.describe_classes({f"Not {sought}": ""})
         if sought != self._findings.sought:
             self._find(sought, _USUAL_RECALL)
-
-    def stop_searching(self) -> None:
-        if Plan.of(self.record).search:
-            change_plan(self.record, search=None, task=None)
 
     def choices(self) -> dict[str, Any]:
         """Return the job's settings as the start screen shows them."""
@@ -139,7 +137,7 @@ class FileJob(Job):
         path = self._project.data.path
         if what == "report":
             return f"{path.stem}-report.html", report(self._findings, self)
-        if what not in (*WRITERS, ".skops"):
+        if what not in (*formats_for(self._project.data.table), ".skops"):
             raise Refusal(f"There is no format {what!r}.")
         content = io.BytesIO()
         try:
@@ -192,12 +190,8 @@ class FileJob(Job):
     def _check(self, max_error: float) -> None:
         if self._project.suggestions is None:
             self._need_two_classes()
-        n_skipped = self._project.n_skipped()
-        if n_skipped > max_error * len(self.ids):
-            raise Refusal(
-                f"That check cannot pass: a skipped row counts as wrong, and {n_skipped:,} of "
-                f"{len(self.ids):,} are skipped. Accept more, or label those rows in the history."
-            )
+        if self._project.n_skipped() > max_error * len(self.ids):
+            raise Refusal(f"That check cannot pass. {self._findings.about_skips()}")
         begin_task(self._project, "check", max_error=max_error)
 
     def _distrust(self) -> None:

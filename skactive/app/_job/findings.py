@@ -85,6 +85,12 @@ class Findings:
         by_test = statement.values["recall_bound"] if statement else 0
         return max(by_counting, by_test, self.running_recall())
 
+    def about_skips(self) -> str:
+        return (
+            f"You have skipped {counted(self.project.n_skipped(), 'row')}, and each counts as a "
+            "mistake. Label those rows in the history, or ask for less."
+        )
+
     def n_paid_by_audits(self) -> int:
         return sum(answer.purpose == "check" for answer in self.project.answers().values())
 
@@ -256,16 +262,12 @@ def quality(findings: Findings) -> dict[str, Any]:
     def name(label: Any) -> str:
         return str(findings.project.record.name_now(label, standing[0].number))
 
-    ranges = "Each range in brackets is proven to hold with 95% confidence, by itself."
-    if "new" in values:
-        ranges = (
-            "The ranges in brackets are for 95% confidence, each by itself. Those for this file "
-            "are proven. Those for new rows are estimates, for rows like the ones here."
-        )
     text = [
         how_right(findings),
-        f"This rests on {counted(values['n_samples'], 'row')} drawn at random. {ranges} A model "
-        "that you download also learns from these, and from any suggested labels.",
+        f"This rests on {counted(values['n_samples'], 'row')} drawn at random. The ranges in "
+        "brackets are for 95% confidence, each by itself. Those for this file are proven. Any for "
+        "new rows are estimates, for rows like the ones here. A model that you download also "
+        "learns from these, and from any suggested labels.",
     ]
     noun, rows = "tag" if "f1" in values else "class", "new" if "new" in values else "this file's"
     classes = {

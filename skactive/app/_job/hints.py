@@ -104,11 +104,10 @@ class Hints:
 
     def n_predicted(self) -> Counter:
         """Count the sample's rows by their predicted class. It is empty while there is no model."""
-        snapshot, counts = self._snapshot, Counter[Any]()
-        if snapshot is not None:
-            for label, count in Counter(self._predictions(snapshot)).items():
-                counts[self._record.name_now(label, snapshot.since)] += count
-        return counts
+        if (snapshot := self._snapshot) is None:
+            return Counter()
+        predicted = self._predictions(snapshot)
+        return Counter(self._record.name_now(label, snapshot.since) for label in predicted)
 
     def _predictions(self, snapshot: _Snapshot) -> list:
         if self._project.has_tags:

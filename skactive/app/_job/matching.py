@@ -59,9 +59,8 @@ def matched_keys(data: Data, marks: np.ndarray, record: Record, options: Namespa
         former = _pairs(lost, keys, _retyped(keys), stored)
     else:
         former = _pairs({key: stored[key] for key in strays}, keys, marks, stored)
-        first = _first_columns(data, record)
-        if not set(first) <= set(data.content):
-            pairs = zip(keys, content_ids(data.texts[first]), strict=True)
+        if not set(data.first_columns) <= set(data.content):
+            pairs = zip(keys, content_ids(data.texts[data.first_columns]), strict=True)
             former |= {key: old for key, old in pairs if old in strays and key not in stored}
         if _LAST_SEEN not in record.preferences:
             former |= _as_first_read(data, strays, options)
@@ -91,7 +90,7 @@ def matched_keys(data: Data, marks: np.ndarray, record: Record, options: Namespa
 
 def settle_changed_rows(data: Data, file_row: Callable, record: Record, choice: str | None) -> None:
     """Keep or withdraw the answers whose ids now have other content. With no choice, raise."""
-    in_pool, first = record.row_fingerprints or {}, _first_columns(data, record)
+    in_pool, first = record.row_fingerprints or {}, data.first_columns
     marks = {key: in_pool[key] for key in record.answers if key in in_pool}
     changed = changed_ids(record, marks)
     if changed and first:  # Perhaps no cell has changed, but other columns count as content now.
@@ -109,12 +108,6 @@ def settle_changed_rows(data: Data, file_row: Callable, record: Record, choice: 
     # Without an id column, an id is itself a hash of the content.
     settle_changed(record, marks, (data.id_column and choice) or "keep")
     record.tie({key: mark for key, mark in marks.items() if key not in record.contents})
-
-
-def _first_columns(data: Data, record: Record) -> list[str]:
-    """Return the columns that the job began with, also one that is taken as labels by now."""
-    began_with = set(map(folded, job_columns(record)))
-    return [name for name in data.texts if folded(name) in began_with and name != data.id_column]
 
 
 def _answer(record: Record, key: Any) -> str:

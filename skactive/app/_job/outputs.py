@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import UTC, datetime
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from skactive._record.store_file import Entry
 from skactive._utils.rows import take
 from skactive.app._features.features import ROWS_AT_ONCE, as_labels, predictions
 from skactive.app._files import exported
-from skactive.app._files.cells import tidied_column
+from skactive.app._files.cells import tidied
 from skactive.app._files.exported import FROM_LANGUAGE_MODEL, FROM_MODEL, FROM_PEOPLE, LABELER
 from skactive.app._files.table import Table
 from skactive.app._job.findings import Findings, quality
@@ -26,7 +27,7 @@ def exported_table(findings: Findings) -> Table:
     """Return the file with its labels, and with the columns that the job's goal and notes add."""
     project, statement = findings.project, findings.statement()
     table = labelled_table(project, None if statement is None else statement.labels)
-    added = {}
+    added: dict[str, np.ndarray | list] = {}
     if project.suggestions is not None:
         given = project.as_y(project.labels_given())[project.pool_rows]
         own = project.suggestions.labels(of_file=True)
@@ -43,7 +44,9 @@ def exported_table(findings: Findings) -> Table:
     with project.record.lock:
         notes = {row_id: _as_cell(each) for row_id, each in project.record.notes.items()}
     if notes:
-        added[exported.NOTE] = np.fromiter(map(notes.get, project.ids), object)[project.pool_rows]
+        new = map(notes.get, project.ids[project.pool_rows])
+        pairs = zip_longest(project.data.texts.get(exported.NOTE, ()), new)
+        added[exported.NOTE] = ["\n".join(filter(None, pair)) or None for pair in pairs]
     return table._replace(cells=table.cells.assign(**added))
 
 
@@ -71,7 +74,11 @@ def labelled_table(project: Project, vouched: np.ndarray | None) -> Table:
             label[differs], confidence[differs] = own[differs], np.nan
         source[is_open] = np.where(label == own, "suggested", "predicted")[is_open]
     # Rows with one id are one question, but a person vouches only for what they saw or wrote.
-    is_answered = (source == "queried") & _is_as_shown(project)
+    # For instance, 3.10 has the id of 3.1.
+    is_answered, shown = source == "queried", project.file_rows[pool_rows]
+    copies = np.flatnonzero(is_answered & (shown != np.arange(len(shown))))
+    copy, seen = (data.shown.iloc[rows].map(tidied).to_numpy() for rows in (copies, shown[copies]))
+    is_answered[copies] = (copy == seen).all(axis=1)
     source[np.isin(source, FROM_PEOPLE) & ~is_answered] = "inferred"
     labeler[~is_answered & (source != FROM_LANGUAGE_MODEL)] = None
     classes = {name: project.class_for(name) for name in set(data.known) - {None}}
@@ -112,18 +119,6 @@ def _pool_labels(project: Project, vouched: np.ndarray | None) -> tuple[np.ndarr
         rows = unscored[span]
         confidence[rows] = predictions(classifier, take(project.X, rows), label[rows])[1]
     return label, source, confidence, labeler
-
-
-def _is_as_shown(project: Project) -> np.ndarray:
-    """Tell which rows read as the one that the page shows for their id. 3.10 has the id of 3.1."""
-    shown = project.file_rows[project.pool_rows]
-    is_same = shown == np.arange(len(shown))
-    copies = np.flatnonzero(~is_same)
-    is_same[copies] = True
-    for name in project.data.columns if len(copies) else []:
-        own, other = (project.data.shown[name].iloc[rows] for rows in (copies, shown[copies]))
-        is_same[copies] &= tidied_column(own).to_numpy() == tidied_column(other).to_numpy()
-    return is_same
 
 
 def report(findings: Findings, job: Job) -> bytes:

@@ -21,7 +21,7 @@ _CHART_POINTS = 60
 _RARE = 0.1
 # A tag is rare with fewer examples than this.
 _FEW_EXAMPLES = 10.0
-_FEWEST_SKIPS_TO_WARN = 3
+_SKIPS_WITHOUT_A_WARNING = 2
 
 
 class Progress:
@@ -188,22 +188,12 @@ class Progress:
 
     def _skip_warning(self, task: Task) -> str | None:
         """Warn long before the skips alone have made the check impossible."""
-        if task.min_recall:
-            n_found, n_skipped = self._findings.n_found_and_read()[0], self._project.n_skipped()
-            if n_skipped <= n_found * (1 / task.min_recall - 1) / 2:
-                return None
-            return (
-                f"You have skipped {counted(n_skipped, 'row')}. Each counts as one that you "
-                f"missed, so {at_least(task.min_recall)} may never become certain. Label "
-                "those rows in the history."
-            )
         answers = self._answers_to(task)
         n_skipped = sum(answer.label is None for answer in answers)
-        is_few = n_skipped < _FEWEST_SKIPS_TO_WARN
-        if is_few or task.max_error is None or n_skipped <= task.max_error * len(answers):
+        n_harmless = max((task.max_error or 1) * len(answers), _SKIPS_WITHOUT_A_WARNING)
+        if task.min_recall:
+            n_skipped = self._project.n_skipped()
+            n_harmless = self._findings.n_found_and_read()[0] * (1 / task.min_recall - 1) / 2
+        if n_skipped <= n_harmless:
             return None
-        return (
-            f"You have skipped {n_skipped:,} of this check's {len(answers):,} rows. A skipped row "
-            f"counts as wrong, so at this rate a check for {at_most(task.max_error)} "
-            "cannot pass. Label those rows in the history, or leave the check."
-        )
+        return f"At this rate the check cannot pass. {self._findings.about_skips()}"

@@ -66,12 +66,14 @@ class Project:
         # A misspelt class would be sought in the whole file.
         if options.find and self.spellings.find(options.find) is None and len(classes) > 1:
             raise ValueError(f"--find {options.find!r} is none of the classes {listed(classes)}.")
-        self._sought = options.find and self.spellings.add(tidied(options.find))
+        sought = self.spellings.add(tidied(options.find)) if options.find else None
         self.features = pick_features(data, self.file_rows, options)
         self.X, self.learner = self.features.X, self.features.learner
         pa.default_memory_pool().release_unused()  # Arrow would hold on to it while models fit.
 
         self._write_options()
+        is_in_use = sought in self.record.labels_in_use()
+        self.to_find = sought if is_in_use else self.record.name_now(sought)
         if self.suggestions is None and not self.has_tags and self.model_answers():
             self.suggestions = from_autolabel(self)
         self._print_summary()
@@ -113,11 +115,6 @@ class Project:
         if conflicts:
             say(f"The stored answer overrules the file in {counted(len(conflicts), 'row')}, as in")
             say(f"  {conflicts[0]}. To change an answer, open the page's history.")
-
-    def sought(self) -> Any:
-        """Return the class of --find, or None."""
-        is_in_use = self._sought in self.record.labels_in_use()
-        return self._sought if is_in_use else self.record.name_now(self._sought)
 
     def prior_from_names(self) -> pd.DataFrame | None:
         """Return each row's likeness to each class's name and description, if --embed gives it.

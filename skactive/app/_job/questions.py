@@ -217,11 +217,8 @@ class Questions(BuiltInOracle):
         except StopLabeling:
             pass
         except TooManySkips:
-            is_over, n_skipped = True, self._project.n_skipped()
-            self.problem = (
-                f"The check cannot pass: a skipped row counts against it, and {n_skipped:,} are "
-                "skipped. Ask for less, or label those rows in the history and check again."
-            )
+            is_over = True
+            self.problem = f"The check cannot pass. {self._findings.about_skips()}"
         finally:
             self.request = self._run = None
         with self._desk.changed:
