@@ -91,7 +91,15 @@ class BrowserOracle(BuiltInOracle):
 
     def _answer(self, request: Request) -> None:
         check_sample_id(request.ids, request.rows, self.display, "fit")
-        self._started().ask(request, self.display)
+        if not request.is_vote:
+            return self._started().ask(request, self.display)
+        # A panel's member must not see the others' votes, so the page gets a record of its own.
+        own = replace(request, record=Record(), keys=list(range(len(request.keys))))
+        try:
+            self._started().ask(own, self.display)
+        finally:
+            given = {at: answer.label for at, answer in own.record.answers.items()}
+            request.only(given).keep(list(given.values()))
 
     def _ended(self, error: BaseException | None) -> None:
         # In a search on threads, one fit may end while another is asking.

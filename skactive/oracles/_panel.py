@@ -13,7 +13,6 @@ from skactive._record.record import Author, Record
 from skactive._record.request import BuiltInOracle, Request, ask, is_built_in
 from skactive._utils.parameters import check_number
 from skactive.oracles._console import ConsoleOracle
-from skactive.oracles._language_model import LanguageModelOracle
 from skactive.oracles._panel_aggregator import Aggregator, Ballot, PanelReport, rows_learnt_from
 from skactive.oracles._store import LabelStore
 
@@ -166,8 +165,8 @@ class _Voting:
         while wanted := {key: name for key in keys if (name := self._next_member(key))}:
             name = min(wanted.values(), key=self.aggregators[keys[-1]].order.index)
             rows = [key for key in wanted if wanted[key] == name]
-            # Row by row, a miscount cannot give an answer to another row.
-            for batch in [[key] for key in rows] if _yields(self.panel.members[name]) else [rows]:
+            is_single = _answers_singly(self.panel.members[name])
+            for batch in [[key] for key in rows] if is_single else [rows]:
                 self._ask(name, batch)
 
     def _ask(self, name: str, keys: list) -> None:
@@ -176,15 +175,17 @@ class _Voting:
         try:
             if isinstance(oracle, ConsoleOracle) and is_built_in(oracle):
                 oracle._ask_each(request, partial(self._correct, name))
-            elif isinstance(oracle, LanguageModelOracle):
+            elif isinstance(oracle, LabelStore | PanelOracle):
+                ask(partial(oracle), request)  # As a plain function, it uses its own record.
+            else:
                 ask(oracle, request)
-            else:  # Called as a plain function, a page or a store cannot see the others' votes.
-                ask(partial(oracle), request)
         except BaseException as error:
             error.add_note(f"While the panel was asking {name!r}.")
             raise
         finally:
             self._take_votes(name, keys)
+        if any(name not in self.ballots[key] for key in keys):
+            raise ValueError(f"{name!r} answered PENDING, and a panel cannot wait for an answer.")
 
     def _correct(self, name: str, key: Any, label: Any) -> None:
         """Change a vote, and with it a stored verdict, unless somebody has overruled that."""
@@ -227,9 +228,11 @@ def _stored_ballots(record: Record) -> dict[Any, Ballot]:
         return {key: dict(ballot) for key, ballot in record.votes.items()}
 
 
-def _yields(oracle: Callable) -> bool:
+def _answers_singly(oracle: Callable) -> bool:
+    """Row by row, an answer is safe once given, and a miscount cannot give it to another row."""
     calls = oracle, type(oracle).__call__
-    return any(inspect.isgeneratorfunction(it) or inspect.isasyncgenfunction(it) for it in calls)
+    yields = any(inspect.isgeneratorfunction(it) or inspect.isasyncgenfunction(it) for it in calls)
+    return yields or isinstance(oracle, ConsoleOracle)
 
 
 def _check_members(members: Any) -> None:

@@ -17,7 +17,7 @@ from chat_support import INPUT_TOKENS, OUTPUT_TOKENS, Raw, chat_server, completi
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from support import sentences
+from support import never, sentences
 
 from skactive import MultiLabelLearner, SplittingIndexLearner, StopLabeling, pipeline
 from skactive.oracles import LabelStore, LanguageModelOracle, PanelOracle, _language_model
@@ -204,6 +204,12 @@ def test_a_panel_keeps_the_votes_of_a_model_that_then_fails(tmp_path):
         with pytest.raises(ConnectionError):
             store(ROWS[:12])
         assert store(ROWS[:12]) == ["ham"] * 12 and len(server.rows) == 13
+
+
+def test_a_panel_asks_nobody_if_the_display_of_a_model_lacks_its_ids():
+    with chat_server(first_word) as server, pytest.raises(ValueError, match="needs sample_id"):
+        model = oracle_for(server, display=lambda row, sample_id: str(sample_id))
+        PanelOracle({"first": never, "second": model})(ROWS[:1])
 
 
 def test_a_server_that_drops_every_connection_is_named(monkeypatch):

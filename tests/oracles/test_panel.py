@@ -10,10 +10,10 @@ from panel_support import Failing, bought, label_all, labelers
 from scipy import stats
 from support import Expert, blobs, by_sign, never, notes
 
-from skactive import StopLabeling
+from skactive import PENDING, StopLabeling
 from skactive._utils import dawid_skene
 from skactive._utils.dawid_skene import Reliabilities
-from skactive.oracles import ConsoleOracle, PanelOracle
+from skactive.oracles import BrowserOracle, ConsoleOracle, PanelOracle
 
 FIVE = {"a": 0.6, "b": 0.25, "c": 0.85, "d": 0.9, "e": 0.45}
 THREE = {"ann": 0.9, "bo": 0.8, "cy": 0.6}
@@ -202,6 +202,38 @@ def test_at_a_console_undo_changes_the_verdict_of_an_earlier_row(monkeypatch, ca
     members = {"ann": ConsoleOracle(["ham", "spam"]), "bo": lambda rows: [None] * len(rows)}
     assert PanelOracle(members)(["a", "b"], sample_id=[1, 2]) == ["spam", "ham"]
     assert "--- id 1, for ann ---" in capsys.readouterr().out
+
+
+def test_a_console_with_a_call_of_its_own_keeps_the_answers_before_an_error(monkeypatch):
+    class Interrupted(ConsoleOracle):
+        def __call__(self, X, sample_id=None):
+            if 39 in sample_id:
+                super().__call__(X[:-1], sample_id[:-1])
+                raise KeyboardInterrupt
+            return super().__call__(X, sample_id)
+
+    monkeypatch.setattr(sys, "stdin", io.StringIO("0\n" * 39))
+    panel = PanelOracle({"ann": Interrupted([0, 1]), "bo": Expert([0] * 40)}, tolerance=0)
+    with pytest.raises(KeyboardInterrupt):
+        label_all(panel, 40)
+    assert panel.report().n_answers["ann"] == 39
+
+
+def test_a_member_whose_answer_is_pending_is_asked_once():
+    replies = iter([[PENDING]])
+    panel = PanelOracle({"ann": lambda rows: next(replies), "bo": never})
+    with pytest.raises(ValueError, match="'ann' answered PENDING"):
+        panel(["row"])
+
+
+def test_nobody_is_asked_if_the_display_of_a_page_or_a_console_lacks_its_ids():
+    def display(row, sample_id):
+        return str(sample_id)
+
+    page = BrowserOracle([0, 1], display=display, port=0, open_browser=False)
+    for member in (page, ConsoleOracle([0, 1], display=display)):
+        with pytest.raises(ValueError, match="needs sample_id"):
+            PanelOracle({"first": never, "second": member})(["row"])
 
 
 def test_a_learner_learns_from_a_panel(learner):

@@ -105,6 +105,28 @@ def test_as_a_panels_member_it_gives_votes(tmp_path):
         assert job.result() == [1, 1]
 
 
+@pytest.mark.parametrize("error", [StopLabeling, KeyboardInterrupt])
+def test_a_panel_keeps_just_the_votes_given_in_a_batch_that_is_cut_short(
+    tmp_path, monkeypatch, error
+):
+    def interrupt(timeout):
+        raise error
+
+    ids = range(7)  # The panel asks about the last two in one batch.
+    with asking([0, 1]) as (oracle, ana, submit):
+        panel = PanelOracle({"page": oracle, "away": lambda rows: [None] * len(rows)})
+        store = LabelStore(tmp_path / "labels.db", panel)
+        job = submit(store, list("abcdefg"), sample_id=ids)
+        for _ in range(5):
+            ana.answer(ana.row(), "0")
+        ana.call("later", key=ana.row()["key"])
+        ana.answer(ana.row(), "1")
+        monkeypatch.setattr(oracle._page.job.desk.changed, "wait", interrupt)
+        assert isinstance(job.exception(PATIENCE), error)
+    votes = (it for it in store.history() if (it["event"], it["labeler"]) == ("vote", "page"))
+    assert {it["sample_id"]: it["label"] for it in votes} == dict.fromkeys(range(5), 0) | {6: 1}
+
+
 def test_no_class_can_be_added_that_the_learner_would_refuse():
     X, _ = blobs(50)
     with asking(["a", "b"]) as (oracle, ana, submit):
