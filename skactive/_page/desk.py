@@ -180,7 +180,7 @@ class Desk:
             elif not old or old.time == replacing or _amends(old, person, new, given_at or 0):
                 self._check_open(row_id)
                 author = hold.author._replace(labeler=person.name, by_model=False)
-                record.save({row_id: new}, author, {row_id: self.job.fingerprint(row_id)})
+                record.save({row_id: new}, author, self.job.fingerprints)
         self._release(person, row_id)
 
     def note(self, person: Person, key: str, text: str) -> None:

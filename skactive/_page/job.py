@@ -33,6 +33,7 @@ class Job(ABC):
     record: Record
     ids: Collection  # the rows that the job can show
     given_classes: list  # those that the user listed, which come first and in this order
+    fingerprints: dict | None = None  # of the rows, unless the record knows them
     overlap = 0.0  # the share of the rows that go to a second person
     has_tags = False  # whether an answer is a tuple of any number of the classes
     can_add_classes = True
@@ -53,9 +54,6 @@ class Job(ABC):
         given = (self.record.name_now(label) for label in self.given_classes)
         listed = dict.fromkeys([*given, *self.record.labels_in_use()])
         return [label for label in listed if label is not None]
-
-    def fingerprint(self, row_id: Any) -> str | None:
-        return (self.record.row_fingerprints or {}).get(row_id)
 
     def is_final(self, row_id: Any) -> bool:
         """Return whether the row's answer has been used, and no change could reach its user."""

@@ -74,21 +74,16 @@ def ballots(job: Job) -> dict[Any, dict[str, Any]]:
     }
 
 
-def agreement(ballots: dict[Any, dict[str, Any]]) -> tuple[list[str], dict[str, list]]:
-    """Return sentences on the agreement, and a table of the people."""
+def agreement(ballots: dict[Any, dict[str, Any]]) -> list[str]:
+    """Return sentences on how well people agree, if any row has a second opinion."""
     if not ballots:
-        return ["No row has a second opinion yet."], {"headings": [], "rows": []}
-    agreed = {each for each, said in ballots.items() if len(set(said.values())) == 1}
-    share = len(agreed) / len(ballots)
-    summary = [f"People agreed on {len(agreed):,} of {len(ballots):,} rows ({share:.0%})."]
+        return []
+    n_agreed = sum(len(set(said.values())) == 1 for said in ballots.values())
+    share = n_agreed / len(ballots)
+    summary = [f"People agreed on {n_agreed:,} of {len(ballots):,} rows ({share:.0%})."]
     counts = Counter(label for said in ballots.values() for label in said.values())
     by_chance = sum((count / counts.total()) ** 2 for count in counts.values())
     if by_chance < 1:
         kappa = (share - by_chance) / (1 - by_chance)
         summary.append(f"By chance they would on {by_chance:.0%}, so kappa is {kappa:.2f}.")
-
-    rows = []
-    for name in sorted({name for said in ballots.values() for name in said}):
-        shared = {each for each, said in ballots.items() if name in said}
-        rows.append([name, f"{len(shared):,}", f"{len(shared & agreed) / len(shared):.0%}"])
-    return summary, {"headings": ["Person", "Rows shared", "Agreed"], "rows": rows}
+    return summary

@@ -126,8 +126,7 @@ def make_app(site: Site, token: str, names: set[str], *, is_shared: bool) -> Fla
         message = str(error).encode("utf-8", "replace")
         return Response(message, 409 if isinstance(error, Refusal) else 500, mimetype="text/plain")
 
-    _add_pages(app, site)
-    _add_calls(app, site)
+    _add_routes(app, site)
     return app
 
 
@@ -140,7 +139,7 @@ def _is_ours(host: str, names: set[str], is_shared: bool) -> bool:
         return False
 
 
-def _add_pages(app: Flask, site: Site) -> None:
+def _add_routes(app: Flask, site: Site) -> None:
     @app.get("/")
     @app.get("/settings")
     def page() -> Response:
@@ -159,8 +158,6 @@ def _add_pages(app: Flask, site: Site) -> None:
         found = desk.job.picture(row_id, field)
         return Response(found or abort(404, "No such picture."), mimetype="image/jpeg")
 
-
-def _add_calls(app: Flask, site: Site) -> None:
     @app.post("/api/preview")
     def preview() -> dict:
         return site.preview(_sent("reading", dict, NoneType))

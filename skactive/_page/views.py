@@ -250,10 +250,11 @@ class Views:
     def disputes(self, start: int) -> dict[str, Any]:
         with self._record.lock:
             disputed = opinions.disputes(self._job)
-            summary, people = opinions.agreement(opinions.ballots(self._job))
+            summary = opinions.agreement(opinions.ballots(self._job))
         if disputed:
             summary.append("Until a dispute is settled, the first answer stands.")
-        return self._page(disputed, start, Query(""), {}) | {"summary": summary, "people": people}
+        summary = summary or ["No row has a second opinion yet."]
+        return self._page(disputed, start, Query(""), {}) | {"summary": summary}
 
     def _page(self, ids: Sequence, start: int, query: Query, doubts: dict) -> dict[str, Any]:
         entries = []

@@ -161,14 +161,15 @@ class _ProgramJob(Job):
 
     can_rename_classes = False
     ids: dict[Any, list[Field]]
+    fingerprints: dict
 
     def __init__(self, record: Record, classes: list) -> None:
         self.record, self.ids, self.given_classes = record, {}, classes
         self.can_add_classes = isinstance(classes[0], str)
         self._allowed: list | None = None
-        self._fingerprints: dict[Any, str | None] = {}
+        self.fingerprints = {}
         self.desk = Desk(self)
-        self._request: Request | None = None
+        self._asked: list = []  # the rows that the program is waiting for
         self._run: int | None = None  # the run whose earlier rows have been taken
         self._rest, self._is_closed = _WAITING, False
 
@@ -181,10 +182,10 @@ class _ProgramJob(Job):
         fields = [_fields(row, row_id, display) for row, row_id in rows_with_ids(shown, display)]
         if self.record.is_store:
             marks = self.record.fingerprints(shown.rows, shown.keys)
-            self._fingerprints |= zip(shown.keys, marks, strict=True)
+            self.fingerprints |= zip(shown.keys, marks, strict=True)
         self.ids |= zip(shown.keys, fields, strict=True)
         with self.desk.changed:
-            self._request, self._run, self._rest = request, request.author.run, _WAITING
+            self._asked, self._run, self._rest = request.keys, request.author.run, _WAITING
             self._allowed = None if request.classes is None else request.classes.tolist()
             self.can_add_classes = self._allowed is None and isinstance(self.given_classes[0], str)
             try:
@@ -193,7 +194,7 @@ class _ProgramJob(Job):
                 self.end(error)
                 raise
             finally:
-                self._request = None
+                self._asked = []
         if not is_complete:
             raise StopLabeling("Stopped on the labeling page.")
 
@@ -238,27 +239,13 @@ class _ProgramJob(Job):
     def show(self, row_id: Any) -> list[Field]:
         return self.ids[row_id]
 
-    def fingerprint(self, row_id: Any) -> str | None:
-        return self._fingerprints.get(row_id)
-
     def is_final(self, row_id: Any) -> bool:
-        is_asked = self._request is not None and row_id in self._request.keys
-        return self._is_closed or not (self.record.is_store or is_asked)
+        return self._is_closed or not (self.record.is_store or row_id in self._asked)
 
     def status(self) -> dict[str, Any]:
-        request = self._request if self._is_asking() else None
+        offers = ["stop"] if self._asked and self._is_asking() else []
         status: dict[str, Any] = {"title": "Labeling", "stage": "asking", "rest": self._rest}
-        status |= {"isClosed": self._is_closed, "offers": ["stop"] if request else []}
-        if request is None or request.progress.get("questions_left") is None:
-            return status
-        answers = self.record.answers
-        n_answered = sum(bool(self.record.answer_for(key)) for key in request.keys)
-        check = {
-            "heading": "Checking the result",
-            "done": sum(answer.run == request.author.run for answer in answers.values()),
-            "left": max(request.progress["questions_left"], len(request.keys)) - n_answered,
-        }
-        return status | {"stage": "checking", "check": check}
+        return status | {"isClosed": self._is_closed, "offers": offers}
 
     def act(self, action: str, value: Any) -> None:
         if action != "stop":

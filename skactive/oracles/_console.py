@@ -38,7 +38,6 @@ class _Command(Enum):
     UNDO = "undo"
     QUIT = "quit"
     LIST = "?"
-    KEEP = ""
 
 
 @dataclass
@@ -104,9 +103,9 @@ class ConsoleOracle(BuiltInOracle):
             given.show_row()
             was = self._menu.name_of(given.label)
             _print(f'You answered "{was}", which stands until you change it. Enter keeps it.')
-            label = self._menu.ask(can_undo=at > 0, can_keep=True)
+            label = self._menu.ask(can_undo=at > 0, default=was)
             at += -1 if label is _Command.UNDO else 1
-            if not isinstance(label, _Command) and label != given.label:
+            if label is not _Command.UNDO and label != given.label:
                 given.correct(label)
                 given.label = label
 
@@ -155,13 +154,11 @@ class _Menu:
     def name_of(self, label: Any) -> str:
         return self.words["skip"] if label is None else _name(label)
 
-    def ask(self, *, can_undo: bool, can_keep: bool = False) -> Any:
-        """Return a class, None for a skip, or one of the two commands where it is allowed."""
+    def ask(self, *, can_undo: bool, default: str = "") -> Any:
+        """Return a class, None for a skip, or UNDO if allowed. An empty line means `default`."""
         offer = ""
         while True:
-            typed, offer = self._read_line(self._prompt(can_undo, offer)) or offer, ""
-            if not typed and can_keep:
-                return _Command.KEEP
+            typed, offer = self._read_line(self._prompt(can_undo, offer)) or offer or default, ""
             alike = [each for each in self.meanings if label_key(each) == label_key(typed)]
             if typed not in alike and len(alike) != 1:
                 offer = self._search(typed)

@@ -151,20 +151,15 @@ class LanguageModelOracle(BuiltInOracle):
         for is_retry in (False, True):
             messages = self._prompt.messages(row, has_tags, is_retry)
             reply, status = await self._keep_trying(client, messages)
-            if status != 200:
-                # A failure is the row's own only if an empty row gets a reply.
-                empty = [*messages[:-1], {"role": "user", "content": '""'}]
-                if (
-                    status not in _ABOUT_THE_ROW
-                    or (await self._keep_trying(client, empty))[1] != 200
-                ):
-                    raise ConnectionError(
-                        f"{self._base_url} gives no answer for {self._labeler}. {reply}"
-                    )
-                warnings.warn(
-                    f"A row was skipped, since the server refuses it: {reply}", stacklevel=1
-                )
+            # A failure is the row's own only if an empty row gets a reply.
+            empty = self._prompt.messages('""', has_tags, is_retry)
+            if status in _ABOUT_THE_ROW and (await self._keep_trying(client, empty))[1] == 200:
+                warnings.warn(f"The server refuses a row, so it is skipped: {reply}", stacklevel=1)
                 break
+            if status != 200:
+                raise ConnectionError(
+                    f"{self._base_url} gives no answer for {self._labeler}. {reply}"
+                )
             if (label := self._prompt.read(reply, has_tags)) is not None:
                 break
         request.keep([label])

@@ -14,8 +14,6 @@ import numpy as np
 from skactive._utils.dawid_skene import Reliabilities, infer_classes
 from skactive._utils.terminal import printable
 
-_DISPUTES_SHOWN = 5
-
 Ballot = dict[str, Any]
 """The answers about one row, by member. None is a skip. Ballots are replaced, never edited."""
 
@@ -63,16 +61,7 @@ class PanelReport:
         for name, share in self.reliability.items():
             judged = f"about {share:.0%} right, {self.n_answers[name]:,} answers"
             lines.append(f"  {name}: {'no label yet' if isnan(share) else judged}")
-        shown = list(self.disputed)[:_DISPUTES_SHOWN]
-        lines.append(f"Disputed rows: {len(self.disputed):,}.{' The least sure:' if shown else ''}")
-        for key in shown:
-            said = ", ".join(
-                f"{name} {'skipped' if label is None else repr(label)}"
-                for name, label in self.disputed[key].items()
-            )
-            lines.append(
-                f"  id {key!r}: {self.labels[key]!r} at {self.confidence[key]:.0%} ({said})"
-            )
+        lines.append(f"Disputed rows: {len(self.disputed):,}.")
         return "\n".join(map(printable, lines))
 
 

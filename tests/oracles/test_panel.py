@@ -193,7 +193,7 @@ def test_the_report_lists_disputes_from_the_least_sure_and_prints_only_text():
     assert list(report.disputed) == [5, 4]
     assert report.disputed[4] == {"ann": "a", "bo": "a", "cy\x1b": "b"}
     assert "6 rows from 18 answers" in str(report)
-    assert "id 4: 'a' at" in str(report)
+    assert "Disputed rows: 2." in str(report)
     assert "\x1b" not in str(report)
 
 

@@ -24,14 +24,14 @@ def asking(classes, **options):
 
 
 def answer_all(person, job, y):
-    """Returns the stage that the page was in at each question."""
-    stages = []
+    """Returns the rows that were asked."""
+    asked = []
     while True:
         state = person.until(lambda state: state["row"] or job.done())
         if not state["row"]:
             job.result()
-            return stages
-        stages.append(state["stage"])
+            return asked
+        asked.append(state["row"])
         person.answer(state["row"], str(y[int(state["row"]["fields"][0]["text"])]))
 
 
@@ -49,8 +49,8 @@ def test_a_store_works_with_it_as_with_any_other_oracle(tmp_path):
 
     with asking([1, 0]) as (oracle, ana, submit):
         job = submit(script, oracle)
-        stages = answer_all(ana, job, y)
-        assert stages.count("asking") == 12 < len(stages)
+        asked = answer_all(ana, job, y)
+        assert job.result().n_queries_ == 12 < len(asked)
         assert (job.result().transduction_ == y[:200]).all()
         assert pickle.loads(pickle.dumps(job.result())).oracle.oracle.classes == [1, 0]
         state = ana.call("state")
@@ -69,7 +69,7 @@ def test_a_store_works_with_it_as_with_any_other_oracle(tmp_path):
         with pytest.raises(ValueError, match="on_changed_row"):
             submit(script, oracle, slice(199, None, -1)).result(PATIENCE)
         job = submit(script, oracle, slice(220), 15)
-        assert ana.until(lambda state: state["row"])["given"] == len(ana.history()) == len(stages)
+        assert ana.until(lambda state: state["row"])["given"] == len(ana.history()) == len(asked)
         assert len(answer_all(ana, job, y)) == 3
         ana.answer(ana.history()[-1], None)
     assert store.history()[-1]["event"] == "correction"

@@ -159,9 +159,6 @@ def test_second_opinions_are_unmarked_all_kept_and_disputes_are_settled(path, tr
 
         disputes = ana.call("disputes", start=0)
         assert f"agreed on {len(shared) - 1} of {len(shared)} rows" in disputes["summary"][0]
-        assert [row[:2] for row in disputes["people"]["rows"]] == [
-            [name, str(len(shared))] for name in ("Ana", "Ben")
-        ]
         (dispute,) = disputes["entries"]
         assert [each["labeler"] for each in dispute["opinions"]] == ["Ana", "Ben"]
         settled = OTHER[truth[shared[0]]]

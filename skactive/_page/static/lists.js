@@ -4,7 +4,7 @@ import { openRow } from "./answers.js";
 import { call, link } from "./api.js";
 import { coloured } from "./colours.js";
 import { page } from "./connection.js";
-import { $, counted, direction, make, onClick, options, paragraphs, table, write } from "./dom.js";
+import { $, counted, direction, make, onClick, options, paragraphs, write } from "./dom.js";
 import { beginReview } from "./review.js";
 import { added, noted, said } from "./row.js";
 
@@ -121,11 +121,8 @@ export function setUpLists() {
   const openDisputes = setUpList(
     "disputes",
     () => ({}),
-    ({ total, summary, people }) => {
-      $("agreement").replaceChildren(
-        ...paragraphs(summary),
-        people.rows.length ? table(people.headings, people.rows) : "",
-      );
+    ({ total, summary }) => {
+      $("agreement").replaceChildren(...paragraphs(summary));
       return total ? `${counted(total, "dispute")} to settle` : "No disputes to settle.";
     },
   );
