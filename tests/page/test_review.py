@@ -159,6 +159,7 @@ def test_second_opinions_are_unmarked_all_kept_and_disputes_are_settled(path, tr
 
         disputes = ana.call("disputes", start=0)
         assert f"agreed on {len(shared) - 1} of {len(shared)} rows" in disputes["summary"][0]
+        assert disputes["summary"][0] in ana.download("report")
         (dispute,) = disputes["entries"]
         assert [each["labeler"] for each in dispute["opinions"]] == ["Ana", "Ben"]
         settled = OTHER[truth[shared[0]]]
