@@ -21,12 +21,13 @@ from tqdm.auto import tqdm
 from skactive._input import inputs
 from skactive._input.inputs import Inputs, explained
 from skactive._input.prior import read_prior
-from skactive._input.vetting import TagVocabulary, Vocabulary
+from skactive._input.vetting import Vocabulary
 from skactive._learn.fit import Model, has_columns_of, plain_numbers, predict, seeded
 from skactive._learn.preflight import (
     adapted,
     check_base,
     check_budget,
+    check_declared_classes,
     check_every_row,
     trial_fit,
     warn_of_unmet_classes,
@@ -92,10 +93,6 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         **refused
             Any other argument is an error. There is no ``sample_weight``, since a learner chooses
             and weighs its rows itself.
-
-        Returns
-        -------
-        self : object
         """
         inputs.refuse_other_arguments(refused)
         given = self._check_input(X, y, sample_id, prior, "fit")
@@ -108,17 +105,9 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
     def start(self, X: Any, y: Any = None, sample_id: Any = None, *, prior: Any = None) -> Run:
         """Begin a run in which you fetch the labels yourself. The oracle is never asked.
 
-        If it is a label store, the run resumes from it and saves to it.
-
-        Parameters
-        ----------
-        X, y, sample_id, prior
-            As for ``fit`` with an oracle. The ids are kept as ``run.sample_id``.
-
-        Returns
-        -------
-        run : Run
-            Call ``ask`` and ``tell`` in turn until ``ask`` is empty, then ``finish``.
+        If it is a label store, the run resumes from it and saves to it. The parameters are those of
+        ``fit`` with an oracle. Call the :class:`Run`'s ``ask`` and ``tell`` in turn until ``ask``
+        is empty, then ``finish``.
         """
         if getattr(self, "max_error", None) is not None:
             raise ValueError("max_error needs fit or partial_fit. After a run, use certify_labels.")
@@ -161,10 +150,6 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         sample_weight : array-like of shape (n_samples,), default=None
         sample_id : array-like of shape (n_samples,), default=None
             Ids of the rows, for an oracle that has a parameter named ``sample_id``.
-
-        Returns
-        -------
-        accuracy : float
         """
         X, rows = inputs.read_rows(X)
         predicted, weight = self.predict(X), read_weights(sample_weight, n_rows(X))
@@ -187,7 +172,7 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         """Return the classes against which answers to a score or an audit are checked."""
         classes = union(self.classes_)
         if self._has_tags:
-            return TagVocabulary(classes, None if self.classes is None else classes, None)
+            return Vocabulary(classes, None if self.classes is None else classes, None, True)
         declared = inputs.read_classes(self.classes, self.missing_label)
         return Vocabulary(union(classes, declared), declared, self.missing_label)
 
@@ -201,9 +186,7 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
         if method != "partial_fit" or not hasattr(self, "_stream"):  # a stream keeps its base
             check_base(self._base())
         self._check_parameters()
-        given = inputs.read(self, X, y, sample_id, method, has_prior=prior is not None)
-        if prior is None:
-            return given
+        given = inputs.read(self, X, y, sample_id, method)
         return given._replace(prior=read_prior(prior, given.rows, self, given.labels.values))
 
     # Opening the run.
@@ -247,6 +230,7 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
                 "The papers' algorithms as printed take no prior: their guarantees rest on the "
                 "rows that they choose. Use an ordinary classifier and the default version_space."
             )
+        check_declared_classes(base, declared)
         trial = trial_fit(base, X, classes, known)
         check_version_space(self.version_space, trial, X)
         check_every_row(trial, X, self.n_jobs)

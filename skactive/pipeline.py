@@ -18,25 +18,12 @@ class Pipeline(pipeline.Pipeline):
 
     The learner's classifier gets the transformed rows. Its oracle, its label store and the audits
     get the rows as you passed them, so a search recognises a row in every fold and pays for it
-    once. In all else it is :class:`sklearn.pipeline.Pipeline`.
+    once. In all else it is :class:`sklearn.pipeline.Pipeline`. :ref:`tuning` has an example.
 
     Parameters
     ----------
     steps, transform_input, memory, verbose
         As for scikit-learn's Pipeline.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from sklearn.preprocessing import StandardScaler
-    >>> from skactive import SplittingIndexLearner
-    >>> from skactive.pipeline import make_pipeline
-    >>> amounts = np.random.default_rng(0).uniform(0, 500, size=(1000, 1))
-    >>> def ask(rows):
-    ...     return np.where(rows[:, 0] > 200, "review", "accept")
-    >>> model = make_pipeline(StandardScaler(), SplittingIndexLearner(oracle=ask)).fit(amounts)
-    >>> model.predict([[100], [300]]).tolist()
-    ['accept', 'review']
     """
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:

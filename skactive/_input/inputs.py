@@ -1,5 +1,6 @@
 """Reading and checking what a learner is given, before anyone is asked."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,10 +41,13 @@ class Inputs(NamedTuple):
 
 def read_rows(X: Any) -> tuple[Rows, Rows]:
     """Return the rows for the base, and those for the oracle."""
-    if not isinstance(X, TransformedRows):
-        X = as_rows(X)
-        return X, X
-    features, original = as_rows(X.features), as_rows(X.original)
+    is_transformed = isinstance(X, TransformedRows)
+    features = as_rows(X.features if is_transformed else X)
+    if not n_rows(features):
+        raise ValueError("X is empty: it has 0 sample(s), and at least one row is needed.")
+    if not is_transformed:
+        return features, features
+    original = as_rows(X.original)
     if n_rows(features) != n_rows(original):
         raise ValueError(
             f"The Pipeline's steps turned {n_rows(original)} rows into {n_rows(features)}. They "
@@ -90,32 +94,33 @@ def check_parameters(learner: Any) -> None:
         raise ValueError("pd.NA always means that a label is missing. Leave missing_label at None.")
 
 
-def read(learner: Any, X: Any, y: Any, sample_id: Any, method: str, *, has_prior: bool) -> Inputs:
+def read(learner: Any, X: Any, y: Any, sample_id: Any, method: str) -> Inputs:
     """Check the data of a call, all but its prior."""
     is_simulation = learner.oracle is None and method != "start"
-    if is_simulation and y is None and not (has_prior and learner.max_queries == 0):
-        raise ValueError(
-            f"{type(learner).__name__} requires y to be passed, but the target y is None. Pass "
-            "oracle= to label for real, or all labels as y to simulate."
-        )
     X, rows = read_rows(X)
-    if not n_rows(X):
-        raise ValueError("X is empty: it has 0 sample(s), and at least one row is needed.")
     declared = read_classes(learner.classes, learner.missing_label)
     labels = read_y(y, rows, learner.missing_label, declared)
     if is_simulation and len(labels.values) < len(labels.present):
-        if learner.max_queries != 0:
-            raise ValueError(
-                "Input y contains NaN or other missing labels, and there is no oracle to ask for "
-                "them. Pass oracle=, or use start() to answer the questions yourself. To fit to "
-                "the labels that are there, set max_queries=0."
-            )
+        check_nothing_is_to_be_asked(learner, y)
         is_simulation = False
     has_known_labels = not is_simulation and len(labels.values) > 0
     if has_known_labels and learner.missing_label is None and declared is None:
         _warn_if_gaps_are_unmarked(labels)
     oracle = None if method == "start" else learner.oracle
     return Inputs(X, rows, labels, check_sample_id(sample_id, rows, oracle, method), is_simulation)
+
+
+def check_nothing_is_to_be_asked(learner: Any, y: Any) -> None:
+    """Refuse a learner that has neither an oracle nor every label, unless its budget is 0."""
+    if learner.max_queries != 0:
+        problem = "Input y contains NaN or other missing labels"
+        if y is None:
+            problem = f"{type(learner).__name__} requires y to be passed, but the target y is None"
+        raise ValueError(
+            f"{problem}, and there is no oracle to ask. Give the learner one with oracle=, use "
+            "start() to answer the questions yourself, or pass all labels as y to simulate. To fit "
+            "to the labels that are there, set max_queries=0."
+        )
 
 
 def read_classes(classes: Any, missing_label: Any) -> np.ndarray | None:
@@ -165,30 +170,42 @@ def _warn_if_gaps_are_unmarked(known: Labels) -> None:
 
 @contextmanager
 def explained(X: Rows, ids: Any = None) -> Iterator[None]:
-    """Name the cause if the block fails on a gap among texts, or on a frame that holds text.
+    """Name the cause if the block fails on texts that the base cannot read.
 
-    It looks only after a failure, since some bases fill gaps or encode columns.
+    It looks only after a failure, since some bases fill gaps or encode texts.
     """
     try:
         yield
     except (ValueError, TypeError, AttributeError) as error:
-        if cause := _explain_gap(X, ids):
+        # These are the words of NumPy and scikit-learn for text in the place of numbers.
+        needs_numbers = re.search("string to float|bytes/strings|2D array|2-dimension", str(error))
+        advice = _advice_on_text(X)
+        if cause := (needs_numbers and advice) or _explain_gap(X, ids):
             raise ValueError(f"{cause} The error was: {error}") from error
-        columns = X.columns if library(X) and len(X.shape) == 2 else ()
-        if names := [name for name in columns if any(isinstance(it, str) for it in X[name][:100])]:
-            error.add_note(
-                f"These columns hold text: {names}. A vectoriser takes one column without gaps, as "
-                f"in X[{names[0]!r}]. For a frame, begin the estimator with a ColumnTransformer."
-            )
+        if advice and hasattr(X, "columns"):
+            error.add_note(advice)
         raise
 
 
+def _advice_on_text(X: Rows) -> str | None:
+    if len(getattr(X, "shape", (0,))) == 1 and any(isinstance(row, str) for row in X):
+        return (
+            "X holds text, and the estimator needs numbers. Put a vectorizer in front, as in "
+            "estimator=make_pipeline(TfidfVectorizer(), LogisticRegression())."
+        )
+    columns = X.columns if library(X) and len(X.shape) == 2 else ()
+    if names := [name for name in columns if any(isinstance(it, str) for it in X[name][:100])]:
+        return (
+            f"These columns hold text: {names}. Put a vectorizer or an encoder in front, in a "
+            "ColumnTransformer. A vectorizer takes one column without gaps."
+        )
+    return None
+
+
 def _explain_gap(X: Rows, ids: Any) -> str | None:
-    if len(getattr(X, "shape", (0,))) != 1:
-        return None
-    texts = list(X)
+    texts = list(X) if len(getattr(X, "shape", (0,))) == 1 else []
     others = [row for row, text in enumerate(texts) if not isinstance(text, str)]
-    if not others or len(others) == n_rows(X):
+    if len(others) in (0, len(texts)):
         return None
     row = others[0]
     named = "" if ids is None else f" (id {ids[row : row + 1].tolist()[0]!r})"

@@ -4,14 +4,14 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from difflib import get_close_matches
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skactive._input.tags import read_tags, tags_in
-from skactive._utils.labels import Labels, is_text, read_label, read_labels, union
+from skactive._utils.labels import classes_of, read_label, union
 
 _BLANKS = ("", "nan", "<NA>")
 
@@ -26,53 +26,50 @@ class Doubt(NamedTuple):
 
 
 class Vocabulary(NamedTuple):
-    """The classes met so far, those allowed if they are `declared`, and the mark for a skip."""
+    """The classes met so far, those allowed if they are `declared`, and the mark for a skip.
+
+    With `are_tags`, the classes are tags, and each answer is a collection of them.
+    """
 
     classes: np.ndarray
     declared: np.ndarray | None
     missing_label: Any
+    are_tags: bool = False
 
-    def read(self, column: np.ndarray, name: Callable[[int], str]) -> tuple[Labels, dict]:
-        """Return the usable labels, and a `Doubt` by offset for each of the others."""
-        with suppress(ValueError):
-            labels = read_labels(column, self.missing_label)
-            if self._are_known(labels.values):
-                return labels, {}
-        given, doubts = [], {}
-        for at, label in enumerate(column):
+    def read(self, column: np.ndarray, name: Callable[[int], str]) -> tuple[list, dict[int, Doubt]]:
+        """Return the labels as plain values, and by offset a `Doubt` for each that is unusable."""
+        read = read_tags if self.are_tags else partial(read_label, missing_label=self.missing_label)
+        labels: list = [None] * len(column)
+        doubts = {}
+        for at, answer in enumerate(column.tolist() if column.dtype.kind in "biufU" else column):
             try:
-                given.append(read_label(label, f"for {name(at)}", self.missing_label))
-            except ValueError as error:
-                given.append(None)
-                doubts[at] = Doubt(str(error))
-        refused = self._refused(given)
-        for at, label in enumerate(given):
-            if label in refused:
-                doubt = refused[label]
-                message = f"The answer for {name(at)} is {label!r}, {doubt.message}"
+                labels[at] = read(answer, f"for {name(at)}")
+            except ValueError as error:  # A string is refused only where a list of tags is due.
+                doubts[at] = Doubt(str(error), (answer,) if isinstance(answer, str) else None)
+        refused = self._refused([each for label in labels for each in classes_of(label)])
+        for at, label in enumerate(labels):
+            if wrong := [each for each in classes_of(label) if each in refused]:
+                doubt, said = refused[wrong[0]], "has the tag" if self.are_tags else "is"
+                if self.are_tags:
+                    meant = tuple(refused[tag].likely if tag in refused else tag for tag in label)
+                    doubt = doubt._replace(likely=None if None in meant else meant)
+                message = f"The answer for {name(at)} {said} {wrong[0]!r}, {doubt.message}"
                 doubts[at] = doubt._replace(message=message)
-        if doubts:
-            column = np.array([None if at in doubts else each for at, each in enumerate(given)])
-        return read_labels(column, self.missing_label), doubts
+        return labels, doubts
 
     def having_met(self, values: np.ndarray) -> "Vocabulary":
-        return self._replace(classes=union(self.classes, values))
-
-    def _are_known(self, values: np.ndarray) -> bool:
-        is_same_kind = is_text(values) == is_text(self.classes)
-        return not len(values) or (is_same_kind and {*values.tolist()} <= {*self.classes.tolist()})
+        met = tags_in(values) if self.are_tags else values
+        return self._replace(classes=union(self.classes, met))
 
     def _refused(self, given: list) -> dict[Any, Doubt]:
-        known, refused = self.classes.tolist(), {}
-        counts = Counter(label for label in given if label is not None)
+        known, refused, counts = self.classes.tolist(), {}, Counter(given)
+        new = [label for label in counts if label not in known]
         # Of two new spellings, the tidy one is the class, or else the one given more often.
-        for label in sorted(counts, key=lambda each: (_is_padded(each), -counts[each])):
-            if label not in known:
-                doubt = self._doubt(label, known)
-                if doubt:
-                    refused[label] = doubt
-                else:
-                    known.append(label)
+        for label in sorted(new, key=lambda it: (str(it) != str(it).strip(), -counts[it])):
+            if doubt := self._doubt(label, known):
+                refused[label] = doubt
+            else:
+                known.append(label)
         return refused
 
     def _doubt(self, label: Any, known: list) -> Doubt | None:
@@ -96,38 +93,6 @@ class Vocabulary(NamedTuple):
         elif likely is not None:
             reason += f" It probably means {likely!r}."
         return Doubt(reason, likely, is_typo, is_declared=self.declared is not None)
-
-
-class TagVocabulary(Vocabulary):
-    """A vocabulary for answers that are collections of tags. The `classes` are the tags."""
-
-    def read(self, column: np.ndarray, name: Callable[[int], str]) -> tuple[Labels, dict]:
-        given, doubts = np.full(len(column), None), {}
-        for at, answer in enumerate(column):
-            try:
-                given[at] = read_tags(answer, f"for {name(at)}")
-            except ValueError as error:
-                doubts[at] = Doubt(str(error), (answer,) if isinstance(answer, str) else None)
-        refused = self._refused([tag for tags in given for tag in tags or ()])
-        for at, tags in enumerate(given):
-            wrong = [tag for tag in tags or () if tag in refused]
-            if wrong:
-                doubt = refused[wrong[0]]
-                meant = tuple(refused[tag].likely if tag in refused else tag for tag in tags)
-                message = f"The answer for {name(at)} has the tag {wrong[0]!r}, {doubt.message}"
-                doubts[at] = doubt._replace(
-                    message=message, likely=None if None in meant else meant
-                )
-                given[at] = None
-        present = np.array([tags is not None for tags in given], dtype=bool)
-        return Labels(given[present], present), doubts
-
-    def having_met(self, values: np.ndarray) -> "Vocabulary":
-        return super().having_met(tags_in(values))
-
-
-def _is_padded(label: Any) -> bool:
-    return isinstance(label, str) and label != label.strip()
 
 
 def _is_respelt(label: Any, known: Any) -> bool:

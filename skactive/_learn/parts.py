@@ -30,8 +30,6 @@ def parts(value: Any) -> Iterator[Any]:
 
     `clone` copies exactly these, so those of a clone can be changed. Frozen ones are shared.
     """
-    if value is None or isinstance(value, str | int | float):  # as most parameters are
-        return
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, list | tuple):
@@ -121,9 +119,9 @@ def adaptations(estimator: Model, classes: np.ndarray) -> Iterator[Model]:
     """Yield the estimator, then ever more changed copies to try if it fails on `classes`."""
     estimator = _with_num_class(estimator, len(classes))
     yield estimator
-    if _narrowed_parameters(estimator, classes):
+    if narrowed_parameters(estimator, classes):
         estimator = clone(estimator)
-        for part, name, value in _narrowed_parameters(estimator, classes):
+        for part, name, value in narrowed_parameters(estimator, classes):
             part.set_params(**{name: value})
         yield estimator
     is_codes = classes.tolist() == list(range(len(classes)))
@@ -151,7 +149,7 @@ def _is_set_for_many(part: Any) -> bool:
     return str(getattr(part, "objective", "")).startswith(("multi", "softmax", "ova", "ovr"))
 
 
-def _narrowed_parameters(estimator: Model, classes: np.ndarray) -> list[tuple[Any, str, Any]]:
+def narrowed_parameters(estimator: Model, classes: np.ndarray) -> list[tuple[Any, str, Any]]:
     """Return the parameters that speak of more classes, each with its value for these alone."""
     met = classes.tolist()
     changes: list[tuple[Any, str, Any]] = []

@@ -27,7 +27,13 @@ from skactive._learn.fit import (
     predict,
     unlabelled_features,
 )
-from skactive._learn.parts import counted_classes, named_classes, parameters, parts
+from skactive._learn.parts import (
+    counted_classes,
+    named_classes,
+    narrowed_parameters,
+    parameters,
+    parts,
+)
 from skactive._utils.chunks import map_chunks, one_blas_thread
 from skactive._utils.labels import union
 from skactive._utils.pool import Examples
@@ -240,6 +246,13 @@ def trial_fit(
         "rows. If it needs more classes than are known yet, list them in classes=."
     )
     raise errors[0]
+
+
+def check_declared_classes(estimator: Model, declared: np.ndarray | None) -> None:
+    if declared is not None and len(declared) > 1 and narrowed_parameters(estimator, declared):
+        raise ValueError(
+            f"The estimator has weights or priors for other classes than {declared.tolist()}."
+        )
 
 
 def warn_of_unmet_classes(estimator: Model, model: Model) -> None:

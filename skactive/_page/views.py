@@ -9,9 +9,10 @@ from skactive._page import classes, opinions
 from skactive._page.desk import Desk, Hold
 from skactive._page.job import Person, Refusal, message_card
 from skactive._page.search import Query, folded, highlighted
-from skactive._record.state import classes_of, id_kind
+from skactive._record.state import id_kind
 from skactive._record.steps import same_person
 from skactive._record.store_file import Entry
+from skactive._utils.labels import classes_of
 
 _PAGE_LENGTH = 50
 _LONGEST_REVIEW = 1000

@@ -12,8 +12,7 @@ tested and deleted only inside a write transaction on the store, which rules out
 
 import sqlite3
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager
-from itertools import count
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,8 +76,8 @@ def claim(record: Record, ids: list, most: int, limits: Limits, author: Author) 
                     "Raise that to ask for more."
                 )
             if mine:
-                asker, lock = _new_asker(db, path)
-                held.callback(lock.release)
+                (asker,) = db.execute("SELECT coalesce(max(asker) + 1, 0) FROM claims").fetchone()
+                lock = held.enter_context(_lock(path, asker, patience=10))
                 rows = [(encode(each), asker) for each in mine]
                 db.executemany("INSERT INTO claims (sample_id, asker) VALUES (?, ?)", rows)
         try:
@@ -95,27 +94,14 @@ def claimed_ids(db: sqlite3.Connection, path: Path | None) -> set:
     if path is None:
         return set()
     for (asker,) in db.execute("SELECT DISTINCT asker FROM claims").fetchall():
-        lock = _try_lock(path, asker)
-        if lock is not None:
+        with suppress(Timeout), _lock(path, asker, patience=0) as lock:
             _remove(lock)
             db.execute("DELETE FROM claims WHERE asker = ?", (asker,))
     return {decode(each) for (each,) in db.execute("SELECT sample_id FROM claims")}
 
 
-def _new_asker(db: sqlite3.Connection, path: Path) -> tuple[int, BaseFileLock]:
-    # A number with claims is not reused even if its owner died just now: they would seem alive.
-    in_use = {asker for (asker,) in db.execute("SELECT DISTINCT asker FROM claims")}
-    locks = ((asker, _try_lock(path, asker)) for asker in count() if asker not in in_use)
-    return next((asker, lock) for asker, lock in locks if lock is not None)
-
-
-def _try_lock(path: Path, asker: int) -> BaseFileLock | None:
-    lock = FileLock(path.with_name(f"{path.name}-asker{asker:d}"), timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        return None
-    return lock
+def _lock(path: Path, asker: int, patience: float) -> BaseFileLock:
+    return FileLock(path.with_name(f"{path.name}-asker{asker:d}"), timeout=patience)
 
 
 def _remove(lock: BaseFileLock) -> None:

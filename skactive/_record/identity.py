@@ -12,9 +12,9 @@ import numpy as np
 
 from skactive._record.record import Record
 from skactive._record.state import BY_CONTENT, id_kind
-from skactive._utils.fingerprints import digest, fingerprints
+from skactive._utils.fingerprints import are_equal, digest, fingerprints
 from skactive._utils.labels import plain
-from skactive._utils.rows import Rows, are_equal, take
+from skactive._utils.rows import Rows, take
 
 CHOICES = ("raise", "keep", "ask")
 
@@ -104,15 +104,6 @@ def changed_ids(record: Record, marks: Mapping[Any, str | None]) -> list:
             for key, mark in marks.items()
             if key in record.answers and mark and mark not in (record.contents.get(key) or {mark})
         ]
-
-
-def settle_changed(record: Record, marks: Mapping[Any, str | None], choice: str) -> None:
-    """Keep the answers of changed rows for their new content too, or have them asked for again."""
-    changed = changed_ids(record, marks)
-    if changed and choice == "ask":
-        record.withdraw(changed)
-    else:
-        record.tie({key: marks[key] for key in changed})
 
 
 def check_not_retyped(record: Record, ids: Collection) -> None:

@@ -13,7 +13,13 @@ import numpy as np
 from skactive._input.oracle import answer_column
 from skactive._input.vetting import Doubt, Vocabulary
 from skactive._record import identity
-from skactive._record.claims import NO_LIMITS, Limits, claimed_ids, counts_towards_budget
+from skactive._record.claims import (
+    NO_LIMITS,
+    CeilingReached,
+    Limits,
+    claimed_ids,
+    counts_towards_budget,
+)
 from skactive._record.record import NOBODY, Author, Record
 from skactive._record.request import (
     BuiltInOracle,
@@ -28,7 +34,7 @@ from skactive._record.state import model_name
 from skactive._record.store_file import Entry
 from skactive._utils.chunks import CHUNK_ROWS
 from skactive._utils.fingerprints import digest
-from skactive._utils.labels import Labels, plain, with_gaps
+from skactive._utils.labels import Labels, plain
 from skactive._utils.rows import Rows, n_rows, preview, take
 
 _MOST_NAMED = 10
@@ -106,6 +112,7 @@ class PoolRecord:
         trusted_run: int | None = None,
         trusted_rows: Collection[int] = (),
         has_content: bool = True,
+        checks_content: bool = True,
     ) -> "PoolRecord":
         """Use the oracle's record if it is a store, and else a new one in memory.
 
@@ -117,29 +124,21 @@ class PoolRecord:
             return cls(X, ids, known, purpose, oracle=oracle)
         if ids is None and not has_content:
             raise ValueError("A label store needs X or sample_id, to know which rows these are.")
-        view = cls.of_store(X, ids, known, oracle, purpose)
-        view._has_content, view._trusted_run = has_content, trusted_run
-        view._on_changed_row = oracle.on_changed_row if has_content else None
-        view.record.tie(view.marks(trusted_rows))
-        view._check_content(view.answered())
-        return view
-
-    @classmethod
-    def of_store(
-        cls, X: Rows, ids: np.ndarray | None, known: Labels, store: Any, purpose: str | None
-    ) -> "PoolRecord":
-        """Find the rows in a store. Unlike `open`, this does not check their content."""
-        record = store._record
+        record = oracle._record
         record.refresh()
         if ids is None:
             keys = identity.keys_by_content(record, X)
         else:
             keys = identity.keys_by_id(record, identity.read_ids(ids), X)
-        view = cls(X, ids, known, purpose, record, keys, store)
-        view.limits = Limits(ceiling=store.max_queries)
+        view = cls(X, ids, known, purpose, record, keys, oracle)
         if ids is not None:
             identity.check_repeated_ids(X, keys, view._twins)
             identity.check_not_retyped(record, view._first or {})
+        view.limits = Limits(ceiling=oracle.max_queries)
+        view._has_content, view._trusted_run = has_content, trusted_run
+        view._on_changed_row = oracle.on_changed_row if has_content and checks_content else None
+        record.tie(view.marks(trusted_rows))
+        view._check_content(view.answered())
         return view
 
     def _check_content(self, rows: list[int]) -> None:
@@ -154,8 +153,9 @@ class PoolRecord:
         ]
         if changed and self._on_changed_row == "raise":
             raise ValueError(self._explain_changes(changed))
-        identity.settle_changed(record, {key: marks[key] for key in changed}, self._on_changed_row)
-        # An answer that came without its row, as through `update`, is for the first that it meets.
+        if changed and self._on_changed_row == "ask":
+            record.withdraw(changed)
+        # The rest are kept. An answer that `update` gave without a row is for the first it meets.
         record.tie(marks)
 
     def _explain_changes(self, changed: list) -> str:
@@ -224,8 +224,6 @@ class PoolRecord:
     def rows_of(self, keys: Iterable) -> list[int]:
         """Return the rows of X that have these keys. Equal rows may share one."""
         firsts = self.first_rows_of(keys).tolist()
-        if not self._twins:
-            return firsts
         return [row for first in firsts for row in (first, *self._twins.get(first, ()))]
 
     def first_rows_of(self, keys: Iterable) -> np.ndarray:
@@ -298,9 +296,12 @@ class PoolRecord:
         try:
             if not (isinstance(oracle, Store) and self.record.is_store):
                 return complete(oracle, request)
-            if not is_built_in(oracle):  # It gets no request, so a booking notes the purpose.
-                self.book(rows)
-            ask(oracle, request)  # a store makes its own claims
+            if is_built_in(oracle) or self.book(rows):
+                return ask(oracle, request)  # a store makes its own claims
+            # A subclass's `__call__` gets no request, so only a booking holds it to the limits.
+            if booked := [at for at, key in enumerate(request.keys) if key in self.record.reserved]:
+                ask(oracle, request.only(booked))
+            raise CeilingReached(f"The label store {self.record.path} has reached its max_queries.")
         finally:
             self._read_new(rows, vocabulary, use)
 
@@ -352,6 +353,18 @@ class PoolRecord:
         entries = [record.out.get(key) for key in self.keys_of(rows)]
         return rows[[entry is None or entry.run != self.author.run for entry in entries]]
 
+    def check_not_handed_out(self, rows: np.ndarray, oracle: Any) -> None:
+        """Refuse a sample with rows that are out with a person, since no other rows would do."""
+        record, asked = self.record, getattr(oracle, "oracle", None)
+        if not record.out or self.author.by_model or getattr(asked, "_waits_for_hand_outs", False):
+            return
+        keys = self.keys_of(rows)
+        if out := [key for key in keys if key in record.out and not record.is_pending(key)]:
+            raise ValueError(
+                f"The sample needs the ids {out}, which are handed out and have no answer yet. Run "
+                "it again once the label store has their answers, or call them back with remove()."
+            )
+
     def marks(self, rows: Any) -> dict[Any, str | None]:
         """Return the fingerprints of these rows by their keys."""
         rows = np.asarray(rows, dtype=np.intp)
@@ -369,7 +382,7 @@ class PoolRecord:
         except ValueError as error:
             error.add_note(f"Not recorded: positions {plain(rows)}, labels {plain(answer)}")
             raise
-        return dict(zip(rows.tolist(), with_gaps(labels), strict=True))
+        return dict(zip(rows.tolist(), labels, strict=True))
 
     def read(self, rows: Iterable[int], vocabulary: Vocabulary) -> dict[int, Any]:
         """Return the checked answers of those rows that have one. A skip gives way to y."""
@@ -403,12 +416,10 @@ class PoolRecord:
         with self.record.lock:
             rows = [row for row in rows if self.has_answer(row)]
             column = np.fromiter((self.entry(row).label for row in rows), dtype=object)
-        if not rows:
-            return {}, {}
         labels, doubts = vocabulary.read(column, lambda at: row_name(rows[at], self.ids))
         usable = {
             row: label
-            for at, (row, label) in enumerate(zip(rows, with_gaps(labels), strict=True))
+            for at, (row, label) in enumerate(zip(rows, labels, strict=True))
             if at not in doubts and (label is not None or not self.known.present[row])
         }
         return usable, {rows[at]: doubt for at, doubt in doubts.items()}

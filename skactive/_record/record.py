@@ -75,6 +75,11 @@ class Record(State):
     def is_writable(self) -> bool:
         return self.path is None or store_file.is_writable(self.path)
 
+    @property
+    def n_paid(self) -> int:
+        """The number of answers ever paid for, withdrawn ones included, and of rows now out."""
+        return self._n_paid_answers + len(self._unsaved) + len(self.out)
+
     def refresh(self) -> None:
         with self.lock:
             if self.path is not None and not self._is_writing:
@@ -93,21 +98,19 @@ class Record(State):
 
     def in_memory(self) -> "Record":
         """Return a copy that has no file."""
-        twin = Record()
-        twin.row_fingerprints = self.row_fingerprints
         with self.lock:
-            for entry in self.entries:
-                twin.replay(entry)
+            twin = self.as_of(self.length)
             twin._add(*self._unsaved)
+        twin.row_fingerprints = self.row_fingerprints
         return twin
 
-    def as_of(self, number: int) -> State:
-        """Return the state after the entry with this number."""
-        state = State()
+    def as_of(self, number: int) -> "Record":
+        """Return a copy in memory that ends with the entry of this number."""
+        twin = Record()
         with self.lock:
             for entry in takewhile(lambda it: it.number <= number, self.entries):
-                state.replay(entry)
-        return state
+                twin.replay(entry)
+        return twin
 
     @contextmanager
     def writing(self) -> Iterator[Any]:

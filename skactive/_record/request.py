@@ -139,18 +139,9 @@ class BuiltInOracle(ABC):
     _labeler: str | None = None  # the name under which they are recorded
 
     def __call__(self, X: Any, sample_id: Any = None) -> list:
-        """Ask about each row, and return the answers.
+        """Ask about each row of X, and return a list of the answers, with None for a skip.
 
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame or list, with n_samples rows
-        sample_id : array-like of shape (n_samples,), default=None
-            The rows' ids, as for a learner's ``fit``.
-
-        Returns
-        -------
-        labels : list of length n_samples
-            None for a skipped row.
+        ``X`` and ``sample_id`` are as for a learner's ``fit``.
         """
         request = request_in_memory(X, sample_id)
         return labels_for(self, replace(request, has_tags=None) if self._gives_tags else request)
@@ -294,6 +285,4 @@ def _keep_as_they_come(labels: Iterator, request: Request, yielded: list) -> Non
         saved = {key: read(label, "") for key, label in said if label is not PENDING}
         request.record.refuse(saved, request.author)
         error.add_note(f"Set aside, as no answers: {request._names()}, labels {plain(yielded)}")
-        if request.record.is_store:
-            error.add_note("They are in the store's history(). Restore right ones with update().")
         raise

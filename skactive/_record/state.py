@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from skactive._record.store_file import Entry
+from skactive._utils.labels import classes_of
 
 ANSWER_EVENTS = ("answer", "correction", "removal", "refusal", "vote")
 # The start of the key of a row that came without an id. Its fingerprint follows.
@@ -76,11 +77,6 @@ class State:
     def length(self) -> int:
         """The number of the last entry."""
         return self.entries[-1].number if self.entries else 0
-
-    @property
-    def n_paid(self) -> int:
-        """The number of answers ever paid for, withdrawn ones included, and of rows now out."""
-        return self._n_paid_answers + len(self.out)
 
     def is_pending(self, key: Any) -> bool:
         """Return whether an oracle was asked for this id, and will answer later."""
@@ -363,11 +359,6 @@ def id_kind(key: int | str) -> int | str | None:
         return key
     number = re.fullmatch(r"\s*(-?\d{1,99})(\.0+)?\s*", key)
     return int(number[1]) if number else BY_CONTENT if key.startswith(BY_CONTENT) else None
-
-
-def classes_of(label: Any) -> tuple:
-    """Return the classes in a label: none for a skip, and several for a tuple of tags."""
-    return label if isinstance(label, tuple) else () if label is None else (label,)
 
 
 def renamed(label: Any, old: Any, new: Any) -> Any:

@@ -8,8 +8,8 @@ before after a restart.
 from typing import Any
 
 from skactive._record.record import Record
-from skactive._record.state import classes_of
 from skactive._record.store_file import Entry
+from skactive._utils.labels import classes_of
 
 _ANSWERS = ("answer", "correction")
 _ABOUT_A_ROW = (*_ANSWERS, "vote", "postponement", "vote postponement")

@@ -19,6 +19,8 @@ class Feed:
     all that the record has.
     """
 
+    _learns_all = False
+
     def __init__(self, view: PoolRecord, rounds: Rounds) -> None:
         self.view, self.rounds = view, rounds
 
@@ -100,18 +102,15 @@ class Feed:
     def extend(self, n: int) -> None:
         self.rounds.extend(n + self.rounds.n_owed)
 
-    def take_last_answers(self) -> None:
-        """Take in all that a model which is fitted now should learn."""
+    def take_last_answers(self) -> dict[int, Any]:
+        """Take in all that a model fitted now should learn, and return the other stored labels."""
         self.take_news()
-
-    def unlearnt(self) -> dict[int, Any]:
-        """Return the stored labels that the pool lacks, such as those that an audit asked for."""
         return {}
 
     def take_news(self) -> None:
         """Take in the answers that were given, changed, withdrawn or put off in the record."""
         view, is_answered = self.view, self.rounds.is_answered
-        rows = list(filter(self._follows, view.refresh()))
+        rows = [row for row in view.refresh() if self._learns_all or is_answered(row)]
         answered = list(filter(view.has_answer, rows))
         # What was bought for something else is not learnt, unless the run asks for it too.
         self._take_in(row for row in answered if is_answered(row) or not view.is_aside(row))
@@ -121,10 +120,6 @@ class Feed:
             self.rounds.reopen(np.unique(np.array(gone, dtype=np.intp)))
             self._follow_postponements(view.keys_of(unanswered))
         view.news.clear()
-
-    def _follows(self, row: int) -> bool:
-        """Return whether a change of this row in the record concerns the run."""
-        return self.rounds.is_answered(row)
 
     def _follow_postponements(self, keys: Iterable) -> None:
         view, rounds = self.view, self.rounds

@@ -29,6 +29,8 @@ _N_HASHED_ROWS = 20
 class Job(Feed):
     """The feed of a run that resumes from the record, and notes its own course there."""
 
+    _learns_all = True
+
     def __init__(self, view: PoolRecord, rounds: Rounds, learner: Any) -> None:
         super().__init__(view, rounds)
         record = view.record
@@ -62,14 +64,9 @@ class Job(Feed):
         runs = {paid[key] for key in own} - {None} | {view.author.run}
         return own | {key for key, run in paid.items() if run in runs} - in_y
 
-    def _follows(self, row: int) -> bool:
-        return True
-
-    def take_last_answers(self) -> None:
+    def take_last_answers(self) -> dict[int, Any]:
         self.take_news()
         self._take_in(self._learnt_last())
-
-    def unlearnt(self) -> dict[int, Any]:
         rows = filterfalse(self.rounds.is_answered, self.view.answered())
         stored = self.view.read(rows, self.rounds.vocabulary)
         return {row: label for row, label in stored.items() if label is not None}
@@ -128,7 +125,7 @@ class Job(Feed):
 
     def _retrace(self) -> None:
         view, rounds = self.view, self.rounds
-        reason, n_owed = self._standing_stop(), self._n_owed()
+        reason, n_owed = self._how_it_ended()
         self._take_in(row for row in view.answered() if view.known.present[row])
         catch_ups = view.record.logged("catch-up", self._name)
         for length in sorted({entry.details["length"] for entry in catch_ups}):
@@ -184,19 +181,16 @@ class Job(Feed):
         rounds.pass_remaining_rows()
         rounds.termination = reason
 
-    def _standing_stop(self) -> str | None:
-        """Return why the job stopped by itself, if that still holds. A budget may have grown."""
-        last = self._last_stop_or_extension()
-        reason = None if last is None else last.details["reason"]
-        return reason if reason not in (None, "max_queries") and self._has_its_sample() else None
-
-    def _n_owed(self) -> int:
-        """Return how many of the rows that an extension called for have no answer yet."""
+    def _how_it_ended(self) -> tuple[str | None, int]:
+        """Return the job's own stop if that still holds, and how many rows an extension lacks."""
         last, view = self._last_stop_or_extension(), self.view
         if last is None:
-            return 0
+            return None, 0
+        reason = last.details["reason"]
+        holds = reason not in (None, "max_queries") and self._has_its_sample()  # budgets may grow
         later = (row for row in view.answered() if view.entry(row).number > last.number)
-        return max(last.details.get("n", 0) - sum(not view.is_aside(row) for row in later), 0)
+        n_owed = last.details.get("n", 0) - sum(not view.is_aside(row) for row in later)
+        return reason if holds else None, max(n_owed, 0)
 
     def _last_stop_or_extension(self) -> Entry | None:
         """Return the last one, unless a row's content has changed since."""

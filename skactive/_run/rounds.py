@@ -27,16 +27,11 @@ class Queue:
         self.waiting = NO_ROWS  # to be asked for, in order
         self.postponed = NO_ROWS  # put off, or out with someone else
         self.answered: dict[int, None] = {}  # in the order of their answers
-        self._handed_out = NO_ROWS
+        self.outstanding = NO_ROWS  # the waiting rows that have been handed out
 
     @property
     def unanswered(self) -> np.ndarray:
         return np.append(self.waiting, self.postponed)
-
-    @property
-    def outstanding(self) -> np.ndarray:
-        """The waiting rows that have been handed out."""
-        return self._handed_out[np.isin(self._handed_out, self.waiting)]
 
     @property
     def n_spent(self) -> int:
@@ -50,17 +45,15 @@ class Queue:
         self.waiting = np.append(self.waiting, rows)
 
     def hand_out(self, rows: np.ndarray) -> None:
-        outstanding = self.outstanding
-        self._handed_out = np.append(outstanding, rows[~np.isin(rows, outstanding)])
+        self.outstanding = np.append(self.outstanding, rows[~np.isin(rows, self.outstanding)])
 
     def remove(self, rows: np.ndarray) -> None:
-        """Take these rows out of the waiting and the postponed ones."""
+        self.outstanding = self.outstanding[~np.isin(self.outstanding, rows)]
         self.waiting = self.waiting[~np.isin(self.waiting, rows)]
         self.postponed = self.postponed[~np.isin(self.postponed, rows)]
 
     def put_first(self, rows: np.ndarray) -> None:
         """Make these rows the next questions, answered or not, as far as the budget goes."""
-        self._handed_out = self.outstanding
         self.remove(rows)
         for row in rows.tolist():
             self.answered.pop(row, None)
@@ -69,7 +62,6 @@ class Queue:
     def put_off(self, rows: np.ndarray) -> None:
         self.remove(rows)
         self.postponed = np.append(self.postponed, rows)
-        self._handed_out = self.outstanding
 
 
 class Rounds:

@@ -59,7 +59,7 @@ class Run:
     @property
     def outstanding(self) -> np.ndarray:
         """The positions that ``ask`` has returned and that await their answers."""
-        return self._rounds.queue.outstanding
+        return self._rounds.queue.outstanding.copy()
 
     @property
     def termination(self) -> str | None:
@@ -89,10 +89,6 @@ class Run:
             outstanding ones. There are fewer if the budget or the questions run out, which the
             outstanding answers may still change. A label store notes that those rows are out, so
             that no other run asks for them.
-
-        Returns
-        -------
-        positions : ndarray of shape (n_rows,)
         """
         check_integer(n, "n", least=0, also=(None,))
         rows = self.next_rows(n)
@@ -104,16 +100,9 @@ class Run:
     def tell(self, positions: Any, labels: Any, *, labeler: str | None = None) -> None:
         """Record answers for some or all of the rows that ``ask`` returned.
 
-        If the answers are refused, none is recorded, and the call can be made again.
-
-        Parameters
-        ----------
-        positions : array-like of shape (n_rows,)
-            Positions from ``ask``.
-        labels : array-like of shape (n_rows,)
-            Their labels. None skips a row: it counts as asked and is not asked again.
-        labeler : str, default=None
-            Who answered, for the store's history.
+        A label of None skips its row: it counts as asked and is not asked again. ``labeler`` says
+        who answered, for the store's history. If the answers are refused, none is recorded, and the
+        call can be made again.
         """
         self._save(self._awaited(positions), positions, labels, labeler)
 
@@ -153,11 +142,8 @@ class Run:
     def finish(self) -> Any:
         """Fit the estimator to the answers so far. The run can go on afterwards.
 
-        Returns
-        -------
-        model : estimator
-            The first time, the estimator that started the run, fitted. After that, and for a run
-            that was pickled, a copy of it. No later call changes a model that was returned.
+        The first call returns the estimator that started the run. Later ones, and those of a run
+        that was pickled, return a copy of it, so no call changes a model that was returned.
         """
         self._view.outlive_file()
         model = copy(self._learner) if self._has_finished else self._learner
@@ -204,12 +190,11 @@ class Run:
     def result(self) -> Result:
         """Return what a learner sets its fitted attributes from."""
         rounds = self._rounds
-        self._feed.take_last_answers()
+        unlearnt = self._feed.take_last_answers()
         before = rounds.strategy
         rounds.bring_up_to_date()
         if rounds.strategy is not before and rounds.termination not in (None, "max_queries"):
             rounds.pass_remaining_rows()
-        unlearnt = self._feed.unlearnt()
         return Result(
             rounds.pool,
             rounds.strategy,

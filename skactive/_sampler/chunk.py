@@ -13,8 +13,8 @@ from skactive._record.claims import CeilingReached, counts_towards_budget
 from skactive._record.pool_record import PoolRecord
 from skactive._record.request import BuiltInOracle, Store
 from skactive._run.repeats import row_keys
+from skactive._utils.fingerprints import are_equal
 from skactive._utils.labels import Labels
-from skactive._utils.rows import are_equal
 
 _PLAIN = int, str, np.integer
 
@@ -157,7 +157,8 @@ class Chunk:
 
     def is_for(self, given: Inputs) -> bool:
         """Return whether these are the chunk's rows again."""
-        return are_equal(given.ids, self.given.ids) and are_equal(given.X, self.given.X)
+        has_same_ids = np.array_equal(given.ids, self.given.ids)  # type: ignore[arg-type]
+        return has_same_ids and are_equal(given.X, self.given.X)
 
     def keep_rows(self) -> None:
         """Stop sharing memory with the caller, whose reader may reuse its buffer."""

@@ -11,7 +11,7 @@ from sklearn import get_config
 
 from skactive._input.inputs import Inputs
 from skactive._input.oracle import ROUTES, StopLabeling, check_sample_id, needs_ids
-from skactive._input.vetting import TagVocabulary, Vocabulary
+from skactive._input.vetting import Vocabulary
 from skactive._record.pool_record import PoolRecord
 from skactive._record.request import Store, announcing_the_end
 from skactive._record.store_file import Entry
@@ -135,6 +135,7 @@ class Sharing:
         may_stop = search is None and name == "score"
         with self.ending_search_on_error(), suppress(StopLabeling) if may_stop else nullcontext():
             view = self._open_for_score(X, ids, vocabulary, name)
+            view.check_not_handed_out(sample, self.oracle)
             is_own = view.record.path is None
             if is_own:
                 view.take_over(self.answers, sample)
@@ -161,7 +162,7 @@ class Sharing:
                 ids = search.unrouted_ids(X)
         ids = check_sample_id(ids, X, self.oracle, name)
         self._check_store_has_ids(ids)
-        nothing = Labels.none(n_rows(X), are_tags=isinstance(vocabulary, TagVocabulary))
+        nothing = Labels.none(n_rows(X), are_tags=vocabulary.are_tags)
         if search is None:
             return PoolRecord.open(X, ids, nothing, self.oracle, "check")
         return search.open(X, ids, nothing, self.oracle, "check", is_encoded=self.is_encoded)

@@ -231,23 +231,12 @@ class MultiLabelLearner(BaseActiveLearner):
 
     def _read_target(self, X: Rows, y: Any, is_unasked: bool) -> tuple[Target, bool]:
         """Return what y says, and whether it is hidden to simulate an oracle."""
-        if is_unasked and y is None:
-            raise ValueError(
-                "MultiLabelLearner requires y to be passed, but the target y is None. Give its "
-                "learner an oracle to label for real, or pass all tags as y to simulate."
-            )
-        if not n_rows(X):
-            raise ValueError("X is empty: it has 0 sample(s), and at least one row is needed.")
         listed, gap = tag_inputs.listed_tags(self.classes), self.missing_label
         target = tag_inputs.read_target(y, X, listed, gap, may_be_classes=is_unasked)
         tag_inputs.check_listed(target, inputs.read_classes(self.classes, None))
         is_whole = target.labels.present.all() and not any(map(len, (target.gaps or {}).values()))
-        if is_unasked and not is_whole and self.max_queries != 0:
-            raise ValueError(
-                "Input y contains NaN or other missing labels, and there is no oracle to ask for "
-                "them. Give the learner an oracle, or use start() to answer the questions "
-                "yourself. To fit to the tags that are there, set max_queries=0."
-            )
+        if is_unasked and not is_whole:
+            inputs.check_nothing_is_to_be_asked(self, y)
         if not (is_unasked or isinstance(y, Target)):
             tag_inputs.warn_if_gaps_are_zeros(target)
         return target, bool(is_unasked and is_whole and self.max_queries != 0)

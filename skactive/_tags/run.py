@@ -6,7 +6,7 @@ import numpy as np
 
 from skactive._input.inputs import Inputs
 from skactive._input.tags import all_tags, read_tags, tags_in
-from skactive._input.vetting import TagVocabulary
+from skactive._input.vetting import Vocabulary
 from skactive._record.pool_record import PoolRecord
 from skactive._run.rounds import Rounds
 from skactive._run.run import Run
@@ -69,10 +69,10 @@ class TagRounds(Rounds):
             record.describe_classes({tag: "" for tag in tags if tag not in record.classes})
 
     @property
-    def vocabulary(self) -> TagVocabulary:
+    def vocabulary(self) -> Vocabulary:
         listed = np.array(sorted(self._listed))
         met = union(listed, tags_in(self.pool.classes))
-        return TagVocabulary(met, listed if self._is_closed else None, None)
+        return Vocabulary(met, listed if self._is_closed else None, None, are_tags=True)
 
     def bring_up_to_date(self) -> None:
         super().bring_up_to_date()

@@ -35,16 +35,13 @@ def read_labels(labels: Any, missing_label: Any = None, *, origin: str = "y") ->
     return Labels(_class_values(column if present.all() else column[present], origin), present)
 
 
-def with_gaps(labels: Labels) -> list:
-    """Return one plain value a row, and None for a gap."""
-    if len(labels.values) == len(labels.present):
-        return labels.values.tolist()
-    values = iter(labels.values.tolist())
-    return [next(values) if is_present else None for is_present in labels.present.tolist()]
+def classes_of(label: Any) -> tuple:
+    """Return the classes in a label: none for a skip, and several for a tuple of tags."""
+    return label if isinstance(label, tuple) else () if label is None else (label,)
 
 
 def without_gaps(labels: Collection) -> Labels:
-    """Undo `with_gaps`, for classes or tuples of tags that are checked already."""
+    """Do as `read_labels` does, for classes or tuples of tags that are checked already."""
     kinds = set(map(type, labels))
     if kinds == {int} or kinds == {str}:
         return read_labels(np.array(list(labels)))
@@ -58,8 +55,8 @@ def read_label(label: Any, where: str, missing_label: Any = None) -> int | float
     """Return one label as a plain Python value, and None for a gap."""
     if isinstance(label, str):
         return None if label == missing_label else str.__str__(label)
-    if label is None or (type(label) is int and missing_label is None):  # the usual cases, quickly
-        return label
+    if label is None or type(label) in (int, bool) or (type(label) is float and label.is_integer()):
+        return None if label == missing_label else label  # the usual cases, quickly
     column = np.fromiter([label], dtype=object)
     values, present = read_labels(column, missing_label, origin=f"the label {label!r} {where}")
     return values.item() if present[0] else None

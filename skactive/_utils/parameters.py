@@ -39,8 +39,6 @@ def check_option(value: Any, name: str, options: tuple[str, ...]) -> None:
 
 
 def check_seed(random_state: Any) -> None:
-    if isinstance(random_state, int) and 0 <= random_state < 2**32:
-        return  # seeding a generator takes as long as scoring a chunk of a stream
     try:
         check_random_state(random_state)
     except ValueError as error:

@@ -27,8 +27,6 @@ def library(X: Rows) -> str | None:
 
 def as_rows(X: Any) -> Rows:
     """Return X itself wherever rows can be taken from it, and the nearest such thing if not."""
-    if type(X) is np.ndarray and X.ndim:
-        return X
     if sparse.issparse(X):
         return X.tocsr()
     if library(X) or isinstance(X, list):
@@ -108,23 +106,6 @@ def concat(parts: Sequence[Rows]) -> Rows:
     if isinstance(first, list):
         return [row for part in parts for row in part]
     return np.concatenate(parts)
-
-
-def are_equal(a: Rows, b: Rows) -> bool:
-    """Return whether the rows hold the same values, whatever their index. NaN equals NaN."""
-    if type(a) is not type(b):
-        return False
-    if library(a) == "pandas":
-        return a.reset_index(drop=True).equals(b.reset_index(drop=True))
-    if library(a):
-        return a.equals(b)
-    if sparse.issparse(a):
-        a, b = ((X.shape, *sparse.find(X)) for X in (a, b))
-    try:
-        np.testing.assert_equal(a, b)  # the one comparison that reaches into lists and dicts
-    except AssertionError:
-        return False
-    return True
 
 
 def _with_shared_categories(parts: Sequence[Any], module: Any) -> list:

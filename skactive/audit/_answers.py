@@ -85,7 +85,7 @@ class Answers:
         known_tags: Labels | None = None,
         open_view: Callable[..., PoolRecord] = PoolRecord.open,
     ) -> None:
-        classes, declared, missing_label = vocabulary
+        classes, declared, missing_label, _ = vocabulary
         ids = check_sample_id(sample_id, X, oracle, caller)
         self.batch_size = _AUTO_BATCH if batch_size == "auto" else batch_size
         self.labels = np.full(n_rows(X), None, dtype=object)
@@ -175,23 +175,11 @@ class Answers:
             if not (size := min(self.batch_size, self.n_affordable())):
                 raise StopLabeling
             rows, positions = np.split(positions, [size])
-            self._check_not_handed_out(rows)
+            self.view.check_not_handed_out(rows, self._oracle)
             try:
                 self.view.ask(self._oracle, rows, self._vocabulary, self._enter_new, progress)
             finally:
                 self._take_corrections()
-
-    def _check_not_handed_out(self, rows: np.ndarray) -> None:
-        """Refuse to ask a person for rows that are out with someone. No other rows would do."""
-        record, asked = self.view.record, getattr(self._oracle, "oracle", None)
-        if not record.out or self.model or getattr(asked, "_waits_for_hand_outs", False):
-            return
-        keys = self.view.keys_of(rows)
-        if out := [key for key in keys if key in record.out and not record.is_pending(key)]:
-            raise ValueError(
-                f"The audit needs the ids {out}, which are handed out and have no answer yet. Run "
-                "it again once the label store has their answers, or call them back with remove()."
-            )
 
     def _enter_new(self, labels: dict[int, Any]) -> None:
         self._enter(labels)

@@ -230,7 +230,8 @@ def stored_certificate(
         raise TypeError(f"store must be a LabelStore; got {type(store).__name__}.")
     # Changed rows are no error here: they withdraw the certificate.
     rows, caller = as_rows(X), "stored_certificate"
-    answers = Answers(rows, y, sample_id, caller, oracle=store, open_view=PoolRecord.of_store)
+    open_view = partial(PoolRecord.open, checks_content=False)
+    answers = Answers(rows, y, sample_id, caller, oracle=store, open_view=open_view)
     if (best := standing_statement(answers, max_error=1, delta=1)) is None:
         return None
     labels = np.array(best.labels.tolist())

@@ -36,7 +36,8 @@ class LabelStore(Store):
     ----------
     path : str or path-like
         The file. It is made if it does not exist. A file that is empty, foreign, damaged
-        or of a newer format raises ``ValueError`` and is left as it is.
+        or of a newer format raises ``ValueError`` and is left as it is. The attribute ``path`` is
+        an absolute ``pathlib.Path``.
     oracle : callable, default=None
         Asked for the rows whose ids have no answer yet. It gets their ids if it has a parameter
         named ``sample_id``. If it yields its labels, each is saved as it comes. With None, the
@@ -55,13 +56,6 @@ class LabelStore(Store):
         together. A fit that reaches it ends as on its own budget, and to anything else the store
         raises :class:`~skactive.StopLabeling`. Labels that you add with :meth:`update` are free,
         and a call of the oracle that fails is not counted.
-
-    Attributes
-    ----------
-    path : pathlib.Path
-        The absolute path of the file.
-    oracle : callable or None
-        The inner oracle.
 
     Examples
     --------
@@ -129,8 +123,6 @@ class LabelStore(Store):
         X, ids = as_rows(X), None
         if sample_id is not None:
             keys = read_ids(sample_id)
-            if len(keys) != n_rows(X):
-                raise ValueError(f"sample_id has {len(keys)} ids, for {n_rows(X)} rows.")
             # The inner oracle may use integers to index an array.
             are_integers = all(isinstance(encode(key), int) for key in keys)
             ids = np.array(keys, dtype=np.int64 if are_integers else object)

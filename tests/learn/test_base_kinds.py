@@ -127,6 +127,8 @@ def test_the_weights_of_the_classes_that_are_met_still_count():
 def test_a_class_that_the_base_expects_and_that_never_comes(learner, base):
     X, codes = blobs(gap=6)
     X, y = X - X.min(), TREES[codes]
+    with pytest.raises(ValueError, match=r"other classes than \['ash', 'elm'\]"):
+        learner(base, oracle=never, classes=TREES[:2]).fit(X)
     with pytest.warns(UserWarning, match="fitted without that setting"):
         assert label_with_expert(learner, X, y, base, max_queries=40)[0].score(X, y) > 0.9
 

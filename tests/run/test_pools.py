@@ -109,6 +109,13 @@ def test_a_text_that_is_missing_is_named(learner, wrap, gap):
         learner(TEXT, oracle=never).fit(wrap(texts), sample_id=range(1000, 1500))
 
 
+@pytest.mark.parametrize("wrap", [list, np.array, pd.Series, pd.DataFrame])
+def test_raw_text_for_the_default_base_is_told_to_get_a_vectorizer(learner, wrap):
+    with pytest.raises(ValueError, match="text") as caught:
+        learner(oracle=never).fit(wrap(sentences()[0]))
+    assert "Put a vectorizer" in str(caught.value)
+
+
 def test_a_text_that_is_missing_in_a_column_is_named(learner):
     frame = pd.DataFrame({"body": sentences()[0]})
     frame.loc[17, "body"] = np.nan

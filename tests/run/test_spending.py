@@ -1,6 +1,7 @@
 """What may be spent: a store's ceiling, scores, rows that are out, and an oracle of one class."""
 
 import shutil
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -96,6 +97,42 @@ def test_a_fit_spends_the_ceiling_on_the_rows_that_an_abandoned_run_has_booked(p
     model = quick(store, random_state=1).fit(X, sample_id=IDS)
     assert set(expert.asked) <= set(booked)
     assert (model.termination_condition_, len(expert.asked)) == ("max_queries", store.max_queries)
+
+
+def test_a_subclass_of_the_store_keeps_to_a_budget_that_another_run_has_booked(path):
+    class Own(LabelStore):
+        def __call__(self, X, sample_id):
+            return super().__call__(X, sample_id)
+
+    run = quick(LabelStore(path), max_queries=30).start(X, sample_id=IDS)
+    booked, expert = run.ask(), Expert(y)
+    quick(Own(path, expert), max_queries=30, random_state=1).fit(X, sample_id=IDS)
+    assert len({*booked, *expert.asked}) == len(expert.asked) == 30
+
+
+def test_answers_that_a_full_disk_kept_out_of_the_file_count_towards_the_ceiling(path, monkeypatch):
+    def fail(db, entries):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    def oracle(rows):
+        monkeypatch.setattr("skactive._record.store_file.write_entries", fail)
+        return by_sign(rows)
+
+    store = LabelStore(path, oracle, max_queries=10)
+    with pytest.raises(sqlite3.OperationalError):
+        store(X[:8], IDS[:8])
+    monkeypatch.undo()
+    store.oracle = by_sign
+    with pytest.raises(StopLabeling, match=CEILING):
+        store(X[8:16], IDS[8:16])
+    assert len(LabelStore(path).to_dict()) == 10
+
+
+def test_a_score_asks_for_no_row_that_is_handed_out(path):
+    model = quick(None, max_queries=20).fit(X, y).set_params(oracle=LabelStore(path, never))
+    model.start(X[:50], sample_id=IDS[:50]).ask(5)
+    with pytest.raises(ValueError, match="handed out and have no answer"):
+        model.score(X[:50], sample_id=IDS[:50])
 
 
 @pytest.mark.parametrize("n", [None, 7])

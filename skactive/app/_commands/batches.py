@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from skactive._record.record import Author
-from skactive._record.state import classes_of
 from skactive._record.store_file import Entry
+from skactive._utils.labels import classes_of
 from skactive.app._files.cells import TEXT, folded, tidied
 from skactive.app._files.exported import LABEL, LABELER
 from skactive.app._files.file_labels import Classes, class_in, separator_in, tags_in

@@ -11,9 +11,9 @@ import pandas as pd
 from skactive._input.vetting import label_key
 from skactive._page.classes import as_label
 from skactive._page.job import Refusal
-from skactive._record.identity import changed_ids, settle_changed
+from skactive._record.identity import changed_ids
 from skactive._record.record import Record
-from skactive._record.state import classes_of
+from skactive._utils.labels import classes_of
 from skactive.app._files.cells import TEXT, folded
 from skactive.app._files.data import Data
 from skactive.app._files.formats import read_table
@@ -105,9 +105,9 @@ def settle_changed_rows(data: Data, file_row: Callable, record: Record, choice: 
             for key in changed[:_MOST_SHOWN]
         ]
         raise ChangedRows(len(changed), examples)
-    # Without an id column, an id is itself a hash of the content.
-    settle_changed(record, marks, (data.id_column and choice) or "keep")
-    record.tie({key: mark for key, mark in marks.items() if key not in record.contents})
+    if changed and data.id_column and choice == "ask":  # Other ids are hashes of the content.
+        record.withdraw(changed)
+    record.tie(marks)
 
 
 def _answer(record: Record, key: Any) -> str:
