@@ -98,11 +98,12 @@ class SampledSplitting(FittedStrategy):
 
     def _next_batch(self, pool: Pool, most: int, plausible: Plausible | None) -> np.ndarray:
         size = chooser.round_size(pool, self.wanted, self.batch_size)
-        if plausible is None:
-            return self._typical_rows(pool, min(size, most))
         # A class that is declared and not yet met can be anywhere, so a third of the rows seek it.
-        n_typical = -(-size // 3) if chooser.lacks_a_class(pool) else 0
-        rows = self._split(plausible, pool, max(size - n_typical, 1), self._rng(1, pool.n_closed))
+        n_typical = -(-size // 3) if size > 1 else int(pool.n_closed % 3 == 0)
+        n_typical *= chooser.lacks_a_class(pool)
+        if plausible is None or n_typical == size:
+            return self._typical_rows(pool, min(size, most))
+        rows = self._split(plausible, pool, size - n_typical, self._rng(1, pool.n_closed))
         if n_typical:
             rows = np.append(rows, np.setdiff1d(self._typical_rows(pool, n_typical), rows))
         return rows[:most]

@@ -21,7 +21,7 @@ SMALLEST_ROUND, LARGEST_ROUND = 10, 500
 # The squared distance at which two rows' likeness is 1/e, as a share of the typical one.
 BANDWIDTH = 1.0
 # The variance of an answer, against 1 for a row's lead: one answer does not settle its neighbours.
-# Both numbers are for two classes, and shrink with more.
+# It and the bandwidth are for two classes, and shrink with more.
 LABEL_NOISE = 0.5
 # Beside rows that are paid for already, as in a search, the doubt at the others counts this much.
 UNPAID_DOUBT = 0.02
@@ -133,8 +133,9 @@ def _cheapness(pool: Pool, rows: np.ndarray) -> np.ndarray:
 def _class_width(pool: Pool) -> np.float32:
     """Return 1 for two classes, and less for more.
 
-    Each of many classes is about one small cluster, of which one answer tells much, so rows count
-    as the shape has moved them. The boundary between a few runs through clusters.
+    It is the weight of the shape's `unmoved` rows against its `points`. Where classes are many,
+    each is about one cluster, which the points draw together. Where they are few, a boundary may
+    run through a cluster, so its rows must stay apart.
     """
     return np.float32(2 / max(len(pool.classes), 2))
 
@@ -164,7 +165,10 @@ def _covariance(
     points = points_at(candidates)
     squares = _squared_distances(points, points)
     apart = squares[:64][squares[:64] > 1e-4]  # equal rows are 0 apart, but for rounding
-    width = np.float32(BANDWIDTH * (np.median(apart) if len(apart) else 1) * unmoved**0.3)
+    width = BANDWIDTH * (np.median(apart) if len(apart) else 1) * unmoved**0.3
+    # Rounding blurs the distances among far rows. A finer width would give no valid covariance.
+    blur = 1e-4 * row_norms(np.vstack([points, asked]), squared=True).max()
+    width = np.float32(max(width, blur))
     covariance = np.exp(np.divide(squares, -width, out=squares), out=squares)
     if len(asked):
         across = _squared_distances(asked, points)

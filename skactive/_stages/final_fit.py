@@ -128,7 +128,7 @@ def _own_teachers(
         return shape.smooth(base(), given, strength)
 
     def linear() -> np.ndarray:
-        # Of two classes it serves where the base has learnt too little, so that has no say.
+        # With two classes this teacher is for a base that has learnt too little to have a say.
         most = 0.5 if len(classes) > 2 else 0
         say = np.interp(pool.n_labels / len(classes), LABELS_FOR_A_SAY, [0, most]).item()
         logits = (1 - say) * shape.linear_scores(given, len(classes)) + say * scores()

@@ -62,7 +62,8 @@ class Shape:
         # Averaging pulls odd rows to the centre, where they would seem typical, so each row gets
         # its length back.
         lengths = row_norms(reduced)[:, None]
-        unit = np.median(lengths) or 1
+        median = np.median(lengths)
+        unit = median if median > 1e-6 else 1  # most rows may lie at the centre, but for rounding
         return cls(rows, normalize(moved) * lengths / unit, reduced / unit, graph, pool.n_closed)
 
     def is_outdated(self, pool: Pool) -> bool:

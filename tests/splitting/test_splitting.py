@@ -133,3 +133,9 @@ def test_the_start_meets_a_large_class_that_has_no_typical_rows(seed, batch_size
         rows = run.ask()
         run.tell(rows, y[rows])
     assert 1 in run.labels.values()
+
+
+def test_rounds_of_one_row_stay_so_while_a_declared_class_is_sought():
+    model = SplittingIndexLearner(batch_size=1, max_queries=28, classes=[0, 1, 2], random_state=0)
+    model.fit(*blobs(150))
+    assert np.diff(model.history_["n_queries"]).max() == 1

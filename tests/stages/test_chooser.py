@@ -86,3 +86,15 @@ def test_the_sample_of_a_large_pool_is_renewed_when_it_lacks_the_labels():
     pool.record(others, y[others], Source.QUERIED)
     assert shape.is_outdated(pool)
     assert np.isin(pool.labelled, shape_of(pool).rows).all()
+
+
+@pytest.mark.parametrize("spread", [1e-4, 1e-22])
+def test_rows_are_chosen_when_most_lie_far_nearer_to_the_centre_than_the_others(spread):
+    rng = np.random.default_rng(0)
+    far = 1 + 1e-6 * rng.normal(size=(64, 2))
+    X = np.vstack(
+        [np.stack([far, -far], axis=1).reshape(-1, 2), spread * rng.normal(size=(200, 2))]
+    )
+    pool = Pool(X)
+    pool.hold(np.arange(40))
+    assert len(set(chosen(pool, None, 15)) - set(range(40))) == 15
