@@ -296,10 +296,9 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
 
     def _take_result(self, result: Result) -> Self:
         """Fit the final model, and set the fitted attributes."""
-        self.estimator_, inferred, codes, predicted = result.conclude()
-        self.calibrated_estimator_, self._confidence = result.calibrated(self.estimator_), None
-        if predicted is None:
-            predicted, self._confidence = result.predict(self.calibrated_estimator_, self.n_jobs)
+        self.estimator_, inferred, codes = result.conclude()
+        self.calibrated_estimator_ = result.calibrated(self.estimator_)
+        predicted, self._confidence = result.predict(self.calibrated_estimator_, self.n_jobs)
         self._describe_rows(result, *result.labels(inferred, codes, predicted))
         self._describe_run(result)
         warn_of_unmet_classes(result.strategy.settings.estimator, self.estimator_)

@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils.metaestimators import available_if
 
 from skactive._learn.parts import Model
-from skactive._learn.scores import widened_probabilities
+from skactive._learn.scores import widened
 
 _POWERS = np.geomspace(1 / 12, 12, 41)
 _EVEN_SHARES = np.array([0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.8])
@@ -48,9 +48,8 @@ def fit_calibration(
     highest = np.array([1 / (relative**power).sum(axis=1) for power in _POWERS])
     confidence = highest[:, None] * (1 - _EVEN_SHARES[:, None]) + _EVEN_SHARES[:, None] / n_classes
     confidence = confidence.clip(1e-4, 1 - 1e-4)
-    loss = -np.log(confidence) @ (weight * is_right) - np.log1p(-confidence) @ (
-        weight * (1 - is_right)
-    )
+    loss = -np.log(confidence) @ (weight * is_right)
+    loss -= np.log1p(-confidence) @ (weight * (1 - is_right))
     loss += _POWER_PENALTY * np.log(_POWERS[:, None]) ** 2 + _EVEN_PENALTY * _EVEN_SHARES
     if not np.isfinite(loss).all():  # the base gave probabilities that are no numbers
         return Calibration()
@@ -114,4 +113,4 @@ class CalibratedClassifier(FrozenClassifier):
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
         seen = Calibration(self.power, self.even_share)(self.estimator.predict_proba(X))
-        return widened_probabilities(seen, self.estimator.classes_, self.classes)
+        return widened(seen, self.estimator.classes_, self.classes)

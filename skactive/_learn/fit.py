@@ -2,11 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import copy
 from functools import partial
-from itertools import islice
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -123,31 +121,23 @@ def learn_consistent(estimator: Model, inferred: Examples, labelled: Examples) -
 
 def learn_forcing(estimator: Model, inferred: Examples, labelled: Examples) -> Model:
     """Fit to `labelled`, then add the rows of `inferred` that it gets wrong, at rising weights."""
-    refit = partial(_learn_forced, estimator, inferred, labelled)
-    first = np.full(len(inferred.y), 0 if len(labelled.y) else 1)
-    model = refit(first)
-    for forced, _ in islice(forcing_rounds(model, inferred, refit, first), _FORCING_ROUNDS):
-        model = forced
-    return model
-
-
-def forcing_rounds(
-    model: Model, inferred: Examples, refit: Callable[[np.ndarray], Model], weight: Any = 0
-) -> Iterator[tuple[Model, np.ndarray]]:
-    """Refit with more weight on each row of `inferred` that is still wrong, until none is.
-
-    `weight` is what the rows had in `model`. Yield each new model, and the rows that it gets wrong.
-    """
-    wrong = is_wrong(model, inferred)
-    while wrong.any():
-        weight = np.where(wrong, np.maximum(1, weight * _FORCING_GROWTH), weight)
-        model = refit(weight)
+    weight = np.full(len(inferred.y), 0 if len(labelled.y) else 1)
+    model = _learn_forced(estimator, inferred, labelled, weight)
+    for _ in range(_FORCING_ROUNDS):
         wrong = is_wrong(model, inferred)
-        yield model, wrong
+        if not wrong.any():
+            break
+        weight = np.where(wrong, np.maximum(1, weight * _FORCING_GROWTH), weight)
+        model = _learn_forced(estimator, inferred, labelled, weight)
+    return model
 
 
 def is_wrong(model: Model, examples: Examples) -> np.ndarray:
     return predict(model, examples.X) != examples.y
+
+
+def count_wrong(model: Model, examples: Examples) -> int:
+    return int(is_wrong(model, examples).sum()) if len(examples.y) else 0
 
 
 def _learn_forced(
@@ -169,10 +159,9 @@ def _fit(estimator: Model, X: Rows, y: np.ndarray, weight: np.ndarray | None) ->
     model = clone(estimator)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", _MANY_CLASSES_WARNING)
-        keyword = None if weight is None else _weight_keyword(model)
         if weight is None:
             _fit_in_place(model, X, y)
-        elif keyword:
+        elif keyword := _weight_keyword(model):
             # Without routing, the weights reach a Pipeline's last step whatever it has requested.
             with config_context(enable_metadata_routing=False):
                 _fit_in_place(model, X, y, **{keyword: weight.astype(float)})
@@ -251,8 +240,7 @@ def unlabelled_features(estimator: Model, X: Rows) -> Rows | None:
     made_up = np.arange(n_rows(X)) % 2
     while isinstance(estimator, Pipeline):
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # they would be about the made-up labels
+            with warnings.catch_warnings(action="ignore"):  # they would be about the made-up labels
                 for _, step in estimator.steps[:-1]:
                     if hasattr(step, "transform"):
                         X = clone(step).fit(X, made_up).transform(X)

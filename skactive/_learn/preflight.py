@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -266,6 +266,26 @@ def warn_of_unmet_classes(estimator: Model, model: Model) -> None:
             f"far, {model.classes_.tolist()}. The model was fitted without that setting.",
             stacklevel=2,
         )
+
+
+@contextmanager
+def excusing_few_labels(n_labels: int, *, warn: bool = False) -> Iterator[None]:
+    """End the block at the base's error, if it has fewer labels than it was seen to work with."""
+    try:
+        yield
+    except Exception as error:  # LightGBM, for one, has an error class of its own
+        if n_labels >= PROBE_ROWS:
+            raise
+        if warn:
+            warn_of_few_labels(error)
+
+
+def warn_of_few_labels(error: Exception) -> None:
+    warnings.warn(
+        "The estimator cannot work with so few labels yet, so rows are asked for without it until "
+        f"it can. It said: {error}",
+        stacklevel=2,
+    )
 
 
 def may_need_more_labels(estimator: Model, X: Rows, classes: np.ndarray) -> bool:

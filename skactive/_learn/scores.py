@@ -8,7 +8,7 @@ from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import Pipeline
 
-from skactive._learn.fit import Model, features, last_step
+from skactive._learn.fit import Model, features, last_step, predict
 from skactive._learn.parts import CodedClassifier, is_foreign, parts
 from skactive._utils.rows import Rows, as_rows, n_rows, take
 
@@ -19,7 +19,7 @@ _UNSEEN_GAP = 1e3
 def class_scores(model: Model, X: Rows, classes: np.ndarray) -> np.ndarray:
     """Return a score for each row and class. Two classes tie where `predict` changes sides."""
     if not hasattr(model, "classes_"):  # then nothing says what its columns are
-        return (np.reshape(model.predict(X), (-1, 1)) == classes).astype(float)
+        return (predict(model, X)[:, None] == classes).astype(float)
     return widened(scores_of(model, X), model.classes_, classes, gap=1)
 
 
@@ -73,7 +73,7 @@ def scores_of(model: Model, X: Rows) -> np.ndarray:
         return -pairwise_distances(X, model.centroids_, metric=model.metric)
     method = _scoring_method(model)
     if method is None:
-        return (np.reshape(model.predict(X), (-1, 1)) == model.classes_).astype(float)
+        return (predict(model, X)[:, None] == model.classes_).astype(float)
     # A fit to a few labels can be degenerate. Its scores are made finite here, so that is no news.
     with np.errstate(divide="ignore", invalid="ignore"):
         scores = np.asarray(getattr(model, method)(X), dtype=float)
@@ -114,20 +114,18 @@ def _stated_cuts(model: Model, method: str) -> list[float]:
 
 def _cut(model: Model, X: Rows, lead: np.ndarray, likely: list[float]) -> float:
     """Return the second class's lead at which `predict` turns to it."""
+    second_class = model.classes_[1]
     for cut in likely:
         # If the nearest row on each side is predicted as expected, so are those beyond.
         below, above = np.flatnonzero(lead < cut), np.flatnonzero(lead > cut)
         nearest = [side[np.abs(lead[side] - cut).argmin()] for side in (below, above) if len(side)]
         rows = np.array(nearest, dtype=np.intp)
-        if not len(rows) or (_says_second(model, take(X, rows)) == (lead[rows] > cut)).all():
+        is_above = lead[rows] > cut
+        if not len(rows) or ((predict(model, take(X, rows)) == second_class) == is_above).all():
             return cut
-    second = _says_second(model, X)
+    second = predict(model, X) == second_class
     highest = lead[~second].max(initial=lead.min() - 1e-6)
     return float(highest + lead[second].min(initial=lead.max() + 1e-6)) / 2
-
-
-def _says_second(model: Model, X: Rows) -> np.ndarray:
-    return np.ravel(model.predict(X)) == model.classes_[1]
 
 
 def _worst_pairwise_scores(model: Model, X: Rows, n_classes: int) -> np.ndarray:
@@ -142,19 +140,6 @@ def _worst_pairwise_scores(model: Model, X: Rows, n_classes: int) -> np.ndarray:
     return scores
 
 
-def probabilities(model: Model, X: Rows, classes: np.ndarray) -> np.ndarray:
-    return widened_probabilities(model.predict_proba(X), model.classes_, classes)
-
-
-def widened_probabilities(chances: np.ndarray, seen: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Return the probabilities of the classes `seen`, with zeros for the other `classes`."""
-    if len(seen) == len(classes):
-        return chances
-    padded = np.zeros((len(chances), len(classes)), dtype=chances.dtype)
-    padded[:, np.searchsorted(classes, seen)] = chances
-    return padded
-
-
 def decisions(model: Model, X: Rows, classes: np.ndarray) -> np.ndarray:
     if len(model.classes_) == 1:
         seen = np.ones((n_rows(as_rows(X)), 1))
@@ -167,10 +152,16 @@ def decisions(model: Model, X: Rows, classes: np.ndarray) -> np.ndarray:
     return padded[:, 1] - padded[:, 0] if len(classes) == 2 else padded
 
 
-def widened(scores: np.ndarray, seen: np.ndarray, classes: np.ndarray, gap: float) -> np.ndarray:
-    """Return the scores of the classes `seen`, with the other `classes` `gap` below the lowest."""
+def widened(
+    scores: np.ndarray, seen: np.ndarray, classes: np.ndarray, gap: float | None = None
+) -> np.ndarray:
+    """Return the scores of the classes `seen`, with the other `classes` `gap` below the lowest.
+
+    Without a gap they are probabilities, and the others get 0.
+    """
     if len(seen) >= len(classes):
         return scores
-    padded = np.repeat(scores.min(axis=1, keepdims=True) - gap, len(classes), axis=1)
+    fill = np.zeros_like(scores[:, :1]) if gap is None else scores.min(axis=1, keepdims=True) - gap
+    padded = np.repeat(fill, len(classes), axis=1)
     padded[:, np.searchsorted(classes, seen)] = scores
     return padded

@@ -8,9 +8,8 @@ import numpy as np
 from skactive._learn.calibration import CalibratedClassifier, Calibration
 from skactive._learn.fit import Model, predict_all
 from skactive._record.pool_record import PoolRecord
-from skactive._run.strategy import Strategy, has_only_one_class, share_of_second_class
-from skactive._stages.confidence import needs_calibration
-from skactive._stages.final_fit import Conclusion
+from skactive._run.strategy import Conclusion, Strategy, has_only_one_class, share_of_second_class
+from skactive._stages.held_out import can_be_calibrated
 from skactive._stages.stop import RandomCheck
 from skactive._utils.chunks import map_chunks, one_blas_thread
 from skactive._utils.pool import Pool, Source
@@ -41,7 +40,8 @@ class Result(NamedTuple):
     @one_blas_thread()
     def calibrated(self, model: Model) -> CalibratedClassifier:
         calibration = Calibration()
-        if needs_calibration(model, self.pool):
+        # With every label known, the base's own probabilities stay.
+        if can_be_calibrated(model) and len(self.pool.labelled) < len(self.pool):
             calibration = self.strategy.calibration(self.pool, model)
         return CalibratedClassifier(model, self.classes, *calibration)
 

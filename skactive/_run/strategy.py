@@ -1,6 +1,7 @@
 """What a run needs from a strategy, and what those for an ordinary classifier share."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,8 +9,8 @@ from skactive._learn.calibration import Calibration
 from skactive._learn.fit import Model
 from skactive._learn.scores import class_scores, lead
 from skactive._stages.chooser import SMALLEST_ROUND, choose, round_size
-from skactive._stages.confidence import calibrate_plain
-from skactive._stages.final_fit import Conclusion, FinalFit, can_be_taught, final_fit, plain_fit
+from skactive._stages.final_fit import FinalFit, can_be_taught, final_fit, plain_fit
+from skactive._stages.held_out import calibrate_plain
 from skactive._stages.plausible import Fits, Plausible
 from skactive._stages.prior_teacher import PriorTeacher, may_lead
 from skactive._stages.settings import Settings
@@ -39,6 +40,17 @@ def has_only_one_class(pool: Pool) -> bool:
 def share_of_second_class(pool: Pool) -> float:
     """Return the smallest share of the pool that a second class is looked for in."""
     return 0.01 if pool.declared is None or len(pool.declared) < 2 else 0.002
+
+
+class Conclusion(NamedTuple):
+    """The final model, and labels inferred for the rows where `inferred` is True.
+
+    `codes` index the pool's classes. The run withdraws an inferred label that `model` contradicts.
+    """
+
+    model: Model
+    inferred: np.ndarray
+    codes: np.ndarray
 
 
 class Strategy(ABC):
@@ -118,36 +130,57 @@ class Strategy(ABC):
         """Return this strategy's entries in `history_` for the last proposal."""
         return {}
 
-    def _look_for_second_class(self, pool: Pool) -> np.ndarray:
-        if pool.n_closed < len(pool):
-            self.termination = "one_class"
-        sample = RandomSample(self.settings, share_of_second_class(pool))
-        return sample.draw(pool)[:_BATCH_OF_SAMPLE]
-
     def _rng(self, *purpose: int) -> np.random.Generator:
         """Return a generator that depends on the seed and `purpose`, and on no earlier draw."""
         return np.random.default_rng([self.settings.seed, *purpose])
 
 
-class FittedStrategy(Strategy):
-    """A strategy that starts with typical rows, stops on random ones, and ends in the final fit."""
+class StoppingStrategy(Strategy):
+    """A strategy that chooses rows by the pool's shape, and stops on a random sample."""
 
     takes_revisions = True
     _stop: Stop
+    _shape: Shape | None = None
+
+    def propose(self, pool: Pool, most: int) -> np.ndarray:
+        self.termination = "exhausted"  # an earlier stop no longer counts if the run goes on
+        if not has_only_one_class(pool):
+            return self._next_rows(pool, most)
+        if pool.n_closed < len(pool):
+            self.termination = "one_class"
+        sample = RandomSample(self.settings, share_of_second_class(pool))
+        return sample.draw(pool)[:_BATCH_OF_SAMPLE]
+
+    @abstractmethod
+    def _next_rows(self, pool: Pool, most: int) -> np.ndarray:
+        """Do as `propose` does, when there is no need to look for a second class."""
+
+    def random_check(self, pool: Pool) -> RandomCheck | None:
+        return self._stop.report(pool)
+
+    def _current_shape(self, pool: Pool) -> Shape:
+        if self._shape is None or self._shape.is_outdated(pool):
+            return Shape(self.settings, pool, self._rng(4, pool.n_closed))
+        return self._shape
+
+    def _shape_for_round(self, pool: Pool) -> Shape:
+        """Return the shape and keep it. Only rounds do, so looking at a run changes nothing."""
+        self._shape = self._current_shape(pool)
+        return self._shape
+
+
+class FittedStrategy(StoppingStrategy):
+    """A strategy that starts with typical rows or a prior's, and ends in the final fit."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._fits = Fits(settings)
         self._test = SurpriseTest(settings, self._fits)
         self._early: Plausible | None = None  # for scores, while the questions need no model
-        self._shape: Shape | None = None
         self._prior: PriorTeacher | None = None
         self._final: tuple[tuple[int, int], FinalFit] | None = None
 
-    def propose(self, pool: Pool, most: int) -> np.ndarray:
-        self.termination = "exhausted"  # an earlier stop no longer counts if the run goes on
-        if has_only_one_class(pool):
-            return self._look_for_second_class(pool)
+    def _next_rows(self, pool: Pool, most: int) -> np.ndarray:
         if may_lead(pool) and not self._stop.is_under_way:
             prior = self._trusted_prior(pool, self._shape_for_round(pool))
             if prior is not None:
@@ -181,9 +214,6 @@ class FittedStrategy(Strategy):
 
     def calibration(self, pool: Pool, model: Model) -> Calibration:
         return self._final_fit(pool).calibration()
-
-    def random_check(self, pool: Pool) -> RandomCheck | None:
-        return self._stop.report(pool)
 
     def prepare_scores(self, pool: Pool) -> None:
         if self._fits.latest is None and not may_lead(pool):
@@ -221,16 +251,6 @@ class FittedStrategy(Strategy):
         if self._prior is None or not self._prior.is_for(pool, shape):
             self._prior = PriorTeacher(self.settings, pool, shape)
         return None if self._prior.is_refuted(pool) else self._prior
-
-    def _current_shape(self, pool: Pool) -> Shape:
-        if self._shape is None or self._shape.is_outdated(pool):
-            return Shape.of(self.settings, pool, self._rng(4, pool.n_closed))
-        return self._shape
-
-    def _shape_for_round(self, pool: Pool) -> Shape:
-        """Return the shape and keep it. Only rounds do, so looking at a run changes nothing."""
-        self._shape = self._current_shape(pool)
-        return self._shape
 
     def _typical_rows(self, pool: Pool, size: int) -> np.ndarray:
         """Return rows to ask for while there is no model.

@@ -1,17 +1,21 @@
-"""Algorithm 1 of Dasgupta, Hsu and Monteleoni, row by row."""
+"""Algorithm 1 of Dasgupta, Hsu and Monteleoni, row by row, and the bounds that it uses."""
 
+import math
+import numbers
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 
-from skactive._run.strategy import Strategy
-from skactive._sampler.bounds import Bound
-from skactive._sampler.refit import space_for
-from skactive._stages.final_fit import Conclusion
+from skactive._run.strategy import Conclusion, Strategy
+from skactive._sampler.refit import BruteForceSpace, RefitSpace
 from skactive._stages.settings import Settings
 from skactive._utils.pool import Pool, Source
 from skactive._utils.rows import NO_ROWS
+from skactive.hypotheses._space import VersionSpace
+from skactive.version_spaces._choice import uses_exact
 
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 64, 16_384
 _LARGEST_BATCH = 256
@@ -33,7 +37,12 @@ class AgnosticSampling(Strategy):
         self.shuffle, self.vc_dim = shuffle, vc_dim
         self._bound = Bound(bound, settings.delta, vc_dim or 1)
         self._bound.scale(1)  # a function that cannot serve fails before any label is paid for
-        self._space = space_for(settings)
+        base = settings.estimator
+        if uses_exact(settings.version_space, base):
+            self._space: VersionSpace = base._version_space()
+        else:
+            kind = BruteForceSpace if uses_exact("auto", base) else RefitSpace
+            self._space = kind(base, settings.n_jobs)
         self._n_chunks = 0
         self._n_inferred = 0
 
@@ -117,7 +126,8 @@ class AgnosticSampling(Strategy):
         Those can share a call of the oracle. An answer adds at most one mistake to any
         hypothesis, takes none away, and leaves S alone.
         """
-        if not (len(rows) and self._bound.never_shrinks and self._space.is_ready(pool)):
+        may_shrink = callable(self._bound.kind)  # the user's bound may fall as n grows
+        if may_shrink or not (len(rows) and self._space.is_ready(pool)):
             return 0
         bracket = self._space.bracket(pool, rows)
         if bracket is None:
@@ -151,3 +161,52 @@ class AgnosticSampling(Strategy):
         self._retract(pool)
         rows, self._retracted = self._retracted[:most], self._retracted[most:]
         return rows
+
+
+@dataclass(frozen=True)
+class Bound:
+    """How many more mistakes than the best hypothesis a plausible one may make.
+
+    `shatter` is the class's shatter coefficient; without it, Sauer's lemma gives one.
+    """
+
+    kind: str | Callable[[int, float], float]
+    delta: float
+    vc_dim: int
+    shatter: Callable[[int], int] | None = None
+
+    def scale(self, n: int) -> float:
+        """Return n * beta_n ** 2: the bound in mistakes, where the paper has error rates."""
+        if callable(self.kind):
+            beta = self.kind(n, self.delta)
+            if not (isinstance(beta, numbers.Real) and 0 <= float(beta) < math.inf):
+                raise ValueError(
+                    "bound must return beta_n, a finite number of at least 0; "
+                    f"got {beta!r} for n={n}."
+                )
+            return n * float(beta) ** 2
+        if self.kind == "realizable":
+            return 0.0
+        if self.kind == "calibrated":
+            return (self.vc_dim - math.log(self.delta)) / 2
+        log_shatter = (
+            math.log(self.shatter(2 * n)) if self.shatter else log_sauer(2 * n, self.vc_dim)
+        )
+        return 4 * (math.log(8 * (n * n + n)) + 2 * log_shatter - math.log(self.delta))
+
+    def rules_out(self, mistakes: Any, fewest: float, n: int) -> Any:
+        """Return whether `mistakes` (inf: no such hypothesis) exceeds `fewest` by over Delta_n."""
+        scale = self.scale(max(n, 1))
+        missing = np.isinf(mistakes)
+        mistakes = np.where(missing, 0.0, mistakes)
+        allowed = scale + math.sqrt(scale) * (np.sqrt(mistakes) + math.sqrt(fewest))
+        return missing | (mistakes - fewest > allowed)
+
+
+def log_sauer(n: int, vc_dim: int) -> float:
+    """Return the logarithm of the most labellings of n rows by a class of this VC dimension."""
+    if vc_dim >= n:
+        return n * math.log(2)
+    below = np.arange(vc_dim)
+    log_binomials = np.cumsum(np.log(float(n) - below) - np.log(below + 1))
+    return float(logsumexp(np.append(log_binomials, 0.0)))

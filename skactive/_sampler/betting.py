@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from skactive._run.strategy import Strategy
-from skactive._stages.final_fit import Conclusion
+from skactive._run.strategy import Conclusion, Strategy
 from skactive._stages.settings import Settings
 from skactive._utils.pool import Pool, Source
 from skactive.hypotheses._bets import log_goal

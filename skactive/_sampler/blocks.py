@@ -164,9 +164,8 @@ class BlockSelectiveSampling(FittedStrategy):
         if self._first_models is None:
             self._first_models = plausible.n_labels - len(pool.drawn), len(plausible.classes)
         best, certainty = plausible.margins(pool.X, rows)
-        is_close = (certainty < CERTAINTY_TO_SKIP_RETEST) | (
-            plausible.n_labels < LABELS_TO_SKIP_RETEST
-        )
+        is_early = plausible.n_labels < LABELS_TO_SKIP_RETEST
+        is_close = (certainty < CERTAINTY_TO_SKIP_RETEST) | is_early
         if len(pool.preferred):
             certainty /= np.where(np.isin(rows, pool.preferred), 1, UNPAID_BAND)
         in_doubt = certainty <= self._threshold(len(pool))
@@ -193,7 +192,7 @@ class BlockSelectiveSampling(FittedStrategy):
         if self._n_asked >= self._next_refit:
             self._fits.advance(pool)
             self._next_refit = self._n_asked + _round_size(pool.n_labels)
-        self._spot_checks.renew()
+        self._spot_checks.recent = np.empty(0)  # new models' certainties have another scale
 
     def _begin_pass(self, order: np.ndarray, n_retests: int) -> None:
         self._order, self._cursor, self._n_retests = order, 0, n_retests
@@ -206,7 +205,8 @@ class BlockSelectiveSampling(FittedStrategy):
         if self._first_models is None or self._n_retests >= RETESTS:
             return False
         n_labels = pool.n_learnt - len(pool.drawn)  # random rows move a boundary little
-        return n_labels >= _retest_point(self._first_models[0])
+        n_before = self._first_models[0]
+        return n_labels >= n_before + _round_size(n_before) / 2
 
     def _retest(self, pool: Pool) -> None:
         assert self._first_models is not None
@@ -230,18 +230,14 @@ class SpotChecks:
 
     def __init__(self, z: float) -> None:
         self.z, self.rows_seen = z, 0
-        self._recent = np.empty(0)
+        self.recent = np.empty(0)
 
     def select(self, certainty: np.ndarray) -> np.ndarray:
         """Return a mask of the next rows that are to be checked."""
-        self._recent = np.append(self._recent, certainty)[-_REMEMBERED_ROWS:]
+        self.recent = np.append(self.recent, certainty)[-_REMEMBERED_ROWS:]
         share = SPOT_CHECK_RATE * self.z / (self.rows_seen + len(certainty) / 2) ** 0.5
-        rank = int(min(share, _LARGEST_CHECKED_SHARE) * len(self._recent))
-        return certainty < np.partition(self._recent, rank)[rank]
-
-    def renew(self) -> None:
-        """Start over for a new version space, whose certainties have another scale."""
-        self._recent = np.empty(0)
+        rank = int(min(share, _LARGEST_CHECKED_SHARE) * len(self.recent))
+        return certainty < np.partition(self.recent, rank)[rank]
 
 
 def _shuffled(size: int, rng: np.random.Generator) -> np.ndarray:
@@ -255,11 +251,6 @@ def _shuffled(size: int, rng: np.random.Generator) -> np.ndarray:
     )
     rng.shuffle(order[:_LONGEST_BLOCK])  # the first rounds are too short to hold many stretches
     return order
-
-
-def _retest_point(n_labels: int) -> float:
-    """Return how many labels it takes to test again what was inferred with `n_labels`."""
-    return n_labels + _round_size(n_labels) / 2
 
 
 def _round_size(n_labels: int) -> int:

@@ -92,9 +92,8 @@ class Chunk:
                 self._ask_batch(rows[start : start + size], vocabulary)
             except StopLabeling as stop:
                 if self.is_pool or not isinstance(stop, AnswersPending):
-                    self.termination = (
-                        "max_queries" if isinstance(stop, CeilingReached) else "stopped"
-                    )
+                    is_spent = isinstance(stop, CeilingReached)
+                    self.termination = "max_queries" if is_spent else "stopped"
                     return
 
     def _ask_batch(self, rows: list[int], vocabulary: Vocabulary) -> None:
@@ -118,15 +117,12 @@ class Chunk:
             view.ask(oracle, batch, vocabulary, self.answers.update)
         finally:
             for row in batch.tolist():
-                if row in self.answers or self._is_pending(row):
-                    self.asked.setdefault(self.view.keys[row], row)
+                if row in self.answers or view.record.is_pending(view.keys[row]):
+                    self.asked.setdefault(view.keys[row], row)
 
     def _take(self, rows: list[int], labels: Any) -> None:
         self.answers.update(zip(rows, labels, strict=True))
         self.asked.update(zip(rows, rows, strict=True))
-
-    def _is_pending(self, row: int) -> bool:
-        return self.view.record.is_pending(self.view.keys[row])
 
     def _is_text(self) -> bool:
         rows = self.given.rows

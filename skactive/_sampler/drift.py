@@ -1,7 +1,6 @@
 """A stream's labels, and the fit to as many of the latest as still predict the next ones."""
 
 import math
-import warnings
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,9 +8,9 @@ import numpy as np
 from sklearn.dummy import DummyClassifier
 
 from skactive._learn.calibration import Calibration
-from skactive._learn.fit import Model, is_wrong, learn, predict
-from skactive._learn.preflight import PROBE_ROWS
-from skactive._stages.confidence import calibrate_plain, can_be_calibrated
+from skactive._learn.fit import Model, count_wrong, learn, predict
+from skactive._learn.preflight import excusing_few_labels
+from skactive._stages.held_out import calibrate_plain, can_be_calibrated
 from skactive._stages.plausible import Plausible
 from skactive._stages.settings import Settings
 from skactive._utils.chunks import one_blas_thread
@@ -70,11 +69,9 @@ class Fit:
         """The plausible models around it; None if the labels are too few for any."""
         if len(self.classes) < 2 or isinstance(self.model, DummyClassifier):
             return None
-        try:
+        with excusing_few_labels(len(self.examples.y), warn=True):
             return Plausible(self._settings, self.examples, model=self.model)
-        except Exception as error:
-            _warn_or_raise(error, self.examples)
-            return None
+        return None
 
     @cached_property
     @one_blas_thread()
@@ -146,10 +143,8 @@ class Memory:
             self._score_fits(examples)
         if is_alarm:
             self._contest_since = self._contest_since if self._contest_until else self.n_labels
-            self._stale_until, self._contest_until = (
-                self.n_labels + RECOVERY,
-                self.n_labels + CONTEST,
-            )
+            self._stale_until = self.n_labels + RECOVERY
+            self._contest_until = self.n_labels + CONTEST
             self.evidence, self._rival_evidence, self._rival = 0.0, 0.0, None
         return is_new
 
@@ -157,7 +152,7 @@ class Memory:
         self._gain *= 0.5 ** (len(examples.y) / CONTEST)
         decay = 0.5 ** (len(examples.y) / HALF_LIFE)
         for window, fit in self._fits.items():
-            loss = int(np.count_nonzero(is_wrong(fit.model, examples)))
+            loss = count_wrong(fit.model, examples)
             self._losses[window] = decay * self._losses[window] + loss
             self._gain += loss * ((window == MOST_LABELS) - (fit is self.fit))
 
@@ -182,9 +177,8 @@ class Memory:
 
     def refit(self, *, at_once: bool = False) -> None:
         """Renew the fits that are due, or `at_once` the leader, and let the best one lead."""
-        if not (
-            self.parts and (at_once or self._contest_until or self.n_until_refit(self.fit) < 1)
-        ):
+        has_work = at_once or self._contest_until or self.n_until_refit(self.fit) < 1
+        if not (self.parts and has_work):
             return
         X, y = zip(*self.parts, strict=True)
         self.parts = [self._latest(Examples(concat(X), np.concatenate(y)), MOST_LABELS)]
@@ -227,10 +221,10 @@ class Memory:
     @one_blas_thread()
     def _fitted(self, window: int, last: Fit | None) -> Fit:
         examples = self._latest(self.parts[0], window)
-        try:
+        model = None
+        with excusing_few_labels(len(examples.y), warn=True):
             model = learn(self._settings.estimator, examples, start=last and last.model)
-        except Exception as error:  # LightGBM, for one, has an error class of its own
-            _warn_or_raise(error, examples)
+        if model is None:
             model = DummyClassifier().fit(np.zeros((len(examples.y), 1)), examples.y)
         return Fit(self._settings, examples, self.n_labels, model)
 
@@ -257,13 +251,3 @@ class Memory:
         if self.is_suspect:
             even_share += max(self._excess, 0) / (1 - 1 / max(len(self.classes), 2))
         return Calibration(power, min(even_share, 0.99))
-
-
-def _warn_or_raise(error: Exception, examples: Examples) -> None:
-    if len(examples.y) >= PROBE_ROWS:  # the base was seen to work with that many
-        raise error
-    warnings.warn(
-        "The estimator cannot work with a few labels, so the stream does without that fit until it "
-        f"has more. It said: {error}",
-        stacklevel=2,
-    )

@@ -24,13 +24,12 @@ from skactive._sampler.algorithm1 import AgnosticSampling
 from skactive._sampler.betting import BettingSampling
 from skactive._sampler.blocks import BlockSelectiveSampling
 from skactive._sampler.chunk import Chunk
-from skactive._sampler.printed_stream import PrintedStream
-from skactive._sampler.stream import Stream
+from skactive._sampler.stream import PrintedStream, Stream
 from skactive._stages.settings import Settings
 from skactive._utils.labels import Labels, check_declared, union
 from skactive._utils.parameters import check_fraction, check_integer, check_option
 from skactive._utils.pool import Examples, Source
-from skactive._utils.rows import NO_ROWS, Rows, copy_of
+from skactive._utils.rows import NO_ROWS, copy_of
 from skactive.version_spaces import VersionSpace
 from skactive.version_spaces._choice import uses_exact
 
@@ -212,12 +211,10 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         ----------
         X : array, sparse matrix, data frame or list, with n_samples rows
             The chunk, in the same kind of container as the earlier ones.
-        y : array-like of shape (n_samples,), default=None
+        y, sample_id
             As for ``fit``.
         classes : array-like, default=None
             All possible classes, as the parameter of that name. Never required.
-        sample_id : array-like of shape (n_samples,), default=None
-            As for ``fit``.
 
         Returns
         -------
@@ -255,9 +252,8 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         self.transduction_, self.label_source_, self.queried_indices_ = outcome
         if fit.model is not (last := attributes.get("estimator_")):
             self.estimator_ = fit.model
-            if type(last) is not type(fit.model) or len(getattr(last, "classes_", ())) != len(
-                fit.classes
-            ):
+            n_before = len(getattr(last, "classes_", ()))
+            if type(last) is not type(fit.model) or n_before != len(fit.classes):
                 warn_of_unmet_classes(stream.settings.estimator, fit.model)
         self.classes_, self.n_queries_ = stream.classes, stream.n_asked
         self.termination_condition_, self.random_check_ = chunk.termination, None
@@ -289,7 +285,13 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
         stream, given = vars(self).get("_stream"), chunk.given
         declared = stream.declared if stream else read_classes(self.classes, self.missing_label)
         if classes is not None:
-            declared = _agreed_classes(declared, read_classes(classes, self.missing_label))
+            listed: Any = read_classes(classes, self.missing_label)
+            if declared is None:
+                declared = listed
+            elif not np.array_equal(listed, declared):
+                raise ValueError(
+                    f"classes={listed.tolist()} is not the same as {declared.tolist()}."
+                )
         check_declared(given.labels.values, declared, "y")
         if stream is None:
             with explained(given.X, given.ids):
@@ -297,7 +299,9 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
             validate_data(self, given.X, skip_check_array=True)
             stream, self._answered_by = self._new_stream(strategy, declared), None
         elif not stream.surely_accepts(given.X):
-            if not _is_tokens(given.X):
+            first = given.X[0] if isinstance(given.X, list) else None
+            # The length of a list of words is no number of columns.
+            if not (isinstance(first, list | tuple) and all(isinstance(it, str) for it in first)):
                 validate_data(self, given.X, reset=False, skip_check_array=True)
             with explained(given.X, given.ids):
                 stream.check(given.X, self._base())
@@ -419,15 +423,3 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
 
 
 _parameter_values = attrgetter(*AgnosticSelectiveSampler().get_params(deep=False))
-
-
-def _agreed_classes(before: Any, declared: Any) -> np.ndarray:
-    if before is not None and not np.array_equal(declared, before):
-        raise ValueError(f"classes={declared.tolist()} is not the same as {before.tolist()}.")
-    return declared if before is None else before
-
-
-def _is_tokens(X: Rows) -> bool:
-    """Return whether the rows are lists of words, whose length is no number of columns."""
-    is_nested = isinstance(X, list) and isinstance(X[0], list | tuple)
-    return is_nested and all(isinstance(token, str) for token in X[0])

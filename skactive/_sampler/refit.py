@@ -3,20 +3,10 @@
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
-from skactive._learn.fit import Model, is_wrong, learn, learn_consistent
-from skactive._stages.settings import Settings
+from skactive._learn.fit import Model, count_wrong, is_wrong, learn, learn_consistent
 from skactive._utils.pool import Examples, Pool
 from skactive._utils.rows import concat, take, take_copy
 from skactive.hypotheses._space import VersionSpace
-from skactive.version_spaces._choice import uses_exact
-
-
-def space_for(settings: Settings) -> VersionSpace:
-    estimator = settings.estimator
-    if uses_exact(settings.version_space, estimator):
-        return estimator._version_space()
-    kind = BruteForceSpace if uses_exact("auto", estimator) else RefitSpace
-    return kind(estimator, settings.n_jobs)
 
 
 class RefitSpace(VersionSpace):
@@ -41,7 +31,7 @@ class RefitSpace(VersionSpace):
             delayed(_mistakes)(self.estimator, self._with(pool, row, code), labelled)
             for code in range(len(pool.classes))
         )
-        return np.array(Parallel(n_jobs=self.n_jobs)(fits))
+        return np.array(Parallel(n_jobs=self.n_jobs)(fits), dtype=float)
 
     def _with(self, pool: Pool, row: int, code: int) -> Examples:
         new = Examples(take_copy(pool.X, np.array([row])), pool.classes[[code]])
@@ -63,7 +53,7 @@ class RefitSpace(VersionSpace):
         if self._inferred is None:
             return free, True
         forced = learn_consistent(self.estimator, self._inferred, labelled)
-        if forced is None or _count_wrong(forced, labelled) > _count_wrong(free, labelled):
+        if forced is None or count_wrong(forced, labelled) > count_wrong(free, labelled):
             return free, False
         return forced, True
 
@@ -100,8 +90,4 @@ class BruteForceSpace(RefitSpace):
 
 def _mistakes(estimator: Model, inferred: Examples, labelled: Examples) -> float:
     model = learn_consistent(estimator, inferred, labelled)
-    return np.inf if model is None else _count_wrong(model, labelled)
-
-
-def _count_wrong(model: Model, examples: Examples) -> float:
-    return float(is_wrong(model, examples).sum()) if len(examples.y) else 0.0
+    return np.inf if model is None else count_wrong(model, labelled)

@@ -8,8 +8,8 @@ from skactive._learn.fit import Model
 from skactive._run.result import Result
 from skactive._run.strategy import Strategy
 from skactive._splitting.exact import ExactSplitting
-from skactive._splitting.refit import RefitSplitting
-from skactive._splitting.sampled import SampledSplitting
+from skactive._splitting.sampled import RefitSplitting, SampledSplitting
+from skactive._splitting.split import Splitter
 from skactive._stages.settings import Settings
 from skactive._utils.parameters import check_fraction
 from skactive.version_spaces import VersionSpace
@@ -123,11 +123,12 @@ class SplittingIndexLearner(BaseActiveLearner):
             check_fraction(self.tau, "tau", one_allowed=True)
 
     def _strategy(self, settings: Settings) -> Strategy:
+        splitter = Splitter(self.rho, self.tau, settings.delta)
         if uses_exact(self.version_space, settings.estimator):
-            return ExactSplitting(settings, self.epsilon, self.rho, self.tau)
+            return ExactSplitting(settings, self.epsilon, splitter)
         batch_size = None if isinstance(self.batch_size, str) else self.batch_size
         kind = RefitSplitting if self.version_space == "refit" else SampledSplitting
-        return kind(settings, self.epsilon, self.rho, self.tau, batch_size)
+        return kind(settings, self.epsilon, splitter, batch_size)
 
     def _take_result(self, result: Result) -> Self:
         super()._take_result(result)

@@ -4,10 +4,9 @@ import warnings
 
 import numpy as np
 
-from skactive._learn.fit import is_wrong, learn
-from skactive._run.strategy import Strategy
+from skactive._learn.fit import count_wrong, learn
+from skactive._run.strategy import Conclusion, Strategy
 from skactive._splitting.split import Splitter, halvings
-from skactive._stages.final_fit import Conclusion
 from skactive._stages.settings import Settings
 from skactive._stages.stop import LARGEST_SHARE, RandomCheck, RandomSample
 from skactive._utils.pool import Pool, Source
@@ -19,13 +18,11 @@ class ExactSplitting(Strategy):
 
     history_columns = ("diameter", "n_edges", "share_cut")
 
-    def __init__(
-        self, settings: Settings, epsilon: float, rho: float | None, tau: float | None
-    ) -> None:
+    def __init__(self, settings: Settings, epsilon: float, splitter: Splitter) -> None:
         super().__init__(settings)
         self.epsilon = epsilon
         self._space: ExactSpace = settings.estimator._version_space()
-        self._splitter = Splitter(rho, tau, settings.delta)
+        self._splitter = splitter
         self._diameter = 1.0
 
     def begin(self, pool: Pool) -> None:
@@ -45,7 +42,11 @@ class ExactSplitting(Strategy):
         cover = self._new_cover(pool)
         self._diameter = cover.diameter
         if cover.diameter <= self.epsilon:
-            return self._check(pool, most)
+            # Splitting alone never meets a label that fits no hypothesis. A random sample can.
+            rows = self._sample.draw(pool)[:most]
+            if not len(rows):
+                self.termination = "converged"
+            return rows
         splits = halvings(self._space, cover, self.epsilon)
         rows = self._splitter.ask(pool, splits, self._random_rows)
         if len(rows):
@@ -62,13 +63,6 @@ class ExactSplitting(Strategy):
     def _random_rows(self, pool: Pool) -> np.ndarray:
         return self._rng(1, pool.n_closed).permutation(pool.askable(np.arange(len(pool))))
 
-    def _check(self, pool: Pool, most: int) -> np.ndarray:
-        """Ask for the random sample. Splitting alone never meets a label that fits nothing."""
-        rows = self._sample.draw(pool)[:most]
-        if not len(rows):
-            self.termination = "converged"
-        return rows
-
     def random_check(self, pool: Pool) -> RandomCheck | None:
         if not self._sample.is_answered(pool):
             return None
@@ -77,8 +71,7 @@ class ExactSplitting(Strategy):
         if not (len(tested) and len(others)):
             return self._sample.report(pool, 0, 0)
         model = learn(self.settings.estimator, pool.examples(others))
-        n_wrong = int(is_wrong(model, pool.examples(tested)).sum())
-        return self._sample.report(pool, len(tested), n_wrong)
+        return self._sample.report(pool, len(tested), count_wrong(model, pool.examples(tested)))
 
     def progress(self) -> dict[str, float]:
         split = self._splitter.split

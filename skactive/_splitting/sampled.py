@@ -4,17 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri, softmax
+from sklearn.utils.parallel import Parallel, delayed
 
+from skactive._learn.fit import Model, count_wrong, learn_consistent, predict
 from skactive._learn.scores import certainty, lead, scaled
 from skactive._run.strategy import FittedStrategy
-from skactive._splitting.split import n_candidates
+from skactive._splitting.split import Splitter, halvings
 from skactive._stages import chooser
+from skactive._stages.chooser import draw_candidates
 from skactive._stages.plausible import Plausible
 from skactive._stages.settings import Settings
 from skactive._stages.shape import Shape
 from skactive._stages.stop import Stop, fewest_labels, share_for
-from skactive._utils.pool import Pool
-from skactive._utils.rows import NO_ROWS
+from skactive._utils.pool import Examples, Pool
+from skactive._utils.rows import NO_ROWS, take
+from skactive.hypotheses._space import Cover
 from skactive.hypotheses._votes import disagreements, edges_left
 from skactive.version_spaces._base import spread_of
 
@@ -35,6 +39,8 @@ _EDGE_ROWS = 500
 _SMALL_POOL = 600
 # "Earlier" means with at most this share of the labels, whatever the size of a batch.
 _EARLIER = 0.85
+# A cover of refits takes about this many forced models, and is judged on this many rows.
+_N_MODELS, _N_ROWS = 12, 2_000
 
 
 class SampledSplitting(FittedStrategy):
@@ -43,17 +49,11 @@ class SampledSplitting(FittedStrategy):
     history_columns = ("diameter", "n_edges", "share_cut")
 
     def __init__(
-        self,
-        settings: Settings,
-        epsilon: float,
-        rho: float | None,
-        tau: float | None,
-        batch_size: int | None,
+        self, settings: Settings, epsilon: float, splitter: Splitter, batch_size: int | None
     ) -> None:
         super().__init__(settings)
         self.epsilon = epsilon
-        self.rho = rho
-        self.tau = tau
+        self._splitter = splitter
         self.batch_size = batch_size
 
     def begin(self, pool: Pool) -> None:
@@ -115,10 +115,9 @@ class SampledSplitting(FittedStrategy):
         shape = self._shape_for_round(pool)
         # 1. The edges join plausible models that are far apart.
         edges = self._gauge.edges(plausible, pool, self.epsilon)
-        n_edges, n_drawn = int(edges.sum()) // 2, None
+        n_edges = int(edges.sum()) // 2
         # 4. Draw candidates. Few rows cut any edge, so they are drawn mostly near the boundary.
-        if self.rho is not None and self.tau is not None:
-            n_drawn = size * n_candidates(self.rho, self.tau, n_edges, self.settings.delta)
+        n_drawn = size * self._splitter.n_to_draw(n_edges)
         nearness = nearness_to_boundary(plausible, shape, pool, size)
         candidates = chooser.draw_candidates(shape, pool, nearness, size, rng, n_drawn)
         if not len(candidates):
@@ -221,3 +220,75 @@ def _open_share(pool: Pool, rows: np.ndarray, differs: np.ndarray) -> float:
     if 2 * pool.n_labels <= len(pool) < _SMALL_POOL:
         return float(np.mean(differs))
     return float(np.mean(differs * ~pool.is_answered(rows)))
+
+
+class VoteTable(NamedTuple):
+    """The labels that a cover's members give at `rows`, which are sorted."""
+
+    rows: np.ndarray
+    labels: np.ndarray
+
+    def votes(self, pool: Pool, members: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return np.searchsorted(pool.classes, self.labels[np.searchsorted(self.rows, rows)])
+
+
+class RefitSplitting(SampledSplitting):
+    """`version_space="refit"`: the paper's `split`, on models that the base gives when forced.
+
+    It asks one row at a time until no edge of a cover is left, then builds the next cover.
+    The start, the stop and the final fit are those of `SampledSplitting`.
+    """
+
+    _table: VoteTable
+
+    def _split(
+        self, plausible: Plausible, pool: Pool, size: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        rows = self._splitter.go_on(pool, self._random_rows)
+        if not len(rows):
+            shape = self._shape_for_round(pool)
+            n_forced = max(_N_MODELS // (len(pool.classes) - 1), 1)
+            nearness = nearness_to_boundary(plausible, shape, pool, _N_MODELS)
+            forced = shape.rows[draw_candidates(shape, pool, nearness, n_forced, rng, n_forced)]
+            self._table, cover = forced_cover(self.settings, plausible.model, pool, forced, rng)
+            # Edges of any length count, since the gauge decides when the models are near enough.
+            splits = halvings(self._table, cover, 1 / len(self._table.rows))
+            rows = self._splitter.ask(pool, splits, self._random_rows)
+        if self._splitter.split is None:  # no forced model was plausible, so there is no edge
+            return forced[:1]
+        self._progress.update(self._splitter.split.progress)
+        return rows
+
+    def _random_rows(self, pool: Pool) -> np.ndarray:
+        return self._rng(3, pool.n_closed).permutation(pool.askable(self._table.rows))
+
+
+def forced_cover(
+    settings: Settings, fitted: Model, pool: Pool, rows: np.ndarray, rng: np.random.Generator
+) -> tuple[VoteTable, Cover]:
+    """Return the fitted model and its plausible rivals: LEARN({(x, y)}, T) for each row and label.
+
+    A rival is plausible unless its mistakes on T exceed the fitted model's by a standard error.
+    """
+    labelled, said = pool.labelled_examples(), predict(fitted, take(pool.X, rows))
+    forced = [
+        Examples(take(pool.X, rows[[at]]), pool.classes[[code]])
+        for at, label in enumerate(said)
+        for code in np.flatnonzero(pool.classes != label)
+    ]
+    rivals = Parallel(n_jobs=settings.n_jobs)(
+        delayed(learn_consistent)(settings.estimator, example, labelled) for example in forced
+    )
+    fewest = count_wrong(fitted, labelled)
+    models = [fitted] + [
+        rival
+        for rival in rivals
+        if rival is not None and count_wrong(rival, labelled) <= fewest + np.sqrt(fewest)
+    ]
+    judged = np.union1d(rows, rng.choice(len(pool), min(len(pool), _N_ROWS), replace=False))
+    X = take(pool.X, judged)
+    labels = np.column_stack([predict(model, X) for model in models]).astype(pool.classes.dtype)
+    table, members = VoteTable(judged, labels), np.arange(len(models))
+    distance = disagreements(table.votes(pool, members, judged)) / len(judged)
+    is_disputed = (labels != labels[:, :1]).any(axis=1)
+    return table, Cover(members, distance, float(distance.max()), judged[is_disputed])

@@ -89,21 +89,25 @@ def n_candidates(rho: float, tau: float, n_edges: float, delta: float) -> int:
 
 
 class Splitter:
-    """Holds the `split` that waits for an answer, if one does."""
+    """Holds the splitting index, if it is given, and the `split` that waits for an answer."""
 
     def __init__(self, rho: float | None, tau: float | None, delta: float) -> None:
         self._rho, self._tau, self._delta = rho, tau, delta
         self.split: Split | None = None
         self._classes = NO_ROWS
 
+    def n_to_draw(self, n_edges: float) -> int:
+        """Return Lemma 1's number of random rows; 0 if the splitting index is not given."""
+        if self._rho is None or self._tau is None:
+            return 0
+        return n_candidates(self._rho, self._tau, n_edges, self._delta)
+
     def ask(self, pool: Pool, splits: Iterable[Split], shuffled: Shuffler) -> np.ndarray:
         """Return the question of the first of `splits` that has one; no row if none has."""
 
         def draw(pool: Pool, n_edges: float) -> np.ndarray:
-            """Return Lemma 1's number of random rows; none if the splitting index is not given."""
-            if self._rho is None or self._tau is None:
-                return NO_ROWS
-            return shuffled(pool)[: n_candidates(self._rho, self._tau, n_edges, self._delta)]
+            size = self.n_to_draw(n_edges)
+            return shuffled(pool)[:size] if size else NO_ROWS
 
         self.split, self._classes = None, pool.classes
         for split in splits:

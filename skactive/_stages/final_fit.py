@@ -1,6 +1,6 @@
 """The final model, LEARN(S, T): a teacher gives S, and the base is fitted to S and T."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -10,11 +10,10 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 
 from skactive._learn.calibration import Calibration
-from skactive._learn.fit import Model, is_wrong, learn, takes_weights
+from skactive._learn.fit import Model, count_wrong, learn, takes_weights
 from skactive._learn.parts import states_costs
 from skactive._learn.scores import lead, scaled
-from skactive._stages.confidence import Beliefs, calibrate_plain, calibrate_taught
-from skactive._stages.folds import cross_validate, folds
+from skactive._stages.held_out import Beliefs, calibrate_plain, calibrate_taught, held_out_beliefs
 from skactive._stages.settings import Settings
 from skactive._stages.shape import Shape
 from skactive._utils.pool import Examples, Pool
@@ -39,19 +38,6 @@ _BASE, _SMOOTHED, _LINEAR = range(3)
 
 Teacher = Callable[[np.ndarray], np.ndarray]
 """From the labelled rows that it may use to a belief in each class at each of the shape's rows."""
-
-
-class Conclusion(NamedTuple):
-    """The final model, and labels inferred for the rows where `inferred` is True.
-
-    `codes` index the pool's classes. The run withdraws an inferred label that `model` contradicts.
-    `predicted` is what the model says of every row, where the strategy knows that already.
-    """
-
-    model: Model
-    inferred: np.ndarray
-    codes: np.ndarray
-    predicted: np.ndarray | None = None
 
 
 class FinalFit(NamedTuple):
@@ -81,29 +67,26 @@ def final_fit(
     Where the labels are too few to tell, that is the last. `classes` are the `extra` teachers'.
     """
     classes = pool.classes if classes is None else classes
-    rng = np.random.default_rng([settings.seed, 3, pool.n_labels])
 
-    def held_out(known: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-        model, places = learn(settings.estimator, pool.examples(known)), shape.places(hidden)
+    def all_teachers(model: Model, known: np.ndarray) -> list[Callable[[], np.ndarray]]:
         own = _own_teachers(pool, shape, classes, model, known)
-        return np.stack([each()[places] for each in own] + [each(known)[places] for each in extra])
+        return own + [partial(each, known) for each in extra]
+
+    def all_beliefs(known: np.ndarray) -> Iterator[np.ndarray]:
+        model = learn(settings.estimator, pool.examples(known))
+        return (teacher() for teacher in all_teachers(model, known))
 
     plain = plain_fit(settings, pool)
-    teachers = _own_teachers(pool, shape, classes, plain.model, pool.learnt)
-    teachers += [partial(each, pool.learnt) for each in extra]
-    has_teacher = shape.graph is not None or len(extra) > 0
-    parts = folds(pool, np.intersect1d(shape.rows, pool.labelled), rng) if has_teacher else []
-    outcomes = cross_validate(pool, parts, held_out, settings.n_jobs)
-    best, tested = len(teachers) - 1 if has_teacher else _BASE, None
-    if outcomes:
-        rows, values = np.concatenate(parts), np.concatenate(outcomes, axis=1)
-        is_right = classes[values.argmax(axis=2)] == pool.classes[pool.codes[rows]]
-        best = _best_teacher(settings, pool, is_right, lead(values[_BASE]))
-        tested = Beliefs(rows, values[best])
+    if shape.graph is None and not extra:
+        return plain
+    teachers = all_teachers(plain.model, pool.learnt)
+    best, tested = len(teachers) - 1, held_out_beliefs(settings, pool, shape, all_beliefs)
+    if tested:
+        best = _best_teacher(settings, pool, classes, tested)
     if best == _BASE:
         return plain
-    beliefs = teachers[best]()
-    fit = taught(settings, pool, shape, beliefs, classes, tested, plain.model)
+    beliefs, held_out = teachers[best](), tested[best] if tested else None
+    fit = taught(settings, pool, shape, beliefs, classes, held_out, plain.model)
     if best > _LINEAR:
         return fit._replace(rests_on_guesses=True)
     return _nearer_to(Examples(take(pool.X, shape.rows), classes[beliefs.argmax(1)]), fit, plain)
@@ -143,7 +126,7 @@ def _nearer_to(inferred: Examples, *fits: FinalFit) -> FinalFit:
 
     Naive Bayes, for one, does not minimise its mistakes, and can make more on S for learning it.
     """
-    return min(fits, key=lambda fit: is_wrong(fit.model, inferred).sum())
+    return min(fits, key=lambda fit: count_wrong(fit.model, inferred))
 
 
 def plain_fit(settings: Settings, pool: Pool) -> FinalFit:
@@ -152,11 +135,15 @@ def plain_fit(settings: Settings, pool: Pool) -> FinalFit:
     return FinalFit(model, partial(calibrate_plain, settings, pool))
 
 
-def _best_teacher(settings: Settings, pool: Pool, is_right: np.ndarray, leads: np.ndarray) -> int:
-    """Return the winner, given where each teacher `is_right` on held-out rows, and the base's lead.
+def _best_teacher(
+    settings: Settings, pool: Pool, classes: np.ndarray, tested: list[Beliefs]
+) -> int:
+    """Return the place of the teacher that gains most over the base on held-out labels.
 
     Rows were chosen where the base is unsure, so those where it is sure stand for more of the pool.
     """
+    answers, leads = pool.classes[pool.codes[tested[_BASE].rows]], lead(tested[_BASE].values)
+    is_right = np.array([classes[each.values.argmax(axis=1)] == answers for each in tested])
     weight = np.sqrt(leads / (leads.mean() or 1))
     gains = (is_right.astype(int) - is_right[_BASE]) * weight
     merit = gains.sum(axis=1) - LEAST_LEAD / len(pool.classes) ** 0.5 * row_norms(gains)
@@ -173,7 +160,7 @@ def taught(
     shape: Shape,
     beliefs: np.ndarray,
     classes: np.ndarray,
-    held_out: Beliefs | None = None,
+    held_out: Beliefs | None,
     start: Model = None,
 ) -> FinalFit:
     """Return the base fitted to T, and to S: the likeliest class at the shape's other rows.

@@ -1,13 +1,12 @@
 """The plausible models of a run: the base fitted to the labels, and a version space around it."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from skactive._learn.fit import Model, features, learn, supervised_tail
-from skactive._learn.preflight import PROBE_ROWS, may_need_more_labels
+from skactive._learn.preflight import PROBE_ROWS, may_need_more_labels, warn_of_few_labels
 from skactive._stages.settings import Settings
 from skactive._utils.chunks import CHUNK_CELLS, CHUNK_ROWS, map_chunks
 from skactive._utils.labels import union
@@ -104,21 +103,13 @@ class Fits:
             if len(labelled.y) >= PROBE_ROWS:  # the base was seen to work with that many
                 raise
             if not (self._has_warned or is_quiet):
-                self._warn_or_raise(pool, error)
+                if not may_need_more_labels(self._settings.estimator, pool.X, pool.classes):
+                    raise
+                self._has_warned = True
+                warn_of_few_labels(error)
             return None
         if len(labelled.y) < PROBE_ROWS and not np.ptp(found.scores(labelled.X), axis=0).any():
             # Boosting, for one, ignores the features until a leaf can be filled. Models that
             # agree for that reason settle nothing.
             return None
         return found
-
-    def _warn_or_raise(self, pool: Pool, error: Exception) -> None:
-        if not may_need_more_labels(self._settings.estimator, pool.X, pool.classes):
-            raise error
-        self._has_warned = True
-        warnings.warn(
-            f"The estimator cannot work with {pool.n_labels} labels yet, so rows are asked for "
-            f"without it until it can. It said: {error}",
-            UserWarning,
-            stacklevel=2,
-        )

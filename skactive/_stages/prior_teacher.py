@@ -3,8 +3,6 @@
 It never ends a run: the stop rests on the answers alone.
 """
 
-from functools import partial
-
 import numpy as np
 from scipy.optimize import nnls
 from scipy.special import softmax
@@ -12,12 +10,11 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.preprocessing import normalize
 
 from skactive._learn.fit import Model, learn, takes_weights
-from skactive._learn.preflight import PROBE_ROWS
+from skactive._learn.preflight import excusing_few_labels
 from skactive._learn.scores import class_scores, lead, scaled
 from skactive._stages.chooser import FIRST_QUESTIONS, choose, doubt_by_rank, is_cold
-from skactive._stages.confidence import Beliefs
 from skactive._stages.final_fit import FinalFit, final_fit, taught
-from skactive._stages.folds import cross_validate, folds
+from skactive._stages.held_out import held_out_beliefs
 from skactive._stages.settings import Settings
 from skactive._stages.shape import Shape
 from skactive._utils.labels import union
@@ -95,23 +92,18 @@ class PriorTeacher:
 
     def final_fit(self, pool: Pool) -> FinalFit:
         """Return the base as this teacher, or later the best of all teachers, has taught it."""
-        settings, shape, beliefs = self.settings, self.shape, partial(self._beliefs, pool)
+        settings, shape = self.settings, self.shape
+
+        def beliefs(known: np.ndarray) -> np.ndarray:
+            return self._teach(pool, known)[0]
+
         if not may_lead(pool):
             return final_fit(settings, pool, shape, [beliefs], self.classes)
-
-        def held_out(known: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-            return beliefs(known)[shape.places(hidden)]
-
         # So few labels cannot tell the teachers apart. They only serve to calibrate this one.
-        rng = np.random.default_rng([settings.seed, 3, pool.n_labels])
-        parts = folds(pool, np.intersect1d(shape.rows, pool.labelled), rng)
-        values = cross_validate(pool, parts, held_out, settings.n_jobs)
-        tested = Beliefs(np.concatenate(parts), np.vstack(values)) if values else None
-        fit = taught(settings, pool, shape, beliefs(pool.learnt), self.classes, tested)
+        tested = held_out_beliefs(settings, pool, shape, lambda known: [beliefs(known)])
+        held_out = tested[0] if tested else None
+        fit = taught(settings, pool, shape, beliefs(pool.learnt), self.classes, held_out)
         return fit._replace(rests_on_guesses=True)
-
-    def _beliefs(self, pool: Pool, known: np.ndarray) -> np.ndarray:
-        return self._teach(pool, known)[0]
 
     def _teach(self, pool: Pool, known: np.ndarray) -> tuple[np.ndarray, Model]:
         """Return the beliefs, given the labels of the rows `known`, and the base behind them."""
@@ -141,12 +133,9 @@ class PriorTeacher:
         """Return the base fitted to the rows that have a code; None if they are too few for it."""
         base, places = self.settings.estimator, np.flatnonzero(codes >= 0)
         examples = Examples(take(pool.X, self.shape.rows[places]), self.classes[codes[places]])
-        try:
+        with excusing_few_labels(len(places)):
             return learn(base, examples, weight[places] if takes_weights(base) else None)
-        except Exception:  # LightGBM, for one, has an error class of its own
-            if len(places) >= PROBE_ROWS:  # the base was seen to work with that many
-                raise
-            return None
+        return None
 
     def _trust(self, given: np.ndarray) -> np.ndarray:
         """Return the weights of the two kinds of votes that best predict the answers.
@@ -154,9 +143,8 @@ class PriorTeacher:
         This is a regression on the votes, so it is not biased by rows that were chosen for them.
         """
         votes, answers = self._votes[:, given >= 0].reshape(2, -1).T, self._answers(given).ravel()
-        return nnls(np.vstack([votes, np.eye(2)]), np.append(answers, FIRST_TRUST))[0].astype(
-            np.float32
-        )
+        trust, _ = nnls(np.vstack([votes, np.eye(2)]), np.append(answers, FIRST_TRUST))
+        return trust.astype(np.float32)
 
     def _corrected(self, given: np.ndarray) -> np.ndarray:
         """Return the trusted votes, plus their errors at the labelled rows nearby."""
@@ -164,10 +152,8 @@ class PriorTeacher:
         points, labelled = self.shape.points, np.flatnonzero(given >= 0)
         if points is None or not len(labelled):
             return votes
-        errors, step = (
-            self._answers(given) - votes[labelled],
-            1 + len(labelled) // _MOST_CORRECTIONS,
-        )
+        errors = self._answers(given) - votes[labelled]
+        step = 1 + len(labelled) // _MOST_CORRECTIONS
         # The points' typical length is 1, so their typical squared distance is 2.
         ridge = KernelRidge(alpha=0.5, kernel="rbf", gamma=1 / (2 * CORRECTION_WIDTH))
         return votes + ridge.fit(points[labelled[::step]], errors[::step]).predict(points)

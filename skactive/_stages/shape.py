@@ -2,9 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass
 from functools import partial
-from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -30,7 +28,6 @@ _DENSE_COLUMNS, _SPARSE_COLUMNS = 128, 300
 _MOST_STEPS = 12
 
 
-@dataclass(frozen=True)
 class Shape:
     """The neighbour graph of `rows`, which are the whole pool or a sorted sample of a large one.
 
@@ -40,31 +37,28 @@ class Shape:
     the pool's when the sample was drawn.
     """
 
-    rows: np.ndarray
-    points: np.ndarray | None
-    unmoved: np.ndarray | None
-    graph: sparse.csr_matrix | None
-    n_closed: int
+    points: np.ndarray | None = None
+    unmoved: np.ndarray | None = None
+    graph: sparse.csr_matrix | None = None
 
-    @classmethod
-    def of(cls, settings: Settings, pool: Pool, rng: np.random.Generator) -> Self:
-        """Return the shape of the rows as the base, or its Pipeline's last step, sees them."""
-        rows = _sample(pool, rng)
-        points = as_points(unlabelled_features(settings.estimator, take(pool.X, rows)))
+    def __init__(self, settings: Settings, pool: Pool, rng: np.random.Generator) -> None:
+        """Find the shape of the rows as the base, or its Pipeline's last step, sees them."""
+        self.rows, self.n_closed = _sample(pool, rng), pool.n_closed
+        points = as_points(unlabelled_features(settings.estimator, take(pool.X, self.rows)))
         if points is None:
-            return cls(rows, None, None, None, pool.n_closed)
-        reduced, graph = _reduced(points), None
-        moved = reduced
-        if settings.use_shape and len(rows) > N_NEIGHBOURS:
-            graph = neighbour_graph(points if sparse.issparse(points) else reduced, N_NEIGHBOURS)
+            return
+        moved = reduced = _reduced(points)
+        if settings.use_shape and len(self.rows) > N_NEIGHBOURS:
+            compared = points if sparse.issparse(points) else reduced
+            self.graph = neighbour_graph(compared, N_NEIGHBOURS)
             for _ in range(N_MOVES):
-                moved = MOVE_SHARE * (graph @ moved) + (1 - MOVE_SHARE) * reduced
+                moved = MOVE_SHARE * (self.graph @ moved) + (1 - MOVE_SHARE) * reduced
         # Averaging pulls odd rows to the centre, where they would seem typical, so each row gets
         # its length back.
         lengths = row_norms(reduced)[:, None]
         median = np.median(lengths)
         unit = median if median > 1e-6 else 1  # most rows may lie at the centre, but for rounding
-        return cls(rows, normalize(moved) * lengths / unit, reduced / unit, graph, pool.n_closed)
+        self.points, self.unmoved = normalize(moved) * lengths / unit, reduced / unit
 
     def is_outdated(self, pool: Pool) -> bool:
         """Return whether this is a sample that is being used up, or that lacks many labels."""
@@ -74,17 +68,12 @@ class Shape:
         is_lacking = pool.is_labelled(self.rows).sum() < 0.75 * len(pool.labelled)
         return bool(n_new > len(self.rows) / 8 or (is_lacking and n_new > self.n_closed / 4))
 
-    def places(self, rows: np.ndarray) -> np.ndarray:
-        """Return where these rows of the pool stand among `rows`."""
-        return np.searchsorted(self.rows, rows)
-
     def given(self, pool: Pool, known: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Return for each of `rows` its label's place in `classes`, or -1 if it is not `known`."""
         given, is_known = np.full(len(self.rows), -1), np.isin(self.rows, known)
         if is_known.any():
-            given[is_known] = np.searchsorted(classes, pool.classes)[
-                pool.codes[self.rows[is_known]]
-            ]
+            places = np.searchsorted(classes, pool.classes)
+            given[is_known] = places[pool.codes[self.rows[is_known]]]
         return given
 
     def smooth(self, chances: np.ndarray, given: np.ndarray, strength: float) -> np.ndarray:
@@ -125,12 +114,10 @@ class Shape:
         scores[:, met] = scaled(class_scores(model, self.points, met))
         return scores
 
-    def scores_of(
-        self, model: Model, pool: Pool, classes: np.ndarray, n_jobs: int | None = None
-    ) -> np.ndarray:
+    def scores_of(self, model: Model, pool: Pool, classes: np.ndarray) -> np.ndarray:
         """Return a fitted base's scaled scores at `rows`."""
         score = partial(class_scores, model, classes=classes)
-        return scaled(np.concatenate(list(map_chunks(score, pool.X, self.rows, n_jobs=n_jobs))))
+        return scaled(np.concatenate(list(map_chunks(score, pool.X, self.rows))))
 
 
 def _sample(pool: Pool, rng: np.random.Generator) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skactive._learn.fit import Model, is_wrong, learn_forcing, predict
+from skactive._learn.fit import Model, count_wrong, is_wrong, learn_forcing, predict
 from skactive._stages.plausible import Fits, Plausible
 from skactive._stages.settings import Settings
 from skactive._stages.stop import Verdict
@@ -53,7 +53,7 @@ class SurpriseTest:
         probes = pool.sample_open(_PROBES, rng)
         if before is None or after is None or not len(tested):
             return Verdict(before is None and after is not None and len(probes) > 0)
-        verdict = Verdict(False, len(tested), _n_mistakes(before.model, pool, tested))
+        verdict = Verdict(False, len(tested), count_wrong(before.model, pool.examples(tested)))
         if not len(probes):
             return verdict
         likely = self._search.questions(pool, after, probes)
@@ -105,16 +105,13 @@ class SurpriseTest:
         tested = rows[pool.is_labelled(rows)]  # not the sample, on which the rival was chosen
         if plausible is None or not len(tested):
             return verdict
-        lead = _n_mistakes(plausible.model, pool, tested) - _n_mistakes(rival, pool, tested)
+        examples = pool.examples(tested)
+        lead = count_wrong(plausible.model, examples) - count_wrong(rival, examples)
         if lead <= WINNING_LEAD * np.sqrt(len(tested)):
             return verdict
         asked = pool.labelled[pool.source[pool.labelled] != Source.KNOWN]
         pool.set_aside(asked[is_wrong(rival, pool.examples(asked))])
         return verdict._replace(is_surprise=True)
-
-
-def _n_mistakes(model: Model, pool: Pool, rows: np.ndarray) -> int:
-    return int(is_wrong(model, pool.examples(rows)).sum())
 
 
 class ThinClassSearch:

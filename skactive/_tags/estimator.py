@@ -17,7 +17,6 @@ from skactive._input.oracle import check_sample_id
 from skactive._input.tags import all_tags, as_matrix, tags_in
 from skactive._learn.fit import seeded
 from skactive._learn.preflight import adapted, check_base, check_budget, check_every_row, trial_fit
-from skactive._record.pool_record import PoolRecord
 from skactive._run.result import Result
 from skactive._run.run import Run
 from skactive._run.strategy import Strategy
@@ -30,7 +29,7 @@ from skactive._tags.pool import UNKNOWN, TagPool
 from skactive._tags.run import TagRounds, TagRun
 from skactive._tags.strategy import TagStrategy
 from skactive._utils.chunks import map_chunks
-from skactive._utils.labels import check_same_kind
+from skactive._utils.labels import check_declared, check_same_kind
 from skactive._utils.parameters import read_weights
 from skactive._utils.pool import Source
 from skactive._utils.rows import Rows, n_rows
@@ -81,6 +80,9 @@ class MultiLabelLearner(BaseActiveLearner):
     ``queried_indices_``, ``termination_condition_``, ``random_check_``, ``interrupted_run_``,
     ``n_features_in_`` and ``feature_names_in_``.
 
+    In a run from ``start``, ``tell`` takes a collection of tags for each row, ``add_class`` adds a
+    tag, ``unconfirmed`` is like ``unconfirmed_``, and ``correct`` confirms those rows.
+
     Examples
     --------
     >>> import numpy as np
@@ -115,8 +117,8 @@ class MultiLabelLearner(BaseActiveLearner):
 
         Parameters
         ----------
-        X : array, sparse matrix, data frame or list, with n_samples rows
-            The pool.
+        X, sample_id, **refused
+            As for :meth:`SplittingIndexLearner.fit`.
         y : array, sparse matrix or data frame of shape (n_samples, n_tags), default=None
             An indicator matrix. Its columns follow ``classes``, unless a data frame names them.
             With an oracle, it holds what is known already, and NaN or ``missing_label`` elsewhere:
@@ -124,28 +126,15 @@ class MultiLabelLearner(BaseActiveLearner):
             revealed only when asked for. It may also be one collection of tags, or None, a row.
             As with ``OneVsRestClassifier``, a complete y with one class a row gives a model that
             predicts one class a row.
-        sample_id : array-like of shape (n_samples,), default=None
-            Ids of the rows, for an oracle that has a parameter named ``sample_id``.
         prior : array-like of shape (n_samples, n_tags), default=None
             Scores on any scale, with columns as in ``y``, or a collection of guessed tags a row.
             The answers decide how far it is trusted.
-        **refused
-            Any other argument is an error.
 
         Returns
         -------
         self : object
         """
         return super().fit(X, y, sample_id, prior=prior, **refused)
-
-    def start(self, X: Any, y: Any = None, sample_id: Any = None, *, prior: Any = None) -> Run:
-        """Begin a :class:`Run` in which you fetch the tags yourself. The oracle is never asked.
-
-        The parameters are those of ``fit`` with an oracle. The run's ``tell`` takes a collection of
-        tags for each row, and ``add_class`` adds a tag. Its ``unconfirmed`` is like
-        ``unconfirmed_``, and ``correct`` confirms those rows.
-        """
-        return super().start(X, y, sample_id, prior=prior)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the tags of the rows of X, as an indicator matrix that follows ``classes_``."""
@@ -225,30 +214,30 @@ class MultiLabelLearner(BaseActiveLearner):
     def _open_run(self, given: Inputs) -> Run:
         pool = TagPool(given.X, given.prior, given.target.is_one_class)
         view = self._open_answers(given, pool)
-        with explained(given.X, given.ids):
-            strategy = self._prepare_for_tags(given, view)
+        X, yes_or_no = given.X, np.arange(2)
+        with explained(X, given.ids):
+            seed = self._seed(view)
+            validate_data(copy(self), X, skip_check_array=True)  # it refuses some column names
+            base = adapted(seeded(self._base(), seed), X)
+            check_every_row(trial_fit(base, X, yes_or_no), X, self.n_jobs)
+            if self.max_queries and not given.is_simulation:
+                check_budget(base, X, yes_or_no, len(given.labels.values) + self.max_queries)
+        settings = Settings(base, "auto", self._learner.delta, seed, self.n_jobs, False)
+        strategy = self._strategy(settings)
         return TagRun(self, view, TagRounds(self, given, view, pool, strategy), self._learner)
 
     def _read_target(self, X: Rows, y: Any, is_unasked: bool) -> tuple[Target, bool]:
         """Return what y says, and whether it is hidden to simulate an oracle."""
         listed, gap = tag_inputs.listed_tags(self.classes), self.missing_label
         target = tag_inputs.read_target(y, X, listed, gap, may_be_classes=is_unasked)
-        tag_inputs.check_listed(target, inputs.read_classes(self.classes, None))
+        named = tags_in([*target.labels.values, tuple(target.tags)])
+        check_declared(named, inputs.read_classes(self.classes, None), "Y")
         is_whole = target.labels.present.all() and not any(map(len, (target.gaps or {}).values()))
         if is_unasked and not is_whole:
             inputs.check_nothing_is_to_be_asked(self, y)
         if not (is_unasked or isinstance(y, Target)):
             tag_inputs.warn_if_gaps_are_zeros(target)
         return target, bool(is_unasked and is_whole and self.max_queries != 0)
-
-    def _prepare_for_tags(self, given: Inputs, view: PoolRecord) -> Strategy:
-        X, seed, yes_or_no = given.X, self._seed(view), np.arange(2)
-        validate_data(copy(self), X, skip_check_array=True)  # it refuses some column names
-        base = adapted(seeded(self._base(), seed), X)
-        check_every_row(trial_fit(base, X, yes_or_no), X, self.n_jobs)
-        if self.max_queries and not given.is_simulation:
-            check_budget(base, X, yes_or_no, len(given.labels.values) + self.max_queries)
-        return self._strategy(Settings(base, "auto", self._learner.delta, seed, self.n_jobs, False))
 
     def _strategy(self, settings: Settings) -> Strategy:
         batch_size = None if isinstance(self.batch_size, str) else self.batch_size
@@ -260,18 +249,6 @@ class MultiLabelLearner(BaseActiveLearner):
         self.calibrated_estimator_, self._is_one_class = self.estimator_, pool.is_one_class
         self.threshold_ = self.estimator_.threshold
         self._describe_run(result._replace(classes=self.estimator_.classes_))
-        self._describe_tags(pool)
-        unseen = self.classes_[self.estimator_.counts == 0].tolist()
-        if unseen and result.termination == "converged":
-            warnings.warn(
-                f"The run ended without an example of the tags {unseen}, so the model never "
-                "predicts them. If the pool has any, pass a few in y.",
-                stacklevel=3,
-            )
-        return self
-
-    def _describe_tags(self, pool: TagPool) -> None:
-        """Set the fitted attributes that describe the rows."""
         self.transduction_ = np.vstack(list(map_chunks(self.estimator_.predict, pool.X)))
         self.label_source_ = np.full(len(pool), "predicted", dtype=object)
         self.label_source_[pool.source == Source.KNOWN] = "known"
@@ -281,6 +258,14 @@ class MultiLabelLearner(BaseActiveLearner):
         self.unconfirmed_ = {tag: rows for tag, rows in unconfirmed.items() if len(rows)}
         answers = pool.answers(given)
         self.transduction_[given] = np.where(answers == UNKNOWN, self.transduction_[given], answers)
+        unseen = self.classes_[self.estimator_.counts == 0].tolist()
+        if unseen and result.termination == "converged":
+            warnings.warn(
+                f"The run ended without an example of the tags {unseen}, so the model never "
+                "predicts them. If the pool has any, pass a few in y.",
+                stacklevel=3,
+            )
+        return self
 
     def _check_new_rows(self, X: Any) -> None:
         check_is_fitted(self)

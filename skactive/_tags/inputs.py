@@ -123,10 +123,6 @@ def _column_tags(Y: Any, listed: list) -> list:
     return tags.tolist()
 
 
-def check_listed(target: Target, declared: np.ndarray | None) -> None:
-    check_declared(tags_in([*target.labels.values, tuple(target.tags)]), declared, "Y")
-
-
 def warn_if_gaps_are_zeros(target: Target) -> None:
     values, present = target.labels
     n_empty = sum(not tags for tags in values)
@@ -165,4 +161,4 @@ def read_tag_prior(prior: Any, X: Rows, tags: list, is_listed: bool) -> TagPrior
         columns, scores = read.classes[read.columns].tolist(), read.scores
     check_same_kind(np.array(columns), np.array(tags), "prior")
     check_declared(np.array(columns), declared if is_listed else None, "prior")
-    return TagPrior.of(columns, scores)
+    return TagPrior(columns, scores)

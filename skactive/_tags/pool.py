@@ -1,6 +1,6 @@
 """A pool whose labels are tuples of tags, and the prior for it."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,20 +14,15 @@ _SAMPLE_ROWS = 10_000
 _FURTHEST = 6
 
 
-class TagPrior(NamedTuple):
+class TagPrior:
     """The user's `scores`, uncopied, with a column for each of `tags`."""
 
-    tags: list
-    scores: Any
-    means: np.ndarray
-    spreads: np.ndarray
-
-    @classmethod
-    def of(cls, tags: list, scores: Any) -> "TagPrior":
+    def __init__(self, tags: list, scores: Any) -> None:
+        self.tags, self.scores = tags, scores
         step = -(-scores.shape[0] // _SAMPLE_ROWS)
         sample = np.ma.masked_invalid(as_dense(scores[::step]))
         spreads = sample.std(axis=0).filled(0)
-        return cls(tags, scores, sample.mean(axis=0).filled(0), np.where(spreads, spreads, np.inf))
+        self.means, self.spreads = sample.mean(axis=0).filled(0), np.where(spreads, spreads, np.inf)
 
     def standardised(self, rows: np.ndarray, tags: list) -> np.ndarray:
         """Return how far each row is above the typical one for each tag. A gap counts as 0."""

@@ -5,16 +5,13 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.special import expit, logit
 
-from skactive._run.strategy import Strategy, has_only_one_class
+from skactive._run.strategy import Conclusion, StoppingStrategy
 from skactive._stages.chooser import FIRST_QUESTIONS, choose, doubt_by_rank, round_size
-from skactive._stages.final_fit import Conclusion
-from skactive._stages.folds import deal
+from skactive._stages.held_out import deal
 from skactive._stages.settings import Settings
-from skactive._stages.shape import Shape
-from skactive._stages.stop import RandomCheck, Stop, Verdict, fewest_labels, share_for
+from skactive._stages.stop import Stop, Verdict, fewest_labels, share_for
 from skactive._tags.calibration import best_threshold, expected_f1, fit_weights
-from skactive._tags.final_fit import chances_at, final_model, fit_rows, held_out
-from skactive._tags.model import TagClassifier
+from skactive._tags.model import TagClassifier, chances_at, final_model, held_out, learn_tags
 from skactive._tags.pool import UNKNOWN, TagPool
 from skactive._utils.pool import Pool, Source
 from skactive._utils.rows import take
@@ -40,7 +37,7 @@ class _Forecast(NamedTuple):
     gain: float
 
 
-class TagStrategy(Strategy):
+class TagStrategy(StoppingStrategy):
     """The strategy for tags.
 
     Each round fits the base to all answers, and to all but one fold. The answers of that fold
@@ -48,7 +45,6 @@ class TagStrategy(Strategy):
     """
 
     history_columns = ("gain",)
-    takes_revisions = True
 
     def __init__(self, settings: Settings, epsilon: float, batch_size: int | None) -> None:
         super().__init__(settings)
@@ -59,14 +55,11 @@ class TagStrategy(Strategy):
 
     def begin(self, pool: Pool) -> None:
         self.rows_seen = len(pool)
-        self._shape: Shape | None = None
+        self._shape = None
         self._stop = Stop(self.settings, share_for(self._epsilon, len(pool)))
 
-    def propose(self, pool: Pool, most: int) -> np.ndarray:
+    def _next_rows(self, pool: Pool, most: int) -> np.ndarray:
         pool, stop = cast(TagPool, pool), self._stop
-        self.termination = "exhausted"  # an earlier stop no longer counts if the run goes on
-        if has_only_one_class(pool):
-            return self._look_for_second_class(pool)
         if self._tags_at_draw is not None and not set(pool.tags) <= self._tags_at_draw:
             stop.begin_again(pool)  # not all of the random rows were asked about the new tag
             self._tags_at_draw = None
@@ -105,19 +98,11 @@ class TagStrategy(Strategy):
     def progress(self) -> dict[str, float]:
         return {"gain": self._gain}
 
-    def random_check(self, pool: Pool) -> RandomCheck | None:
-        return self._stop.report(pool)
-
     def _model(self, pool: TagPool) -> TagClassifier:
         key = pool.revision, tuple(pool.tags), [each.tolist() for each in pool.unconfirmed.values()]
         if self._fitted is None or self._fitted[0] != key:
-            self._fitted = key, fit_rows(self.settings, pool, pool.labelled)
+            self._fitted = key, learn_tags(self.settings, pool, pool.labelled)
         return self._fitted[1]
-
-    def _current_shape(self, pool: Pool) -> Shape:
-        if self._shape is None or self._shape.is_outdated(pool):
-            self._shape = Shape.of(self.settings, pool, self._rng(4, pool.n_closed))
-        return self._shape
 
     def _forecast(self, pool: TagPool, hidden: np.ndarray | None = None) -> _Forecast | None:
         """Compare the model with one that lacks the `hidden` answers, by default a fold's."""
@@ -125,16 +110,16 @@ class TagStrategy(Strategy):
             return None
         if hidden is None:
             hidden = deal(self._rng(2, pool.n_labels).permutation(pool.labelled))[0]
-        earlier = fit_rows(self.settings, pool, np.setdiff1d(pool.labelled, hidden))
+        earlier = learn_tags(self.settings, pool, np.setdiff1d(pool.labelled, hidden))
         weights = fit_weights(held_out(pool, earlier, hidden))[0]
-        rows = pool.askable(self._current_shape(pool).rows)
+        rows = pool.askable(self._shape_for_round(pool).rows)
         now, before = (chances_at(pool, it, weights, rows) for it in (self._model(pool), earlier))
         cut = best_threshold(now)
         return _Forecast(now, earlier, expected_f1(now > cut, now) - expected_f1(before > cut, now))
 
     def _choose(self, pool: TagPool, forecast: _Forecast | None, most: int) -> np.ndarray:
         """Return a round of rows. A row's doubt is summed over the tags."""
-        shape, size = self._current_shape(pool), round_size(pool, self.wanted, self._batch_size)
+        shape, size = self._shape_for_round(pool), round_size(pool, self.wanted, self._batch_size)
         doubt = None
         if forecast is not None:
             leaning = expit(logit(forecast.chances) - logit(best_threshold(forecast.chances)))
@@ -164,6 +149,5 @@ class TagStrategy(Strategy):
         has_new_tag = np.any((forecast.earlier.counts == 0) & (self._model(pool).counts > 0))
         scores, _, _, answers = held_out(pool, forecast.earlier, tested)
         n_wrong = np.any(((scores > 0) != answers) & (answers != UNKNOWN), axis=1).sum()
-        return Verdict(
-            bool(has_new_tag or forecast.gain > self._epsilon), len(tested), int(n_wrong)
-        )
+        is_surprise = has_new_tag or forecast.gain > self._epsilon
+        return Verdict(bool(is_surprise), len(tested), int(n_wrong))

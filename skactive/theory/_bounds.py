@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from typing import Any, NamedTuple
 
-from skactive._sampler.bounds import Bound
+from skactive._sampler.algorithm1 import Bound
 from skactive._utils.parameters import check_fraction, check_integer, check_number, check_option
 
 _LONGEST_STREAM = 2**62

@@ -4,8 +4,7 @@ Pass one as a learner's ``version_space``. To write your own, subclass :class:`V
 """
 
 from skactive.version_spaces._base import Margins, VersionSpace
-from skactive.version_spaces._bootstrap import BootstrapSpace
-from skactive.version_spaces._ensemble import EnsembleSpace
 from skactive.version_spaces._linear import LinearSpace
+from skactive.version_spaces._resampled import BootstrapSpace, EnsembleSpace
 
 __all__ = ["BootstrapSpace", "EnsembleSpace", "LinearSpace", "Margins", "VersionSpace"]

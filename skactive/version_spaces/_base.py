@@ -70,9 +70,7 @@ class VersionSpace(BaseEstimator, ABC):
     def member_scores(self, X: Any) -> np.ndarray:
         """Return each member's score for each row and class, such as a probability or a logit.
 
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame or list, with n_rows rows
+        The rows of X come as in ``fit``.
 
         Returns
         -------
@@ -81,29 +79,11 @@ class VersionSpace(BaseEstimator, ABC):
         """
 
     def scores(self, X: Any) -> np.ndarray:
-        """Return the members' mean scores. Override this only to be faster.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame or list, with n_rows rows
-
-        Returns
-        -------
-        scores : ndarray of shape (n_rows, n_classes)
-        """
+        """Return the mean of ``member_scores`` over the members. Override it only to be faster."""
         return np.mean(self.member_scores(X), axis=0)
 
     def margins(self, X: Any) -> Margins:
-        """Return the leading class and its certainty. Override this only to be faster.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame or list, with n_rows rows
-
-        Returns
-        -------
-        margins : Margins
-        """
+        """Return the :class:`Margins` of ``member_scores``. Override it only to be faster."""
         best, _, lead, changes = self._contests(X)
         return Margins(best, certainty(lead, spread_of(changes)))
 

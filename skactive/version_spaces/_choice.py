@@ -11,9 +11,8 @@ from skactive._learn.preflight import PROBE_ROWS
 from skactive._utils.parameters import check_option
 from skactive._utils.rows import Rows, n_rows, take
 from skactive.version_spaces._base import VersionSpace
-from skactive.version_spaces._bootstrap import BootstrapSpace
-from skactive.version_spaces._ensemble import EnsembleSpace, is_ensemble
 from skactive.version_spaces._linear import LinearSpace, has_ridge_loss
+from skactive.version_spaces._resampled import BootstrapSpace, EnsembleSpace, is_ensemble
 
 _NAMES = ("auto", "exact", "linear", "ensemble", "bootstrap", "refit")
 

@@ -15,7 +15,7 @@ SETTINGS = Settings(LogisticRegression(), "auto", 0.05, 0, None, True)
 
 
 def shape_of(pool):
-    return Shape.of(SETTINGS, pool, np.random.default_rng(0))
+    return Shape(SETTINGS, pool, np.random.default_rng(0))
 
 
 def chosen(pool, doubt, size):

@@ -1,17 +1,25 @@
-"""Calibrating the final model on labels that were held out from a fit."""
+"""Cross-validation on the labels, and the calibration of the final model that rests on it."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
 
 from skactive._learn.calibration import Calibration, fit_calibration
 from skactive._learn.fit import Model, learn
-from skactive._learn.scores import probabilities
-from skactive._stages.folds import cross_validate, folds
+from skactive._learn.preflight import excusing_few_labels
+from skactive._learn.scores import widened
 from skactive._stages.settings import Settings
+from skactive._stages.shape import Shape
 from skactive._utils.pool import Pool, Source
 from skactive._utils.rows import take
 
+Outcome = TypeVar("Outcome")
+
+_N_FOLDS = 5
+# This many held-out rows give a model's accuracy to within two points.
+_TESTED_ROWS = 600
 # Rows that were chosen for being hard are harder than others with the same held-out scores. So a
 # mistake on one counts less, and all of them weigh at most this share of the random rows.
 CHOSEN_MISTAKE_WEIGHT = 0.75
@@ -23,6 +31,37 @@ UNSEEN_MISTAKES = 0.3
 _ENOUGH_ROWS = 300
 
 
+def folds(pool: Pool, rows: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """Return a fifth of the labelled `rows` for each fold. Of many rows, fewer fifths will do.
+
+    One row of each class is never held out, so that every fold's model knows all classes.
+    """
+    rows = rng.permutation(rows)
+    is_set_aside = ~np.isin(rows, pool.learnt)
+    rows = rows[np.lexsort((is_set_aside, pool.codes[rows]))]
+    rows = rows[1:][np.diff(pool.codes[rows]) == 0]
+    return deal(rows)
+
+
+def deal(rows: np.ndarray) -> list[np.ndarray]:
+    """Deal the rows out to the folds in turn."""
+    n_folds = min(_N_FOLDS, len(rows), max(round(_N_FOLDS * _TESTED_ROWS / max(len(rows), 1)), 1))
+    return [rows[first::_N_FOLDS] for first in range(n_folds)]
+
+
+def cross_validate(
+    pool: Pool,
+    parts: list[np.ndarray],
+    predict: Callable[[np.ndarray, np.ndarray], Outcome],
+    n_jobs: int | None,
+) -> list[Outcome]:
+    """Return `predict(other labelled rows, part)` for each part; none if those rows are too few."""
+    calls = (delayed(predict)(pool.learnt_except(part), part) for part in parts)
+    with excusing_few_labels(pool.n_labels // 2):  # a fold has at least half of them
+        return Parallel(n_jobs=n_jobs, prefer="threads")(calls)
+    return []
+
+
 class Beliefs(NamedTuple):
     """Positions, and the belief in each class there, formed without their own labels."""
 
@@ -30,10 +69,18 @@ class Beliefs(NamedTuple):
     values: np.ndarray
 
 
-def needs_calibration(model: Model, pool: Pool) -> bool:
-    """Return whether to calibrate. With every label known, the base's probabilities stay."""
-    is_all_known = len(pool.labelled) == len(pool)
-    return can_be_calibrated(model) and not is_all_known
+def held_out_beliefs(
+    settings: Settings, pool: Pool, shape: Shape, teach: Callable[[np.ndarray], Iterable]
+) -> list[Beliefs]:
+    """Cross-validate the teachers whose beliefs `teach` gives. Too few labels give no result."""
+
+    def held_out(known: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        return np.stack([each[np.searchsorted(shape.rows, hidden)] for each in teach(known)])
+
+    rng = np.random.default_rng([settings.seed, 3, pool.n_labels])
+    parts = folds(pool, np.intersect1d(shape.rows, pool.labelled), rng)
+    outcomes = cross_validate(pool, parts, held_out, settings.n_jobs)
+    return [Beliefs(np.concatenate(parts), np.vstack(each)) for each in zip(*outcomes, strict=True)]
 
 
 def can_be_calibrated(model: Model) -> bool:
@@ -45,7 +92,7 @@ def calibrate_plain(settings: Settings, pool: Pool) -> Calibration:
 
     def held_out(known: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         model = learn(settings.estimator, pool.examples(known))
-        return probabilities(model, take(pool.X, hidden), pool.classes)
+        return widened(model.predict_proba(take(pool.X, hidden)), model.classes_, pool.classes)
 
     parts = folds(pool, pool.labelled, np.random.default_rng([settings.seed, 6, pool.n_labels]))
     if parts and len(parts[0]) >= _ENOUGH_ROWS:  # then one fit serves in place of five
@@ -69,7 +116,7 @@ def calibrate_taught(
     chances = spare.values
     if held_out is not None:
         chances = _fit_to_answers(pool, *held_out, classes)(chances)
-    own = probabilities(model, take(pool.X, spare.rows), classes)
+    own = widened(model.predict_proba(take(pool.X, spare.rows)), model.classes_, classes)
     is_right = chances[np.arange(len(own)), own.argmax(axis=1)]
     if pool.prior is None:
         is_right = is_right * (1 - UNSEEN_MISTAKES * pool.n_seen_once / pool.n_labels)
