@@ -96,5 +96,5 @@ def test_rows_are_chosen_when_most_lie_far_nearer_to_the_centre_than_the_others(
         [np.stack([far, -far], axis=1).reshape(-1, 2), spread * rng.normal(size=(200, 2))]
     )
     pool = Pool(X)
-    pool.hold(np.arange(40))
-    assert len(set(chosen(pool, None, 15)) - set(range(40))) == 15
+    pool.hold(np.arange(120))
+    assert len(set(chosen(pool, None, 15)) - set(range(120))) == 15
