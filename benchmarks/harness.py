@@ -110,8 +110,8 @@ def fit_on(task: Task, split: data.Split, rows):
 
 
 def with_error(values: pd.Series) -> str:
-    """The mean and its standard error."""
-    return f"{values.mean():+.2f} ± {values.sem():.2f}"
+    """The mean and its standard error; nothing if there are no values."""
+    return f"{values.mean():+.2f} ± {values.sem():.2f}" if len(values) else ""
 
 
 def save(table: pd.DataFrame, name: str, *, show: bool = True) -> None:

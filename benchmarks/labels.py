@@ -51,17 +51,15 @@ def by_set(runs: pd.DataFrame) -> pd.DataFrame:
 def _summary(sets: pd.DataFrame) -> dict:
     held_out = sets[~sets["name"].isin(TUNING_SETS)]
     worst = sets.loc[sets["loss"].idxmax()]
-    random_loss = sets["random's loss"]
+    random_loss, loss = sets["random's loss"], held_out["loss"]
+    apart = f"{held_out['share'].median():.1%}, {loss.median():.3f}, {loss.max():.3f}"
     return {
         "splits": sets["seeds"].min(),
         "labels": f"{sets['share'].median():.1%}",
         "loss": f"{sets['loss'].median():.4f}",
         "worst loss": f"{worst['loss']:.4f} ({worst['name']})",
         "random: loss, worst": f"{random_loss.median():.3f}, {random_loss.max():.3f}",
-        "held out: labels, loss, worst": (
-            f"{held_out['share'].median():.1%}, {held_out['loss'].median():.3f}, "
-            f"{held_out['loss'].max():.3f}"
-        ),
+        "held out: labels, loss, worst": apart if len(held_out) else "",
     }
 
 
