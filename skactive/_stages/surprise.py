@@ -3,6 +3,7 @@
 import numpy as np
 
 from skactive._learn.fit import Model, count_wrong, is_wrong, learn_forcing, predict
+from skactive._learn.scores import lead
 from skactive._stages.plausible import Fits, Plausible
 from skactive._stages.settings import Settings
 from skactive._stages.stop import Verdict
@@ -19,8 +20,8 @@ DUEL_ROWS, WINNING_LEAD = 40, 2
 _PROBES, _RIVALS_ROWS, _MOST_RIVALS = 1_000, 400, 8
 # A class with fewer labels than this is thin, if the base denies over a third of them.
 THIN_CLASS = 30
-# Each step asks for this many rows for a class, and another follows if that many are of it.
-_STEP_ROWS, _ENOUGH_FOUND = 5, 2
+# Each step asks for this many rows for a class, and another follows if any is of it.
+_STEP_ROWS = 5
 
 
 class SurpriseTest:
@@ -122,12 +123,12 @@ class ThinClassSearch:
         self._last: tuple[np.ndarray, np.ndarray] | None = None
 
     def questions(self, pool: Pool, plausible: Plausible, probes: np.ndarray) -> np.ndarray:
-        """Return, for each class that is sought, the `probes` that most nearly go to it."""
+        """Return, for each class that is sought, the `probes` that are nearest to its boundary."""
         sought = self._sought(pool, plausible)
         scores = plausible.scores(pool.X, probes)
         shortfall = scores.max(axis=1, keepdims=True) - scores[:, sought]
-        shortfall[shortfall == 0] = np.inf
-        rows = probes[np.argsort(shortfall, axis=0, kind="stable")[:_STEP_ROWS]]
+        distance = np.where(shortfall > 0, shortfall, lead(scores)[:, None])
+        rows = probes[np.argsort(distance, axis=0, kind="stable")[:_STEP_ROWS]]
         self._last, self.asked = (pool.classes[sought], rows), np.union1d(self.asked, rows)
         return np.unique(rows)
 
@@ -138,5 +139,5 @@ class ThinClassSearch:
             codes = np.flatnonzero(3 * np.bincount(denied, minlength=len(counts)) > counts)
         else:
             codes = np.searchsorted(pool.classes, self._last[0])
-            codes = codes[np.sum(pool.codes[self._last[1]] == codes, axis=0) >= _ENOUGH_FOUND]
+            codes = codes[np.any(pool.codes[self._last[1]] == codes, axis=0)]
         return codes[counts[codes] < THIN_CLASS]

@@ -113,7 +113,7 @@ def test_a_stop_falls_with_the_content_of_any_row(learner, path):
 
 def test_an_extension_asks_where_the_prediction_changes():
     base = FixedThresholdClassifier(LogisticRegression(), threshold=0.85)
-    run = AgnosticSelectiveSampler(base, max_queries=60, use_shape=False, random_state=0).start(X)
+    run = AgnosticSelectiveSampler(base, max_queries=90, use_shape=False, random_state=0).start(X)
     model = answer_all(run, y)
     run.extend(10)
     assert np.abs(model.estimator_.predict_proba(X[run.ask()])[:, 1] - 0.85).mean() < 0.1
