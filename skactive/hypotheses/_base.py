@@ -25,15 +25,6 @@ class ExactClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         """Return the most ways in which the class can label `n` rows.
 
         For boxes in the plane and for finite classes this is an upper bound.
-
-        Parameters
-        ----------
-        n : int
-            The number of rows.
-
-        Returns
-        -------
-        count : int
         """
         if not isinstance(n, numbers.Integral) or n < 0:
             raise ValueError(f"n must be an integer of at least 0; got {n!r}.")

@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from skactive._utils.pool import Pool
-from skactive.hypotheses._constraints import OPEN, Constraints
-from skactive.hypotheses._geometry import Box, stack
+from skactive.hypotheses._geometry import OPEN, Box, Constraints, stack
 from skactive.hypotheses._space import Cover
 from skactive.hypotheses._votes import disagreements
 

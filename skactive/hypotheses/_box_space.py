@@ -9,10 +9,17 @@ from sklearn.utils.validation import validate_data
 
 from skactive._utils.pool import Pool, Source
 from skactive._utils.rows import take
-from skactive.hypotheses._box_bets import without_beaten
+from skactive.hypotheses._bets import without_beaten
 from skactive.hypotheses._box_cover import box_cover
-from skactive.hypotheses._constraints import INSIDE, OPEN, OUTSIDE, Constraints
-from skactive.hypotheses._geometry import Box, centred, weights_inside
+from skactive.hypotheses._geometry import (
+    INSIDE,
+    OPEN,
+    OUTSIDE,
+    Box,
+    Constraints,
+    centred,
+    weights_inside,
+)
 from skactive.hypotheses._space import Cover, ExactSpace
 
 _PRUNE_EVERY = 16

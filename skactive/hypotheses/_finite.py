@@ -56,18 +56,7 @@ class FiniteClassifier(ExactClassifier):
         self.hypotheses = hypotheses
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose the hypothesis with the least weighted error.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame or list, with n_samples rows
-        y : array-like of shape (n_samples,)
-        sample_weight : array-like of shape (n_samples,), default=None
-
-        Returns
-        -------
-        self : object
-        """
+        """Choose the hypothesis with the least weighted error on X and y."""
         X = as_rows(X)
         validate_data(self, X, y, skip_check_array=True)
         y, present = read_labels(y)
@@ -89,16 +78,7 @@ class FiniteClassifier(ExactClassifier):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Predict with the chosen hypothesis.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame or list, with n_samples rows
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,)
-        """
+        """Predict a class for each row of X with the chosen hypothesis."""
         check_is_fitted(self)
         X = as_rows(X)
         validate_data(self, X, skip_check_array=True, reset=False)

@@ -25,18 +25,9 @@ class RegionClassifier(ExactClassifier):
     pos_label: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find a region with the least weighted error, with its sides midway between rows.
+        """Find a region with the least weighted error, with its sides midway between rows of X.
 
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-        y : array-like of shape (n_samples,)
-            At most two classes.
-        sample_weight : array-like of shape (n_samples,), default=None
-
-        Returns
-        -------
-        self : object
+        y has at most two classes.
         """
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
@@ -52,16 +43,7 @@ class RegionClassifier(ExactClassifier):
         return self._adopt(centred(box, points), classes)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Predict the positive class inside the region, its sides included.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,)
-        """
+        """Predict the positive class for the rows of X inside the region, its sides included."""
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, reset=False)
         inside = self._box.holds(X[:, self._columns(X.shape[1])])
@@ -158,10 +140,8 @@ class ThresholdClassifier(_LineClassifier):
     ----------
     threshold_ : float
         Infinite if one class is predicted everywhere.
-    classes_ : ndarray of shape (n_classes,)
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (`n_features_in_`,)
-        Only if X has column names that are all strings.
+    classes_, n_features_in_, feature_names_in_
+        As for any scikit-learn classifier.
 
     Examples
     --------
@@ -198,10 +178,8 @@ class IntervalClassifier(_LineClassifier):
     ----------
     low_, high_ : float
         The ends, which may be infinite. An empty interval has ``low_ > high_``.
-    classes_ : ndarray of shape (n_classes,)
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (`n_features_in_`,)
-        Only if X has column names that are all strings.
+    classes_, n_features_in_, feature_names_in_
+        As for any scikit-learn classifier.
 
     Examples
     --------
@@ -236,10 +214,8 @@ class BoxClassifier(RegionClassifier):
     ----------
     low_, high_ : ndarray of shape (n_features_used,)
         The corners, which may be infinite. An empty box has ``low_ > high_``.
-    classes_ : ndarray of shape (n_classes,)
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (`n_features_in_`,)
-        Only if X has column names that are all strings.
+    classes_, n_features_in_, feature_names_in_
+        As for any scikit-learn classifier.
 
     Examples
     --------

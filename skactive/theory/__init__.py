@@ -1,4 +1,16 @@
-"""The papers' quantities: how hard a problem is for active learning, and what is then proven."""
+"""The papers' quantities: how hard a problem is for active learning, and what is then proven.
+
+These parameters mean the same in every function:
+
+``hypotheses``
+    A list of fitted classifiers, or of functions ``f(X) -> labels``.
+``X``
+    A sample of the distribution, as an array, a sparse matrix, a data frame or a list.
+``hypothesis_class``
+    A classifier from :mod:`skactive.hypotheses`, or a VC dimension as an integer.
+``noise``
+    The error of the best hypothesis.
+"""
 
 from skactive.theory._bounds import (
     beta,
@@ -15,8 +27,8 @@ from skactive.theory._geometry import (
     disagreement_coefficient,
     disagreement_distance,
     epsilon_cover,
+    splitting_index,
 )
-from skactive.theory._splitting_index import splitting_index
 
 __all__ = [
     "beta",

@@ -27,19 +27,9 @@ def _vc_dim(hypothesis_class: Any) -> int:
 def beta(n: int, hypothesis_class: Any, *, delta: float = 0.05, bound: str = "vc") -> float:
     """Return beta_n, the scale of the deviations that Algorithm 1 allows for after `n` rows.
 
-    Parameters
-    ----------
-    n : int
-    hypothesis_class : classifier from skactive.hypotheses, or int
-        An integer is a VC dimension; Sauer's lemma then gives the shatter coefficient S.
-    delta : float, default=0.05
-    bound : {"vc", "calibrated", "realizable"}, default="vc"
-        ``n * beta_n**2`` is ``4 ln(8 (n^2 + n) S(2n)^2 / delta)`` (Corollary 1),
-        ``(d + ln(1 / delta)) / 2`` or 0.
-
-    Returns
-    -------
-    beta : float
+    ``n * beta_n**2`` is ``4 ln(8 (n^2 + n) S(2n)^2 / delta)`` for the `bound` "vc" (Corollary 1),
+    ``(d + ln(1 / delta)) / 2`` for "calibrated", and 0 for "realizable". Given only a VC dimension
+    d, Sauer's lemma gives the shatter coefficient S.
     """
     check_integer(n, "n", least=1)
     check_fraction(delta, "delta")
@@ -51,16 +41,8 @@ def beta(n: int, hypothesis_class: Any, *, delta: float = 0.05, bound: str = "vc
 def error_gap(beta: float, first_error: float, second_error: float) -> float:
     """Return Delta_n: by how much two errors must differ for Algorithm 1 to infer a label.
 
-    Parameters
-    ----------
-    beta : float
-        From :func:`beta`.
-    first_error, second_error : float
-        The error rates, on all rows so far, of the best hypothesis for each label.
-
-    Returns
-    -------
-    gap : float
+    They are the error rates, on all rows so far, of the best hypothesis for each label. `beta`
+    comes from :func:`beta`.
     """
     check_number(beta, "beta", 0)
     check_number(first_error, "first_error", 0, 1)
@@ -73,19 +55,6 @@ def error_bound(n: int, hypothesis_class: Any, *, noise: float = 0.0, delta: flo
 
     It is ``noise + 3 beta^2 + 2 beta sqrt(noise)``, from the theorem's proof, and holds with
     probability ``1 - delta``. A value above 1 says nothing.
-
-    Parameters
-    ----------
-    n : int
-    hypothesis_class : classifier from skactive.hypotheses, or int
-        An integer is a VC dimension.
-    noise : float, default=0.0
-        The error of the best hypothesis.
-    delta : float, default=0.05
-
-    Returns
-    -------
-    error : float
     """
     check_number(noise, "noise", 0, 1)
     scale = beta(n, hypothesis_class, delta=delta)
@@ -96,19 +65,6 @@ def stream_length(
     epsilon: float, hypothesis_class: Any, *, noise: float = 0.0, delta: float = 0.05
 ) -> int:
     """Return the fewest rows for which :func:`error_bound` is at most ``noise + epsilon``.
-
-    Parameters
-    ----------
-    epsilon : float
-    hypothesis_class : classifier from skactive.hypotheses, or int
-        An integer is a VC dimension.
-    noise : float, default=0.0
-        The error of the best hypothesis.
-    delta : float, default=0.05
-
-    Returns
-    -------
-    n : int
 
     Examples
     --------
@@ -144,25 +100,17 @@ def sampler_label_bound(
 
     Parameters
     ----------
-    n : int
-    hypothesis_class : classifier from skactive.hypotheses, or int
-        An integer is a VC dimension.
+    n, hypothesis_class, noise, delta
+        As for :func:`error_bound`.
     theta : float
         From :func:`disagreement_coefficient`.
     c1 : float
         The constant that the theorem shows to exist and does not give.
     c2 : float, default=1.0
         Any number from 1 up. The bound is polylogarithmic if ``noise <= (c2 - 1) beta_n**2``.
-    noise : float, default=0.0
-        The error of the best hypothesis.
-    delta : float, default=0.05
     tail : float, default=None
         None bounds the expected count. A number gives a count exceeded with at most that
         probability (the paper's delta').
-
-    Returns
-    -------
-    labels : float
     """
     for value, name, least in ((theta, "theta", 0), (c1, "c1", 0), (c2, "c2", 1)):
         check_number(value, name, least)
@@ -185,27 +133,14 @@ def splitting_upper_bound(
     c: float,
     delta: float = 0.05,
 ) -> Cost:
-    """Return the labels and rows that suffice for the splitting algorithm of Dasgupta (2005).
+    """Return the ``labels`` and ``rows`` that suffice for Dasgupta's splitting algorithm (2005).
 
-    Each of the ``log2(2 / epsilon)`` rounds takes ``ln(edges) / rho`` labels, and each label
-    Lemma 1's number of rows, with `delta` shared between the rounds. See :ref:`papers`.
+    Both hold with probability ``1 - delta``, for the splitting index `rho` and `tau`. Each of the
+    ``log2(2 / epsilon)`` rounds takes ``ln(edges) / rho`` labels, and each label Lemma 1's number
+    of rows, with `delta` shared between the rounds. See :ref:`papers`.
 
-    Parameters
-    ----------
-    epsilon : float
-    hypothesis_class : classifier from skactive.hypotheses, or int
-        An integer is a VC dimension, d.
-    rho, tau : float
-        The splitting index.
-    c : float
-        The constant, at least 1, in the cover's size ``c * (2 / epsilon)**(2 d)``. The source does
-        not give it.
-    delta : float, default=0.05
-
-    Returns
-    -------
-    labels, rows : float
-        As a named tuple. Both suffice with probability ``1 - delta``.
+    `c` is the constant, at least 1, in the cover's size ``c * (2 / epsilon)**(2 d)`` for the VC
+    dimension d. The source does not give it.
     """
     check_fraction(epsilon, "epsilon")
     check_fraction(delta, "delta")
@@ -223,18 +158,7 @@ def splitting_lower_bound(rho: float, tau: float) -> Cost:
     """Return what any learner needs if hypotheses are *not* (`rho`, epsilon, `tau`)-splittable.
 
     To reach an error of epsilon / 2 with probability above 3/4 on each of them, it takes this
-    many labels **or** this many rows (Dasgupta, 2005).
-
-    Parameters
-    ----------
-    rho : float
-    tau : float
-        Below 1/2.
-
-    Returns
-    -------
-    labels, rows : float
-        As a named tuple.
+    many ``labels`` **or** this many ``rows`` (Dasgupta, 2005). `tau` must be below 1/2.
     """
     check_fraction(rho, "rho")
     check_fraction(tau, "tau")

@@ -79,11 +79,11 @@ class VersionSpace(BaseEstimator, ABC):
         """
 
     def scores(self, X: Any) -> np.ndarray:
-        """Return the mean of ``member_scores`` over the members. Override it only to be faster."""
+        """Return the mean over the members of ``member_scores``. Override it only to be faster."""
         return np.mean(self.member_scores(X), axis=0)
 
     def margins(self, X: Any) -> Margins:
-        """Return the :class:`Margins` of ``member_scores``. Override it only to be faster."""
+        """Return the :class:`Margins` at the rows of X. Override this only to be faster."""
         best, _, lead, changes = self._contests(X)
         return Margins(best, certainty(lead, spread_of(changes)))
 
