@@ -90,7 +90,7 @@ def assert_runs_well(learner, pool, base, budget, batch_size, delta):
 
 def assert_agrees_with_s(model, run, is_exact):
     """Against the strategy's own S. Only an inexact LEARN may give up some of its rows."""
-    _, in_s, codes, _ = run._rounds.strategy.conclude(run._rounds.pool)
+    _, in_s, codes = run._rounds.strategy.conclude(run._rounds.pool)
     reported = (model.label_source_ == "inferred") & (run._rounds.pool.source != Source.COPIED)
     assert in_s[reported].all()
     assert_array_equal(model.transduction_[reported], run._rounds.pool.classes[codes[reported]])
