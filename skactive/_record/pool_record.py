@@ -349,7 +349,10 @@ class PoolRecord:
         record = self.record
         if not (len(rows) and record.is_store and record.is_writable):
             return rows[:0]
-        record.hand_out(self.marks(rows), self.author)
+        marks = self.marks(rows)
+        with record.writing() as db:
+            taken = claimed_ids(db, record.path)  # an oracle is being asked for those right now
+            record.hand_out({key: marks[key] for key in marks if key not in taken}, self.author)
         entries = [record.out.get(key) for key in self.keys_of(rows)]
         return rows[[entry is None or entry.run != self.author.run for entry in entries]]
 

@@ -91,10 +91,13 @@ class Run:
             that no other run asks for them.
         """
         check_integer(n, "n", least=0, also=(None,))
-        rows = self.next_rows(n)
+        rows, all_lost = self.next_rows(n), set[int]()
         while n is not None and len(lost := self._view.hand_out(rows)):
-            self._rounds.put_off(lost)  # another run has just handed them out
-            rows = np.append(rows[~np.isin(rows, lost)], self.next_rows(len(lost)))
+            self._rounds.put_off(lost)  # another run has just taken them
+            rows = rows[~np.isin(rows, lost)]
+            if not all_lost.issuperset(lost.tolist()):  # they come again once no others are left
+                rows = np.append(rows, self.next_rows(len(lost)))
+            all_lost.update(lost.tolist())
         return rows
 
     def tell(self, positions: Any, labels: Any, *, labeler: str | None = None) -> None:

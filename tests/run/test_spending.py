@@ -159,6 +159,23 @@ def test_two_runs_hand_out_different_rows_and_a_fit_asks_for_none_of_them(learne
     assert set(sent[1:]) <= set(model.queried_indices_) - set(expert.asked)
 
 
+@pytest.mark.filterwarnings("ignore:The fit ended without")
+@pytest.mark.parametrize("n", [5, 40])
+def test_a_run_hands_out_no_row_that_a_fit_is_asking_for_just_then(path, n):
+    asked, sent = [], []
+
+    def oracle(rows, sample_id):
+        if asked:
+            raise StopLabeling
+        asked.extend(sample_id)
+        sent.extend(run.ask(n))
+        return y[sample_id]
+
+    run = quick(LabelStore(path)).start(X[:40], sample_id=IDS[:40])
+    quick(LabelStore(path, oracle)).fit(X[:40], sample_id=IDS[:40])
+    assert sent and asked and not set(sent) & set(asked)
+
+
 def test_a_run_that_starts_again_offers_the_rows_that_are_out_until_they_are_answered(path):
     model = quick(LabelStore(path), max_queries=30)
     sent = model.start(X, sample_id=IDS).ask(10)
