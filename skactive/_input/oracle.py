@@ -47,8 +47,6 @@ class StopLabeling(Exception):
 
     Parameters
     ----------
-    *args
-        As for any exception.
     labels : sequence, default=()
         Answers already given for the first rows of the batch. They are kept.
 

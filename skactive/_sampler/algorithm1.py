@@ -14,7 +14,7 @@ from skactive._sampler.refit import BruteForceSpace, RefitSpace
 from skactive._stages.settings import Settings
 from skactive._utils.pool import Pool, Source
 from skactive._utils.rows import NO_ROWS
-from skactive.hypotheses._space import VersionSpace
+from skactive.hypotheses._base import VersionSpace
 from skactive.version_spaces._choice import uses_exact
 
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 64, 16_384

@@ -5,8 +5,8 @@ import numpy as np
 from skactive._run.strategy import Conclusion, Strategy
 from skactive._stages.settings import Settings
 from skactive._utils.pool import Pool, Source
+from skactive.hypotheses._base import ExactSpace
 from skactive.hypotheses._bets import log_goal
-from skactive.hypotheses._space import ExactSpace
 from skactive.version_spaces._choice import uses_exact
 
 # A round takes this many rows, or one for every so many before it. Any size is as safe.

@@ -215,10 +215,6 @@ class AgnosticSelectiveSampler(BaseActiveLearner):
             As for ``fit``.
         classes : array-like, default=None
             All possible classes, as the parameter of that name. Never required.
-
-        Returns
-        -------
-        self : object
         """
         given = self._check_input(X, y, sample_id, None, "partial_fit")
         chunk = Chunk(self, given)

@@ -6,7 +6,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from skactive._learn.fit import Model, count_wrong, is_wrong, learn, learn_consistent
 from skactive._utils.pool import Examples, Pool
 from skactive._utils.rows import concat, take, take_copy
-from skactive.hypotheses._space import VersionSpace
+from skactive.hypotheses._base import VersionSpace
 
 
 class RefitSpace(VersionSpace):

@@ -10,7 +10,7 @@ from skactive._splitting.split import Splitter, halvings
 from skactive._stages.settings import Settings
 from skactive._stages.stop import LARGEST_SHARE, RandomCheck, RandomSample
 from skactive._utils.pool import Pool, Source
-from skactive.hypotheses._space import Cover, ExactSpace
+from skactive.hypotheses._base import Cover, ExactSpace
 
 
 class ExactSplitting(Strategy):

@@ -18,7 +18,7 @@ from skactive._stages.shape import Shape
 from skactive._stages.stop import Stop, fewest_labels, share_for
 from skactive._utils.pool import Examples, Pool
 from skactive._utils.rows import NO_ROWS, take
-from skactive.hypotheses._space import Cover
+from skactive.hypotheses._base import Cover
 from skactive.hypotheses._votes import disagreements, edges_left
 from skactive.version_spaces._base import spread_of
 

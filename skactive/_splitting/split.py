@@ -11,7 +11,7 @@ import numpy as np
 
 from skactive._utils.pool import Pool
 from skactive._utils.rows import NO_ROWS
-from skactive.hypotheses._space import Cover
+from skactive.hypotheses._base import Cover
 from skactive.hypotheses._votes import codes_in, edges_left
 
 _CHUNK_ROWS = 2_048

@@ -129,10 +129,6 @@ class MultiLabelLearner(BaseActiveLearner):
         prior : array-like of shape (n_samples, n_tags), default=None
             Scores on any scale, with columns as in ``y``, or a collection of guessed tags a row.
             The answers decide how far it is trusted.
-
-        Returns
-        -------
-        self : object
         """
         return super().fit(X, y, sample_id, prior=prior, **refused)
 

@@ -31,7 +31,7 @@ def certify_labels(
     sample_id: Any = None,
     random_state: Any = None,
 ) -> Certificate:
-    """Ask for enough further rows to guarantee the labels of the whole pool.
+    """Ask for enough further rows to give the whole pool's labels a :class:`Certificate`.
 
     With probability at least ``1 - delta``, at most ``max_error`` of the returned labels differ
     from what the oracle would say. This holds for any data and any base estimator: a bad one
@@ -58,10 +58,6 @@ def certify_labels(
         Ids of the rows, for an oracle that has a parameter named ``sample_id``.
     random_state : int, RandomState or None, default=None
         Seeds the sample. With None, a label store supplies a seed of its own.
-
-    Returns
-    -------
-    certificate : Certificate
 
     Raises
     ------
@@ -97,7 +93,7 @@ def verify_labels(
     sample_id: Any = None,
     random_state: Any = None,
 ) -> Certificate:
-    """Have an expert check labels that came from somewhere cheaper, and return them corrected.
+    """Have an expert check cheaper labels, and return them corrected in a :class:`Certificate`.
 
     The guarantee and the handling of skipped rows are those of :func:`certify_labels`, however bad
     the suggestions and their confidences are. See :ref:`model_labels` for an example.
@@ -129,10 +125,6 @@ def verify_labels(
         the same label store count too, so running the script again costs nothing.
     delta, sample_id, random_state
         As in :func:`certify_labels`.
-
-    Returns
-    -------
-    certificate : Certificate
     """
     check_integer(max_queries, "max_queries", least=0, also=(None,))
     if max_error is None and max_queries is None:
@@ -206,11 +198,11 @@ def _read_rows(X: Any, sample_id: Any, n_samples: int) -> Rows:
 def stored_certificate(
     store: Any, X: Any, y: Any = None, *, sample_id: Any = None
 ) -> Certificate | None:
-    """Return the best certificate for these rows that still holds. Nobody is asked.
+    """Return the best :class:`Certificate` for these rows that still holds, or None.
 
     :func:`certify_labels` and :func:`verify_labels` keep their certificates in the oracle's label
     store. One is withdrawn once a row's content, a label that it rests on or a setting of the
-    command has changed, or more labels have proved wrong than it allows.
+    command has changed, or more labels have proved wrong than it allows. Nobody is asked.
 
     Parameters
     ----------
@@ -220,11 +212,6 @@ def stored_certificate(
     y : array-like of shape (n_samples,), default=None
         The labels that were known without the store, if there were any.
     sample_id : array-like of shape (n_samples,), default=None
-
-    Returns
-    -------
-    certificate : Certificate or None
-        None if there is none, or if all are withdrawn.
     """
     if not isinstance(store, Store):
         raise TypeError(f"store must be a LabelStore; got {type(store).__name__}.")

@@ -145,16 +145,8 @@ def estimate_error(
     """Estimate the error of ``transduction_`` by asking for a uniform sample of the unasked rows.
 
     This is one minus the accuracy of :func:`evaluate`, for ``transduction_`` in place of the
-    predictions. With the same seed, the two share one sample.
-
-    Parameters
-    ----------
-    learner, X, y, n_samples, delta, sample_id, random_state
-        As in :func:`evaluate`, but ``X`` must be the rows that ``learner`` was fitted on.
-
-    Returns
-    -------
-    estimate : ErrorEstimate
+    predictions, as an :class:`ErrorEstimate`. The parameters are the same, but ``X`` must be the
+    rows that ``learner`` was fitted on. With the same seed, the two share one sample.
     """
     _check_settings(n_samples, delta, random_state)
     audited = read_pool(fitted_learner(learner, X), y, sample_id, "estimate_error")

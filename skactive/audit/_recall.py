@@ -96,9 +96,9 @@ def certify_recall(
     The search starts from the learner's scores, so a few examples or a prior will do. The learner
     is not changed: copies of its base are fitted as the answers come. See :ref:`rare_class`.
 
-    If the oracle raises ``StopLabeling``, the result has what was found, and the recall that is
-    certain so far. Any other exception reaches the caller with the labels so far in its attribute
-    ``known_labels``.
+    It returns a :class:`RecallCertificate`. After ``StopLabeling``, that has what was found and the
+    recall that is certain so far. Any other exception reaches the caller with the labels so far in
+    its attribute ``known_labels``.
 
     Parameters
     ----------
@@ -111,10 +111,6 @@ def certify_recall(
         The smallest acceptable share of all positives. At 1, every row is asked for.
     delta, sample_id, random_state
         As in :func:`certify_labels`.
-
-    Returns
-    -------
-    certificate : RecallCertificate
 
     Raises
     ------

@@ -37,10 +37,8 @@ class FiniteClassifier(ExactClassifier):
         are the labelled rows, which are harder than the rest.
     classes_ : ndarray of shape (n_classes,)
         The labels in y and those that the hypotheses give.
-    n_features_in_ : int
-        Only if X has columns.
-    feature_names_in_ : ndarray of shape (`n_features_in_`,)
-        Only if X has column names that are all strings.
+    n_features_in_, feature_names_in_
+        As for any scikit-learn classifier, if X has columns.
 
     Examples
     --------

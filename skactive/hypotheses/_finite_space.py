@@ -8,8 +8,8 @@ from sklearn.base import clone
 
 from skactive._utils.labels import check_same_kind
 from skactive._utils.pool import Pool
+from skactive.hypotheses._base import Cover, ExactSpace
 from skactive.hypotheses._bets import log_wealth
-from skactive.hypotheses._space import Cover, ExactSpace
 from skactive.hypotheses._votes import disagreements, greedy_cover, tabulate
 
 # Every pair of hypotheses is a possible edge.

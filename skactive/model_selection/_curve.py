@@ -55,7 +55,7 @@ def label_curve(
     """Try a learner on labelled data: its test score as labels come in, beside random sampling.
 
     Each split gets one run, in which ``y`` answers the questions. An oracle is never called.
-    See :ref:`simulate` for an example.
+    It returns a :class:`LabelCurve`. See :ref:`simulate` for an example.
 
     Parameters
     ----------
@@ -78,10 +78,6 @@ def label_curve(
         The joblib workers that run the splits.
     random_state : int, RandomState or None, default=None
         Seeds the random sampling, and the learner if its own ``random_state`` is None.
-
-    Returns
-    -------
-    curve : LabelCurve
     """
     steps, learner = unwrap(estimator)
     check_one_class_a_row(learner)

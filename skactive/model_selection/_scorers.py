@@ -129,11 +129,6 @@ def fewest_labels(tolerance: float = 0.01, *, metric: str = "accuracy") -> Calla
         How far a candidate's mean score may be below the best one.
     metric : str, default="accuracy"
         The name of that score in ``scoring``. Greater must be better.
-
-    Returns
-    -------
-    rule : callable
-        Takes ``cv_results_`` and returns the index of the chosen candidate.
     """
     check_number(tolerance, "tolerance", 0)
     if not isinstance(metric, str):

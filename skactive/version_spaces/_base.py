@@ -60,10 +60,6 @@ class VersionSpace(BaseEstimator, ABC):
             first that uses labels. Do not change it.
         rng : numpy.random.Generator
             The source of all randomness, so that a run can be repeated and resumed.
-
-        Returns
-        -------
-        self : object
         """
 
     @abstractmethod
