@@ -1,4 +1,7 @@
-"""What is lost without each mechanism. Run: python -m benchmarks.mechanisms --hwu64 FOLDER"""
+"""What is lost without each mechanism.
+
+Run: python -m benchmarks.mechanisms --banking77 FOLDER --hwu64 FOLDER
+"""
 
 import warnings
 from functools import cache, partial
@@ -26,8 +29,8 @@ def on_a_budget(suite, names, base, budget, args):
             yield run.finish().score(split.X_test, split.y_test), budget
 
 
-def intents(features, budget, args):
-    split = data.split_intents("hwu64", args.hwu64, features, harness.CACHE)
+def intents(name, features, budget, args):
+    split = data.split_intents(name, getattr(args, name), features, harness.CACHE)
     for seed in _SEEDS[:2]:
         (run,) = curves.answered(harness.BASES[SUITES[features]](seed), split, (budget,), seed)
         yield run.finish().score(split.X_test, split.y_test), budget
@@ -57,8 +60,9 @@ def trap(args):
 
 _MANY, _TWO = ("optdigits", "satimage", "texture"), ("optdigits", "spambase", "texture")
 CASES = {
-    "HWU64 vectors": partial(intents, "vectors", 100),
-    "HWU64 TF-IDF": partial(intents, "TF-IDF", 800),
+    "HWU64 vectors": partial(intents, "hwu64", "vectors", 100),
+    "HWU64 TF-IDF": partial(intents, "hwu64", "TF-IDF", 800),
+    "BANKING77 TF-IDF": partial(intents, "banking77", "TF-IDF", 1_500),
     "multiclass tables": partial(on_a_budget, "multiclass", _MANY, "logistic", 60),
     "noisy tables": partial(on_a_budget, "noisy", _TWO, "logistic", 120),
     "noisy tables, naive Bayes": partial(on_a_budget, "noisy", _TWO, "naive Bayes", 120),
@@ -112,6 +116,7 @@ MECHANISMS = [
     ("Candidates near the smoothed boundary", "noisy tables", "_splitting.sampled.SMOOTHING", 0),
     ("The smoothed base as a teacher", "noisy tables", "_stages.final_fit.SMOOTHING", (0, 0)),
     ("The linear teacher", "HWU64 vectors", "_stages.final_fit._best_teacher", _returning(1)),
+    ("The base's say in it", "BANKING77 TF-IDF", "_stages.final_fit.LABELS_FOR_A_SAY", (1e8, 1e9)),
     ("The base's say in it", "HWU64 TF-IDF", "_stages.final_fit.LABELS_FOR_A_SAY", (1e8, 1e9)),
     ("Evening out its classes", "HWU64 vectors", "_stages.final_fit.EVENING", 0),
     (

@@ -80,7 +80,7 @@ def as_saved_again(texts: pd.Series) -> pd.Series:
         texts = apply_where(_MAY_BE_RETYPED, _plainly, cells.tidied_column(texts))
         is_number = cells.matches(texts, _NUMBER)
     array = as_arrow(texts)
-    numerals = array if is_number.all() else array.filter(is_number)
+    numerals = array if is_number.all() else pc.filter(array, is_number)
     numbers = pc.replace_substring(numerals, ",", ".").cast(pa.float64()).to_numpy()
     codes = pa.array(_number_codes(numbers)).cast(array.type)
     changed = codes if is_number.all() else pc.replace_with_mask(array, is_number, codes)
