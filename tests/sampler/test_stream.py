@@ -237,6 +237,8 @@ def test_a_bad_chunk_is_refused_before_asking(n_first, chunk, options, error, ca
 def test_a_frame_is_checked_as_its_estimator_would_check_it(frame):
     X, y = blobs(300)
     good = {"a": X[:, 0], "b": X[:, 1]}
+    if not hasattr(LogisticRegression().fit(frame(good), y), "feature_names_in_"):
+        pytest.skip("This scikit-learn cannot read the column names of this polars.")
     model = stream(AgnosticSelectiveSampler(random_state=0), frame(good), y, 100)
     assert_array_equal(model.predict(frame(good)), model.estimator_.predict(frame(good)))
     model.set_params(oracle=never)
