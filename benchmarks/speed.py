@@ -67,9 +67,7 @@ def _margin_sampling(base, X: np.ndarray, y: np.ndarray, n_scored: int, repeats:
 
 def _against_margin(base: str, n_rows: int, repeats: int) -> list[dict]:
     pool, test = _split(n_rows)
-    ours = SplittingIndexLearner(
-        BASES[base](0), epsilon=1e-9, max_queries=500, batch_size=10, random_state=0
-    )
+    ours = _on_a_budget(BASES[base](0), 500).set_params(batch_size=10)
     n_scored = min(n_rows, _SAMPLE_ROWS)
     outcomes = {
         f"margin sampling, {n_scored:,} rows a round": _margin_sampling(

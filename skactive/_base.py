@@ -22,7 +22,7 @@ from skactive._input import inputs
 from skactive._input.inputs import Inputs, explained
 from skactive._input.prior import read_prior
 from skactive._input.vetting import Vocabulary
-from skactive._learn.fit import Model, has_columns_of, plain_numbers, predict, seeded
+from skactive._learn.fit import Model, has_columns_of, predict, seeded
 from skactive._learn.preflight import (
     adapted,
     check_base,
@@ -116,8 +116,8 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
     def predict(self, X: Any) -> np.ndarray:
         """Predict a class for each row of X."""
         self._check_new_rows(X)
-        is_plain = plain_numbers(self.estimator_, X) is not None
-        return predict(self.estimator_, X) if is_plain else self.estimator_.predict(X)
+        has_short_cut = type(self.estimator_) is LogisticRegression
+        return predict(self.estimator_, X) if has_short_cut else self.estimator_.predict(X)
 
     @available_if(lambda self: hasattr(self._current_base(), "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:

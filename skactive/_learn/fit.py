@@ -179,10 +179,11 @@ def _fit_in_place(model: Model, X: Rows, y: np.ndarray, **weights: np.ndarray | 
     if not (type(model) is LogisticRegression and sparse.issparse(X) and X.nnz):
         model.fit(X, y, **weights)
         return
-    used = np.unique(X.tocsr().indices)
+    X = X.tocsr()
+    used = np.unique(X.indices)
     if hasattr(model, "coef_"):  # of a warm start
         model.coef_ = model.coef_[:, used]
-    model.fit(X.tocsr()[:, used], y, **weights)
+    model.fit(X[:, used], y, **weights)
     # In this order, the product of sparse rows with `coef_.T` needs no copy of it.
     coefficients = np.zeros((len(model.coef_), X.shape[1]), model.coef_.dtype, order="F")
     coefficients[:, used] = model.coef_

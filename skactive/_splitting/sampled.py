@@ -11,7 +11,6 @@ from skactive._learn.scores import certainty, lead, scaled
 from skactive._run.strategy import FittedStrategy
 from skactive._splitting.split import Splitter, halvings
 from skactive._stages import chooser
-from skactive._stages.chooser import draw_candidates
 from skactive._stages.plausible import Plausible
 from skactive._stages.settings import Settings
 from skactive._stages.shape import Shape
@@ -249,7 +248,8 @@ class RefitSplitting(SampledSplitting):
             shape = self._shape_for_round(pool)
             n_forced = max(_N_MODELS // (len(pool.classes) - 1), 1)
             nearness = nearness_to_boundary(plausible, shape, pool, _N_MODELS)
-            forced = shape.rows[draw_candidates(shape, pool, nearness, n_forced, rng, n_forced)]
+            places = chooser.draw_candidates(shape, pool, nearness, n_forced, rng, n_forced)
+            forced = shape.rows[places]
             self._table, cover = forced_cover(self.settings, plausible.model, pool, forced, rng)
             # Edges of any length count, since the gauge decides when the models are near enough.
             splits = halvings(self._table, cover, 1 / len(self._table.rows))

@@ -107,8 +107,8 @@ class SurpriseTest:
         if plausible is None or not len(tested):
             return verdict
         examples = pool.examples(tested)
-        lead = count_wrong(plausible.model, examples) - count_wrong(rival, examples)
-        if lead <= WINNING_LEAD * np.sqrt(len(tested)):
+        n_saved = count_wrong(plausible.model, examples) - count_wrong(rival, examples)
+        if n_saved <= WINNING_LEAD * np.sqrt(len(tested)):
             return verdict
         asked = pool.labelled[pool.source[pool.labelled] != Source.KNOWN]
         pool.set_aside(asked[is_wrong(rival, pool.examples(asked))])
