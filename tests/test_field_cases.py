@@ -110,7 +110,10 @@ def test_a_frames_index_is_kept_and_never_used(learner, index):
     pd.testing.assert_frame_equal(pd.concat(expert.rows), frame.iloc[model.queried_indices_])
 
 
-@pytest.mark.parametrize("base", [LogisticRegression(tol=0.05), MultinomialNB(), FOREST], ids=repr)
+# On so few sparse rows, six trees miss a whole class for one seed in fifty, whichever the rows are.
+@pytest.mark.parametrize(
+    "base", [LogisticRegression(tol=0.05), MultinomialNB(), RandomForestClassifier(15)], ids=repr
+)
 def test_a_wide_sparse_matrix_is_never_made_dense(learner, base):
     rng = np.random.default_rng(0)
     y = np.arange(200) % 3
