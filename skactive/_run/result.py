@@ -67,8 +67,9 @@ class Result(NamedTuple):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return a label for every row, and where it came from, given a `Conclusion`'s fields."""
         pool = self.pool
-        transduction = predicted.ravel().astype(self.classes.dtype)
-        agrees = transduction == pool.classes.take(codes) if inferred.any() else inferred
+        transduction = predicted.ravel().astype(self.classes.dtype, copy=False)
+        # Not `take`, which first copies all the codes into wider integers.
+        agrees = transduction == pool.classes[codes] if inferred.any() else inferred
         source = np.where(pool.source == Source.INFERRED, np.int8(Source.OPEN), pool.source)
         source[inferred & agrees] = Source.INFERRED
         self.history["n_withdrawn"][-1:] = np.count_nonzero(inferred & ~agrees)
@@ -78,7 +79,7 @@ class Result(NamedTuple):
         is_given = pool.source[rows] != Source.COPIED
         source[rows[~is_given & (labels == transduction[rows])]] = Source.INFERRED
         transduction[rows[is_given]] = labels[is_given]
-        return transduction, _SOURCE_NAMES.take(source)
+        return transduction, _SOURCE_NAMES[source]
 
 
 def warn_of_missed_classes(result: Result, transduction: np.ndarray, epsilon: float) -> None:

@@ -5,7 +5,7 @@ import warnings
 from functools import partial
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
@@ -83,16 +83,17 @@ class Shape:
         """
         if self.graph is None:
             return chances
-        held = np.flatnonzero(given >= 0)
+        held, beliefs = np.flatnonzero(given >= 0), chances.astype(np.float32)
         labels = np.eye(chances.shape[1], dtype=np.float32)[given[held]]
-        beliefs = chances.astype(np.float32)
+        if has_two := chances.shape[1] == 2:  # their difference alone takes a quarter of the time
+            beliefs, labels = beliefs[:, 1] - beliefs[:, 0], labels[:, 1] - labels[:, 0]
         own, pull = (1 - strength) * beliefs, np.float32(strength) * self.graph
         beliefs[held] = labels
         for _ in range(min(round(2 / (1 - strength)), _MOST_STEPS)):
             beliefs = pull @ beliefs
             beliefs += own
             beliefs[held] = labels
-        return beliefs
+        return np.column_stack([1 - beliefs, 1 + beliefs]).clip(0) / 2 if has_two else beliefs
 
     def linear_scores(
         self, given: np.ndarray, n_classes: int, weight: np.ndarray | None = None
@@ -137,8 +138,29 @@ def _reduced(points: Points) -> np.ndarray:
             return points
         some = points[:: 1 + len(points) // 3_000]
         return points @ randomized_svd(some, _DENSE_COLUMNS, n_iter=2, random_state=0)[2].T
+    reduced = normalize(_leading_components(points), copy=False)
+    reduced -= reduced.mean(axis=0)
+    return reduced
+
+
+def _leading_components(points: Points) -> np.ndarray:
+    """Return sparse rows in the terms of their leading singular vectors, by subspace iteration.
+
+    `randomized_svd` would hold several matrices with a line for each column, of which text has
+    many thousands. This holds a few of those vectors at a time.
+    """
     # Hashed text has a million columns, of which few are used.
     points = points[:, np.union1d(points.indices, [0])]
-    left, spreads, _ = randomized_svd(points, _SPARSE_COLUMNS, n_iter=2, random_state=0)
-    reduced = normalize(left * spreads)
-    return reduced - reduced.mean(axis=0)
+    transposed, size = points.T.tocsr(), min(_SPARSE_COLUMNS + 10, *points.shape)
+
+    def times_gram(vectors: np.ndarray) -> np.ndarray:
+        product = np.empty(vectors.shape, dtype=np.float32, order="F")
+        for start in range(0, size, 32):
+            product[:, start : start + 32] = points @ (transposed @ vectors[:, start : start + 32])
+        return product
+
+    basis = np.random.default_rng(0).standard_normal((points.shape[0], size), dtype=np.float32)
+    for _ in range(2):
+        basis = linalg.qr(times_gram(basis), mode="economic", overwrite_a=True)[0]
+    squares, turn = np.linalg.eigh(basis.T @ times_gram(basis))
+    return basis @ (turn * np.sqrt(squares.clip(0)))[:, -_SPARSE_COLUMNS:]
