@@ -38,6 +38,9 @@ class Vocabulary(NamedTuple):
 
     def read(self, column: np.ndarray, name: Callable[[int], str]) -> tuple[list, dict[int, Doubt]]:
         """Return the labels as plain values, and by offset a `Doubt` for each that is unusable."""
+        is_plain = column.dtype.kind in "biuU" and self.missing_label is None and not self.are_tags
+        if is_plain and {*column.tolist()} <= {*self.classes.tolist()}:
+            return column.tolist(), {}
         read = read_tags if self.are_tags else partial(read_label, missing_label=self.missing_label)
         labels: list = [None] * len(column)
         doubts = {}

@@ -29,6 +29,7 @@ from skactive._learn.fit import (
 )
 from skactive._learn.parts import (
     counted_classes,
+    is_foreign,
     named_classes,
     narrowed_parameters,
     parameters,
@@ -41,6 +42,8 @@ from skactive._utils.rows import Rows, n_rows, take
 
 PROBE_ROWS = 200
 _MANY_CLASSES = 10
+# A trial need not converge, which on made-up labels takes longer than any real fit.
+_TRIAL_STEPS = 3
 # Per parameter: the value that cannot work here, and the one that replaces it.
 _REPLACED = {
     # A scaler that works in place would rescale the pool each time it is predicted.
@@ -227,6 +230,10 @@ def trial_fit(
     estimator: Model, X: Rows, classes: np.ndarray, known: Examples | None = None
 ) -> Model:
     """Fit the base to the `known` labels if there are enough of them, or else to made-up ones."""
+    most = getattr(last_step(estimator), "max_iter", None)
+    if type(most) is int and most > _TRIAL_STEPS and not is_foreign(last_step(estimator), "fit"):
+        estimator = clone(estimator)
+        last_step(estimator).set_params(max_iter=_TRIAL_STEPS)
     with warnings.catch_warnings(action="ignore"):  # the real fits give those that matter
         if known and len(known.y) >= min(PROBE_ROWS, n_rows(X)) and len(union(known.y)) > 1:
             return learn(estimator, known)

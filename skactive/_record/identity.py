@@ -109,13 +109,13 @@ def changed_ids(record: Record, marks: Mapping[Any, str | None]) -> list:
 def check_not_retyped(record: Record, ids: Collection) -> None:
     """Refuse an id that a trip through a spreadsheet may have retyped, as 42 for "00042"."""
     with record.lock:
-        answers, out = record.answers, record.out
+        answers, out, by_kind = record.answers, record.out, record.ids_by_kind
         if len(answers) <= len(ids) and all(key in ids for key in (*answers, *out)):
             return
-        for key in ids:
-            if key in answers or key in out or not isinstance(number := id_kind(key), int):
+        for key, kind in zip(ids, map(id_kind, ids), strict=True):
+            if kind not in by_kind or key in answers or key in out or not isinstance(kind, int):
                 continue
-            for other in record.ids_by_kind.get(number, ()):
+            for other in by_kind[kind]:
                 is_retyped = other in answers and type(other) is not type(key)
                 if other not in ids and (is_retyped or other in out):
                     raise ValueError(

@@ -142,8 +142,8 @@ class PoolRecord:
         return view
 
     def _check_content(self, rows: list[int]) -> None:
-        """Make sure that these rows' ids were answered for the content that they have here."""
-        if self._on_changed_row is None or not (rows := list(filter(self.has_answer, rows))):
+        """Make sure that the answers of these rows are for the content that they have here."""
+        if self._on_changed_row is None or not rows:
             return
         record, marks, trusted = self.record, self.marks(rows), self._trusted_run
         changed = [
@@ -238,6 +238,11 @@ class PoolRecord:
         # The labels in y are a person's, and so overrule a model's.
         return entry is not None and not (entry.by_model and self.known.present[row])
 
+    def with_answers(self, rows: Iterable[int]) -> list[int]:
+        """Return those of the rows that have an answer. Of a stream's rows, few do."""
+        keys, answers = self.keys, self.record.answers
+        return [row for row in rows if keys[row] in answers and self.has_answer(row)]
+
     def is_aside(self, row: int) -> bool:
         """Return whether a row's answer was bought by an audit, a score or a fit for comparison."""
         return self.entry(row).purpose in ("check", "candidate")
@@ -253,10 +258,11 @@ class PoolRecord:
         answers = self.record.answers
         if len(answers) <= len(self.keys):
             rows = self.rows_of(answers)
-            return list(filter(self.has_answer, rows)) if self.record.model_answers else rows
+            return self.with_answers(rows) if self.record.model_answers else rows
         # The cost of a stream's chunk must not grow with the answers before it.
-        rows = list(filter(self.has_answer, range(len(self.keys))))
-        return sorted(rows, key=lambda row: self.entry(row).number)
+        return sorted(
+            self.with_answers(range(len(self.keys))), key=lambda row: self.entry(row).number
+        )
 
     def refresh(self) -> list[int]:
         """Read the record's new entries, and return the `news`."""
@@ -415,9 +421,9 @@ class PoolRecord:
         self, rows: Iterable[int], vocabulary: Vocabulary
     ) -> tuple[dict[int, Any], dict[int, Doubt]]:
         # Since the view was opened, the ids may have been answered for other rows.
-        self._check_content(rows := list(rows))
+        self._check_content(rows := self.with_answers(rows))
         with self.record.lock:
-            rows = [row for row in rows if self.has_answer(row)]
+            rows = self.with_answers(rows)
             column = np.fromiter((self.entry(row).label for row in rows), dtype=object)
         labels, doubts = vocabulary.read(column, lambda at: row_name(rows[at], self.ids))
         usable = {

@@ -96,7 +96,8 @@ def calibrate_plain(settings: Settings, pool: Pool) -> Calibration:
 
     parts = folds(pool, pool.labelled, np.random.default_rng([settings.seed, 6, pool.n_labels]))
     if parts and len(parts[0]) >= _ENOUGH_ROWS:  # then one fit serves in place of five
-        parts = [np.union1d(parts[0], np.intersect1d(np.concatenate(parts), pool.drawn))]
+        some = parts[0][:: 1 + len(parts[0]) // (5 * _ENOUGH_ROWS)]
+        parts = [np.union1d(some, np.intersect1d(np.concatenate(parts), pool.drawn))]
     values = cross_validate(pool, parts, held_out, settings.n_jobs)
     if not values:
         return Calibration()
