@@ -1,6 +1,7 @@
 """What a run needs from a strategy, and what those for an ordinary classifier share."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -234,15 +235,19 @@ class FittedStrategy(StoppingStrategy):
         return self._final[1]
 
     def _fit_anew(self, pool: Pool) -> FinalFit:
-        is_teachable = can_be_taught(self.settings, pool)
+        is_teachable, prior = can_be_taught(self.settings, pool), None
         if is_teachable or may_lead(pool):
             shape = self._current_shape(pool)
             prior = self._trusted_prior(pool, shape)
-            if prior is not None:
-                return prior.final_fit(pool)
-            if is_teachable:
-                return final_fit(self.settings, pool, shape)
-        return plain_fit(self.settings, pool)
+        if prior is not None and may_lead(pool):
+            return prior.final_fit(pool)
+        plain = plain_fit(self.settings, pool, self._fits.plain_model(pool))
+        if not is_teachable:
+            return plain
+        if prior is None:
+            return final_fit(self.settings, pool, shape, plain)
+        teacher = partial(prior.beliefs, pool)
+        return final_fit(self.settings, pool, shape, plain, [teacher], prior.classes)
 
     def _trusted_prior(self, pool: Pool, shape: Shape) -> PriorTeacher | None:
         """Return the prior's teacher, unless there is no prior or the answers refute it."""

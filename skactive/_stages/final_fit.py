@@ -59,6 +59,7 @@ def final_fit(
     settings: Settings,
     pool: Pool,
     shape: Shape,
+    plain: FinalFit,
     extra: Sequence[Teacher] = (),
     classes: np.ndarray | None = None,
 ) -> FinalFit:
@@ -76,7 +77,6 @@ def final_fit(
         model = learn(settings.estimator, pool.examples(known))
         return (teacher() for teacher in all_teachers(model, known))
 
-    plain = plain_fit(settings, pool)
     if shape.graph is None and not extra:
         return plain
     teachers = all_teachers(plain.model, pool.learnt)
@@ -129,9 +129,8 @@ def _nearer_to(inferred: Examples, *fits: FinalFit) -> FinalFit:
     return min(fits, key=lambda fit: count_wrong(fit.model, inferred))
 
 
-def plain_fit(settings: Settings, pool: Pool) -> FinalFit:
-    """Return the base fitted to T alone."""
-    model = learn(settings.estimator, pool.labelled_examples())
+def plain_fit(settings: Settings, pool: Pool, model: Model) -> FinalFit:
+    """Return `model`, the base fitted to T alone, as a final fit."""
     return FinalFit(model, partial(calibrate_plain, settings, pool))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
 from skactive._learn.fit import Model, features, learn, supervised_tail
 from skactive._learn.preflight import PROBE_ROWS, may_need_more_labels, warn_of_few_labels
@@ -89,6 +90,13 @@ class Fits:
         """Return them for a round of questions. Looking at a run must not change its course."""
         self.latest = self.current(pool)
         return self.latest
+
+    def plain_model(self, pool: Pool) -> Model:
+        """Return the base fitted to all labels so far, whichever fits came before."""
+        found = self.current(pool) if pool.n_closed < len(pool) else None
+        if found is None or type(found.model) is LogisticRegression:  # that may have a warm start
+            return learn(self._settings.estimator, pool.labelled_examples())
+        return found.model
 
     def without(self, pool: Pool, rows: np.ndarray) -> Plausible | None:
         """Return the plausible models if `rows` had no labels."""

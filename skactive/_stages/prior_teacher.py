@@ -3,6 +3,8 @@
 It never ends a run: the stop rests on the answers alone.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy.optimize import nnls
 from scipy.special import softmax
@@ -13,7 +15,7 @@ from skactive._learn.fit import Model, learn, takes_weights
 from skactive._learn.preflight import excusing_few_labels
 from skactive._learn.scores import class_scores, lead, scaled
 from skactive._stages.chooser import FIRST_QUESTIONS, choose, doubt_by_rank, is_cold
-from skactive._stages.final_fit import FinalFit, final_fit, taught
+from skactive._stages.final_fit import FinalFit, taught
 from skactive._stages.held_out import held_out_beliefs
 from skactive._stages.settings import Settings
 from skactive._stages.shape import Shape
@@ -90,15 +92,13 @@ class PriorTeacher:
             return None
         return self.classes, class_scores(self._latest, take(pool.X, rows), self.classes)
 
+    def beliefs(self, pool: Pool, known: np.ndarray) -> np.ndarray:
+        """Return the belief in each class at the shape's rows, given the labels at `known`."""
+        return self._teach(pool, known)[0]
+
     def final_fit(self, pool: Pool) -> FinalFit:
-        """Return the base as this teacher, or later the best of all teachers, has taught it."""
-        settings, shape = self.settings, self.shape
-
-        def beliefs(known: np.ndarray) -> np.ndarray:
-            return self._teach(pool, known)[0]
-
-        if not may_lead(pool):
-            return final_fit(settings, pool, shape, [beliefs], self.classes)
+        """Return the base as this teacher has taught it, while the prior `may_lead`."""
+        settings, shape, beliefs = self.settings, self.shape, partial(self.beliefs, pool)
         # So few labels cannot tell the teachers apart. They only serve to calibrate this one.
         tested = held_out_beliefs(settings, pool, shape, lambda known: [beliefs(known)])
         held_out = tested[0] if tested else None
