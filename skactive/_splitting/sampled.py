@@ -19,11 +19,13 @@ from skactive._utils.pool import Examples, Pool
 from skactive._utils.rows import NO_ROWS, take
 from skactive.hypotheses._base import Cover
 from skactive.hypotheses._votes import disagreements, edges_left
+from skactive.version_spaces import LinearSpace
 from skactive.version_spaces._base import spread_of
 
 # Candidates are drawn mostly from this share of the rows, those nearest to a boundary.
 BAND = 0.05
-# How much of a row's belief comes from its neighbours, in the model that the shape bends.
+# This much of the model's belief at a row comes from its neighbours. That bends its boundary
+# towards answers that it denies.
 SMOOTHING = 0.7
 # This much of a candidate's doubt is the share of the members that it parts, which counts as at
 # least the second number, since they can be wrong together. The rest is its nearness to a boundary.
@@ -32,7 +34,8 @@ CUT_POWER, LEAST_CUT = 0.3, 0.02
 # labels lie where they are hardest to predict.
 SPREAD = 0.2
 # A label that has changed counts as drift above this certainty. Below, noise explains the change.
-DRIFT_CERTAINTY = 0.08
+# It is for two classes, and shrinks with more, among which few leads are large.
+DRIFT_CERTAINTY = 0.2
 _GAUGE_ROWS = 2_000
 _EDGE_ROWS = 500
 _SMALL_POOL = 600
@@ -146,14 +149,24 @@ class SampledSplitting(FittedStrategy):
 
 
 def nearness_to_boundary(plausible: Plausible, shape: Shape, pool: Pool, size: int) -> np.ndarray:
-    """Return how near each row is to the model's boundary, or to the one that the shape bends."""
+    """Return how near each row is to the model's boundary, or to that of the linear teacher.
+
+    The final fit learns from both. The more classes there are, the more it rests on the second.
+    """
     scores = scaled(plausible.scores(pool.X, shape.rows))
     given = shape.given(pool, pool.learnt, plausible.classes)
-    smoothed = shape.smooth(softmax(scores, axis=1), given, SMOOTHING)
+    if not isinstance(plausible.space, LinearSpace):  # a straight boundary could not follow
+        scores = shape.smooth(softmax(scores, axis=1), given, SMOOTHING)
     band = max(BAND * len(shape.rows), 2 * size + 40)  # a small pool must leave a choice too
     is_open = pool.is_askable(shape.rows)
-    leads = (np.where(is_open, lead(each), np.inf) for each in (scores, smoothed))
-    return np.maximum(*(chooser.doubt_by_rank(each, band) for each in leads))
+
+    def nearness(scores: np.ndarray) -> np.ndarray:
+        return chooser.doubt_by_rank(np.where(is_open, lead(scores), np.inf), band)
+
+    if shape.graph is None or len(np.unique(given[given >= 0])) < 2:
+        return nearness(scores)
+    linear = shape.linear_scores(given, len(plausible.classes))
+    return np.maximum(chooser.class_width(pool) ** 0.25 * nearness(scores), nearness(linear))
 
 
 class Reading(NamedTuple):
@@ -185,7 +198,8 @@ class DiameterGauge:
         width = _open_share(pool, self.rows, 2 * overturned * (1 - overturned))
         predicted, earlier = plausible.classes[best], self._since_earlier(pool.n_labels)
         has_changed = predicted != (earlier[0].predicted if earlier else predicted)
-        drift = _open_share(pool, self.rows, has_changed & (sureness > DRIFT_CERTAINTY))
+        is_clear = sureness > DRIFT_CERTAINTY * chooser.class_width(pool) ** 0.25
+        drift = _open_share(pool, self.rows, has_changed & is_clear)
         diameter = float(np.clip(self._wariness * max(width, drift), 1 / (len(self.rows) + 1), 1))
         return Reading(pool.revision, pool.n_labels, diameter, predicted)
 

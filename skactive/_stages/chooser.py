@@ -14,7 +14,7 @@ FIRST_QUESTIONS = 20
 # Known labels are often no random sample, and may miss a whole class.
 SHORTEST_START = 5
 # The start goes on while more than this share of the pool seems to be of classes not yet met.
-UNSEEN_SHARE = 0.1
+UNSEEN_SHARE = 0.2
 # A round asks for this share of the labels so far.
 GROWTH = 0.2
 SMALLEST_ROUND, LARGEST_ROUND = 10, 500
@@ -84,7 +84,7 @@ def draw_candidates(
 ) -> np.ndarray:
     """Return the places in the shape of some open rows, drawn in proportion to their doubt."""
     places = np.flatnonzero(pool.is_askable(shape.rows))
-    wanted = n_candidates or max(_FEWEST_CANDIDATES, 12 * len(pool.classes), 4 * size)
+    wanted = n_candidates or max(_FEWEST_CANDIDATES, 18 * len(pool.classes), 4 * size)
     # Never all of a small pool, or every seed would ask the same questions.
     wanted = max(min(wanted, _MOST_CANDIDATES, len(places) // 2), size)
     odds = np.maximum(doubt[places], 1e-12) * _cheapness(pool, shape.rows[places])
@@ -130,7 +130,7 @@ def _cheapness(pool: Pool, rows: np.ndarray) -> np.ndarray:
     return np.where(np.isin(rows, pool.preferred), 1, UNPAID_DOUBT)
 
 
-def _class_width(pool: Pool) -> np.float32:
+def class_width(pool: Pool) -> np.float32:
     """Return 1 for two classes, and less for more.
 
     It is the weight of the shape's `unmoved` rows against its `points`. Where classes are many,
@@ -141,7 +141,7 @@ def _class_width(pool: Pool) -> np.float32:
 
 
 def _label_noise(pool: Pool) -> np.float32:
-    return np.float32(LABEL_NOISE * _class_width(pool) ** 0.6)
+    return np.float32(LABEL_NOISE * class_width(pool) ** 0.6)
 
 
 def _covariance(
@@ -152,7 +152,7 @@ def _covariance(
     The members can be wrong together, so each is also bent by a Gaussian process, which the rows
     that were asked for hold in place.
     """
-    unmoved = _class_width(pool)
+    unmoved = class_width(pool)
 
     def points_at(places: np.ndarray) -> np.ndarray:
         assert shape.points is not None and shape.unmoved is not None

@@ -137,5 +137,5 @@ def test_the_start_meets_a_large_class_that_has_no_typical_rows(seed, batch_size
 
 def test_rounds_of_one_row_stay_so_while_a_declared_class_is_sought():
     model = SplittingIndexLearner(batch_size=1, max_queries=28, classes=[0, 1, 2], random_state=0)
-    model.fit(*blobs(150))
+    model.set_params(epsilon=1e-9).fit(*blobs(150))  # the sample before a stop is one round
     assert np.diff(model.history_["n_queries"]).max() == 1
