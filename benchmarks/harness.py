@@ -24,7 +24,7 @@ RESULTS = Path(__file__).parent / "results"
 CACHE = Path(__file__).parent / ".cache"
 N_SEEDS = 5
 # Bases that take several times as long get fewer splits, unless --seeds says otherwise.
-_FEWER_SEEDS = {"SVC": 2, "forest of 50": 1, "neighbours": 2, "naive Bayes": 2}
+_FEWER_SEEDS = {"SVC": 2, "forest of 50": 2}
 INTENTS = ("banking77", "hwu64")
 
 BASES = {

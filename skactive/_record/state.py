@@ -219,13 +219,17 @@ class State:
         self.changes.append(key)
 
     def _withdraw(self, entry: Entry) -> None:
-        """Take an answer back. A removal voids all of its votes, a refusal those for its label."""
-        self._set_answer(entry.sample_id, None)
-        self.model_answers.pop(entry.sample_id, None)
-        votes = self.votes.pop(entry.sample_id, {})
-        kept = {name: label for name, label in votes.items() if label != entry.label}
-        if entry.event == "refusal" and kept:
-            self.votes[entry.sample_id] = kept
+        """Take back an answer with the votes that it rests on, or one person's refused vote."""
+        key, is_refusal = entry.sample_id, entry.event == "refusal"
+        votes = self.votes.pop(key, {})
+        if is_refusal and key not in self.answers and entry.labeler in votes:
+            kept = {name: label for name, label in votes.items() if name != entry.labeler}
+        else:
+            kept = {name: it for name, it in votes.items() if is_refusal and it != entry.label}
+        self._set_answer(key, None)
+        self.model_answers.pop(key, None)
+        if kept:
+            self.votes[key] = kept
 
     def _take_vote(self, entry: Entry) -> None:
         ballot, name = self.votes.setdefault(entry.sample_id, {}), entry.labeler or ""

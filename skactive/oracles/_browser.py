@@ -17,6 +17,7 @@ from skactive._page.views import Site
 from skactive._record.identity import read_ids
 from skactive._record.record import Record
 from skactive._record.request import BuiltInOracle, Request, labels_for, request_in_memory
+from skactive._record.store_file import Entry
 from skactive.oracles._display import as_lines, call_display, read_choices, rows_with_ids
 
 # Long enough for every open page to hear that the program has ended.
@@ -91,15 +92,9 @@ class BrowserOracle(BuiltInOracle):
 
     def _answer(self, request: Request) -> None:
         check_sample_id(request.ids, request.rows, self.display, "fit")
-        if not request.is_vote:
-            return self._started().ask(request, self.display)
-        # A panel's member must not see the others' votes, so the page gets a record of its own.
-        own = replace(request, record=Record(), keys=list(range(len(request.keys))))
-        try:
-            self._started().ask(own, self.display)
-        finally:
-            given = {at: answer.label for at, answer in own.record.answers.items()}
-            request.only(given).keep(list(given.values()))
+        if request.is_vote:
+            request = replace(request, record=_Votes(request), keys=list(range(len(request.keys))))
+        self._started().ask(request, self.display)
 
     def _ended(self, error: BaseException | None) -> None:
         # In a search on threads, one fit may end while another is asking.
@@ -123,6 +118,25 @@ class BrowserOracle(BuiltInOracle):
 
     def __repr__(self) -> str:
         return f"BrowserOracle({self.classes!r})"
+
+
+class _Votes(Record):
+    """The page's record as a member of a panel, in which it cannot see the others' votes.
+
+    Each of its own goes to the panel's record first, so it is saved before the page moves on.
+    """
+
+    def __init__(self, request: Request) -> None:
+        super().__init__()
+        self._request = request
+
+    def replay(self, entry: Entry) -> None:
+        request, at = self._request, entry.sample_id
+        if entry.event in ("answer", "correction"):
+            request.only([at]).keep([entry.label])
+        elif entry.event == "removal":
+            request.record.refuse({request.keys[at]: self.answers[at].label}, request.author)
+        super().replay(entry)
 
 
 class _Page(Site):

@@ -145,3 +145,23 @@ def test_threads_that_share_a_store_buy_no_answer_twice(path):
         first, second = threads.map(lambda batch: label_all(store, 60, batch), [7, 20])
     assert first == second
     assert all(len(set(ids)) == len(ids) for ids in bought(members).values())
+
+
+def test_a_members_miscount_leaves_the_equal_votes_of_others(path):
+    asked = []
+
+    def ann(rows):
+        asked.extend(rows)
+        return ["yes"] * len(rows)
+
+    def twice(rows):
+        yield from ["yes", "yes"]
+
+    def store(bo):
+        return LabelStore(path, PanelOracle({"ann": ann, "bo": bo}, tolerance=0))
+
+    with pytest.raises(ValueError, match="While the panel was asking 'bo'"):
+        store(twice)(["a row"], sample_id=[0])
+    assert store(lambda rows: ["yes"])(["a row"], sample_id=[0]) == ["yes"]
+    assert asked == ["a row"]
+    assert [name for name, _, _ in votes(path)] == ["ann", "bo", "bo"]

@@ -12,6 +12,7 @@ from app_support import PATIENCE, Refused, Visitor
 from support import blobs
 
 from skactive import SplittingIndexLearner, StopLabeling
+from skactive._record.record import Record
 from skactive.audit import certify_labels
 from skactive.oracles import BrowserOracle, LabelStore, PanelOracle
 
@@ -125,6 +126,24 @@ def test_a_panel_keeps_just_the_votes_given_in_a_batch_that_is_cut_short(
         assert isinstance(job.exception(PATIENCE), error)
     votes = (it for it in store.history() if (it["event"], it["labeler"]) == ("vote", "page"))
     assert {it["sample_id"]: it["label"] for it in votes} == dict.fromkeys(range(5), 0) | {6: 1}
+
+
+def test_a_vote_is_on_disk_before_the_page_moves_on_and_undo_takes_it_back(tmp_path):
+    def votes():
+        return Record.open(tmp_path / "labels.db").votes
+
+    with asking([0, 1]) as (oracle, ana, submit):
+        panel = PanelOracle({"away": lambda rows: [1] * len(rows), "page": oracle}, tolerance=0)
+        job = submit(LabelStore(tmp_path / "labels.db", panel), list("abcdefg"), sample_id=range(7))
+        for _ in range(6):  # The panel asks about the last two in one batch.
+            ana.answer(ana.row(), "1")
+        assert votes()[5] == {"away": 1, "page": 1}
+        ana.undo()
+        assert votes()[5] == {"away": 1}
+        for _ in range(2):
+            ana.answer(ana.row(), "0")
+        job.result(PATIENCE)
+    assert votes()[5] == votes()[6] == {"away": 1, "page": 0}
 
 
 def test_no_class_can_be_added_that_the_learner_would_refuse():
