@@ -10,10 +10,12 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
 
 from benchmarks import curves, data, harness
 from benchmarks.intents import SUITES
 from skactive import AgnosticSelectiveSampler, SplittingIndexLearner
+from skactive._splitting.sampled import nearness_to_boundary
 from skactive._stages.chooser import pick
 from skactive._utils.rows import NO_ROWS
 from skactive.datasets import make_margin_trap
@@ -36,12 +38,31 @@ def intents(name, features, budget, args):
         yield run.finish().score(split.X_test, split.y_test), budget
 
 
-def to_the_stop(learner, base, suite, names, args):
+def to_the_stop(learner, base, suite, names, args, n_rows=None):
     for name in names:
         for seed in _SEEDS:
             split = data.split(suite, name, seed)
-            model = learner(base, random_state=seed).fit(split.X_pool, split.y_pool)
+            model = learner(base, random_state=seed)
+            model.fit(split.X_pool[:n_rows], split.y_pool[:n_rows])
             yield model.score(split.X_test, split.y_test), model.n_queries_
+
+
+def intents_to_the_stop(name, features, args):
+    split = data.split_intents(name, getattr(args, name), features, harness.CACHE)
+    for seed in _SEEDS[:2]:
+        model = SplittingIndexLearner(harness.BASES[SUITES[features]](seed), random_state=seed)
+        model.fit(split.X_pool, split.y_pool)
+        yield model.score(split.X_test, split.y_test), model.n_queries_
+
+
+def island(args):
+    """Two clusters, and 6% of the rows beyond the first that have the class of the second."""
+    for seed in range(100, 108):
+        rng, y = np.random.default_rng(seed), np.arange(2_000) % 2
+        X = rng.standard_normal((2_000, 2)) + np.outer(2 * y - 1, [3, 0])
+        X[:120], y[:120] = [-4.8, 0] + 0.2 * rng.standard_normal((120, 2)), 1
+        model = SplittingIndexLearner(SVC(), random_state=seed).fit(X, y)
+        yield model.score(X, y), model.n_queries_
 
 
 def corner(args):
@@ -61,16 +82,17 @@ def trap(args):
 _MANY, _TWO = ("optdigits", "satimage", "texture"), ("optdigits", "spambase", "texture")
 CASES = {
     "HWU64 vectors": partial(intents, "hwu64", "vectors", 100),
+    "HWU64 vectors, later": partial(intents, "hwu64", "vectors", 500),
+    "BANKING77 vectors, to the stop": partial(intents_to_the_stop, "banking77", "vectors"),
+    "an island, SVC": island,
+    "small pools": partial(to_the_stop, SplittingIndexLearner, None, "binary", _TWO, n_rows=400),
     "HWU64 TF-IDF": partial(intents, "hwu64", "TF-IDF", 800),
     "BANKING77 TF-IDF": partial(intents, "banking77", "TF-IDF", 1_500),
     "multiclass tables": partial(on_a_budget, "multiclass", _MANY, "logistic", 60),
     "noisy tables": partial(on_a_budget, "noisy", _TWO, "logistic", 120),
     "noisy tables, naive Bayes": partial(on_a_budget, "noisy", _TWO, "naive Bayes", 120),
     "rare class": partial(on_a_budget, "rare", _MANY, "logistic", 40),
-    "a strong penalty": partial(
-        to_the_stop, SplittingIndexLearner, LogisticRegression(C=0.01), "binary", _TWO[:2]
-    ),
-    "binary tables": partial(to_the_stop, SplittingIndexLearner, None, "binary", _TWO),
+    "rare class, to the stop": partial(to_the_stop, SplittingIndexLearner, None, "rare", _MANY),
     "binary tables, sampler": partial(to_the_stop, AgnosticSelectiveSampler, None, "binary", _TWO),
     "rare class, sampler": partial(
         to_the_stop, AgnosticSelectiveSampler, LogisticRegression(C=0.03), "rare", _MANY[:2]
@@ -90,6 +112,11 @@ def _most_doubtful(shape, pool, candidates, doubt, size, changes=None):
 
 def _without_members(shape, pool, candidates, doubt, size, changes=None):
     return pick(shape, pool, candidates, doubt, size)
+
+
+def _without_linear_teacher(plausible, shape, pool, size):
+    with mock.patch.object(shape, "graph", None):
+        return nearness_to_boundary(plausible, shape, pool, size)
 
 
 def _returning(value):
@@ -113,7 +140,13 @@ MECHANISMS = [
     ),
     ("The members' part in a cut", "noisy tables", "_stages.chooser.pick", _without_members),
     ("Doubt from the members' votes", "rare class", "_splitting.sampled.CUT_POWER", 0),
-    ("Candidates near the smoothed boundary", "noisy tables", "_splitting.sampled.SMOOTHING", 0),
+    ("Smoothing the model's boundary", "an island, SVC", "_splitting.sampled.SMOOTHING", 0),
+    (
+        "Candidates near the linear teacher's boundary",
+        "HWU64 vectors, later",
+        "_splitting.sampled.nearness_to_boundary",
+        _without_linear_teacher,
+    ),
     ("The smoothed base as a teacher", "noisy tables", "_stages.final_fit.SMOOTHING", (0, 0)),
     ("The linear teacher", "HWU64 vectors", "_stages.final_fit._best_teacher", _returning(1)),
     ("The base's say in it", "BANKING77 TF-IDF", "_stages.final_fit.LABELS_FOR_A_SAY", (1e8, 1e9)),
@@ -127,16 +160,17 @@ MECHANISMS = [
     ),
     (
         "Drift as part of the diameter",
-        "a strong penalty",
+        "BANKING77 vectors, to the stop",
         "_splitting.sampled.DRIFT_CERTAINTY",
         np.inf,
     ),
     (
         "The fewest labels for a stop",
-        "binary tables",
+        "rare class, to the stop",
         "_splitting.sampled.fewest_labels",
         _returning(0),
     ),
+    ("Counting answered rows in the diameter", "small pools", "_splitting.sampled._SMALL_POOL", 0),
     ("Testing S again", "binary tables, sampler", "_sampler.blocks.RETESTS", 0),
     (
         "Asking for the least certain rows",

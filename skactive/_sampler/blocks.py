@@ -30,8 +30,6 @@ SPOT_CHECK_RATE = 0.75
 RANDOM_CHECK_RATE = 0.4
 # Beside rows that are paid for already, as in a search, the band for the others is this wide.
 UNPAID_BAND = 0.7
-# S is tested again if the random rows before the stop put over this share of the pool in doubt.
-DOUBT_AFTER_SAMPLE = 0.1
 _SMALLEST_ROUND = 15
 _LONGEST_BLOCK = 65_536
 _HUGE = 500_000
@@ -57,7 +55,6 @@ class BlockSelectiveSampling(FittedStrategy):
         self._shuffler = self._rng(1, 1)
         self._n_asked = 0
         self._next_refit = 0
-        self._has_reviewed_sample = False
         # A pass through the rows: their order, the place in it, and the rows worth another test.
         self._order, self._cursor, self._n_retests = NO_ROWS, 0, 0
         self._close_calls: list[np.ndarray] = []
@@ -84,23 +81,11 @@ class BlockSelectiveSampling(FittedStrategy):
                     break
             n_surprises = self._stop.sample.n_surprises
             rows = self._stop.questions(pool, self._test)[:most]
-            is_surprised = self._stop.sample.n_surprises > n_surprises
-            if not is_surprised and (len(rows) or not self._has_lost_certainty(pool)):
+            if self._stop.sample.n_surprises == n_surprises:
                 break
             self._begin_pass(np.flatnonzero(pool.is_askable()), n_retests=1)
         pool.reopen(rows)
         return rows
-
-    def _has_lost_certainty(self, pool: Pool) -> bool:
-        """Return, once, whether the sample that has passed put a large part of S back in doubt."""
-        if self._has_reviewed_sample or not self._stop.has_passed(pool):
-            return False
-        self._has_reviewed_sample = True
-        plausible, rows = self._fits.current(pool), pool.sample_open(1_000, self._rng(6))
-        if plausible is None or not len(rows):
-            return False
-        in_doubt = plausible.margins(pool.X, rows).certainty <= self._threshold(len(pool))
-        return bool(in_doubt.mean() * (1 - pool.n_closed / len(pool)) > DOUBT_AFTER_SAMPLE)
 
     def _first_rows(self, pool: Pool, most: int) -> np.ndarray:
         """Return typical rows to start with, until the classes are met, if the order is ours."""
