@@ -160,7 +160,7 @@ def _leading_components(points: Points) -> np.ndarray:
         return product
 
     basis = np.random.default_rng(0).standard_normal((points.shape[0], size), dtype=np.float32)
-    for _ in range(2):
+    for _ in range(3):
         basis = linalg.qr(times_gram(basis), mode="economic", overwrite_a=True)[0]
     squares, turn = np.linalg.eigh(basis.T @ times_gram(basis))
     return basis @ (turn * np.sqrt(squares.clip(0)))[:, -_SPARSE_COLUMNS:]
