@@ -22,7 +22,7 @@ from skactive._input import inputs
 from skactive._input.inputs import Inputs, explained
 from skactive._input.prior import read_prior
 from skactive._input.vetting import Vocabulary
-from skactive._learn.fit import Model, has_columns_of, predict, seeded
+from skactive._learn.fit import Model, has_columns_of, predict
 from skactive._learn.preflight import (
     adapted,
     check_base,
@@ -217,11 +217,9 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
     def _prepare(self, given: Inputs, view: PoolRecord, declared: np.ndarray | None) -> Strategy:
         """Build the strategy, having tried the base on X."""
         X, (values, present) = given.X, given.labels
-        validate_data(copy(self), X, skip_check_array=True)  # it refuses some column names
         classes = union(declared, values, given.prior and given.prior.classes)
         known = None if given.is_simulation else Examples(take(X, np.flatnonzero(present)), values)
-        seed = self._seed(view)
-        base = adapted(seeded(self._base(), seed), X)
+        base, seed = self._seeded_base(X, view)
         use_shape = self.use_shape and not uses_exact("auto", base)  # it keeps the papers' S
         settings = Settings(base, self.version_space, self.delta, seed, self.n_jobs, use_shape)
         strategy = self._strategy(settings)
@@ -240,9 +238,11 @@ class BaseActiveLearner(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, meta
             check_budget(base, X, tried, len(known.y) + n_more)
         return strategy
 
-    def _seed(self, view: PoolRecord) -> int:
+    def _seeded_base(self, X: Rows, view: PoolRecord) -> tuple[Model, int]:
+        validate_data(copy(self), X, skip_check_array=True)  # it refuses some column names
         state = view.record.seed if self.random_state is None else self.random_state
-        return int(check_random_state(state).randint(2**31 - 1))
+        seed = int(check_random_state(state).randint(2**31 - 1))
+        return adapted(self._base(), X, seed), seed
 
     # Asking.
 

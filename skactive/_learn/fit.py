@@ -38,8 +38,6 @@ _COUNTING_ROWS = {
 }
 # How far apart the copies of a row are put, in standard deviations of each column.
 _JITTER = 0.1
-# The first labels of a job with many classes are all different, and classes nonetheless.
-_MANY_CLASSES_WARNING = "The number of unique classes is greater than"
 
 
 def learn(
@@ -52,8 +50,7 @@ def learn(
     if start is not None and can_warm_start(start, examples.y):
         model = copy(start)
         model.warm_start = True  # `set_params` would take a tenth as long as the fit
-        with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
-            warnings.filterwarnings("ignore", _MANY_CLASSES_WARNING)
+        with config_context(skip_parameter_validation=True):
             _fit_in_place(model, *examples, sample_weight=weight)
         model.warm_start = start.warm_start
         return model
@@ -157,17 +154,15 @@ def _learn_forced(
 
 def _fit(estimator: Model, X: Rows, y: np.ndarray, weight: np.ndarray | None) -> Model:
     model = clone(estimator)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", _MANY_CLASSES_WARNING)
-        if weight is None:
-            _fit_in_place(model, X, y)
-        elif keyword := _weight_keyword(model):
-            # Without routing, the weights reach a Pipeline's last step whatever it has requested.
-            with config_context(enable_metadata_routing=False):
-                _fit_in_place(model, X, y, **{keyword: weight.astype(float)})
-        else:
-            rows = np.repeat(np.arange(len(y)), weight)
-            model.fit(take(X, rows), y[rows])
+    if weight is None:
+        _fit_in_place(model, X, y)
+    elif keyword := weight_keyword(model):
+        # Without routing, the weights reach a Pipeline's last step whatever it has requested.
+        with config_context(enable_metadata_routing=False):
+            _fit_in_place(model, X, y, **{keyword: weight.astype(float)})
+    else:
+        rows = np.repeat(np.arange(len(y)), weight)
+        _fit_in_place(model, take(X, rows), y[rows])
     return model
 
 
@@ -176,32 +171,29 @@ def _fit_in_place(model: Model, X: Rows, y: np.ndarray, **weights: np.ndarray | 
 
     Their coefficients are zero, and its solver would spend nearly all of its time on them.
     """
-    if not (type(model) is LogisticRegression and sparse.issparse(X) and X.nnz):
+    if is_narrowed := type(model) is LogisticRegression and sparse.issparse(X) and X.nnz:
+        used, n_columns = np.unique(X.tocsr().indices), X.shape[1]
+        X = X.tocsr()[:, used]
+        if hasattr(model, "coef_"):  # of a warm start
+            model.coef_ = model.coef_[:, used]
+    with warnings.catch_warnings():
+        # The first labels of a job with many classes are all different, and classes nonetheless.
+        warnings.filterwarnings("ignore", "The number of unique classes is greater than")
         model.fit(X, y, **weights)
-        return
-    X = X.tocsr()
-    used = np.unique(X.indices)
-    if hasattr(model, "coef_"):  # of a warm start
-        model.coef_ = model.coef_[:, used]
-    model.fit(X[:, used], y, **weights)
-    # In this order, the product of sparse rows with `coef_.T` needs no copy of it.
-    coefficients = np.zeros((len(model.coef_), X.shape[1]), model.coef_.dtype, order="F")
-    coefficients[:, used] = model.coef_
-    model.coef_, model.n_features_in_ = coefficients, X.shape[1]
+    if is_narrowed:
+        # In this order, the product of sparse rows with `coef_.T` needs no copy of it.
+        coefficients = np.zeros((len(model.coef_), n_columns), model.coef_.dtype, order="F")
+        coefficients[:, used] = model.coef_
+        model.coef_, model.n_features_in_ = coefficients, n_columns
 
 
-def takes_weights(estimator: Model) -> bool:
-    """Return whether `learn` passes weights to the base. If not, it repeats the rows."""
-    return _weight_keyword(estimator) is not None
-
-
-def _weight_keyword(estimator: Model) -> str | None:
+def weight_keyword(estimator: Model) -> str | None:
     """Return the argument of `fit` for weights, or None if they differ from repeating the rows."""
     if isinstance(estimator, Pipeline):
         if any(hasattr(step, "fit_resample") for _, step in estimator.steps):
             return None  # the weights would not follow the rows
         name, last = estimator.steps[-1]
-        keyword = _weight_keyword(last)
+        keyword = weight_keyword(last)
         return keyword and f"{name}__{keyword}"
     if isinstance(estimator, HistGradientBoostingClassifier):
         return None  # it takes ten times as long to bin weighted rows as repeated ones

@@ -25,6 +25,7 @@ from skactive._learn.fit import (
     learn,
     plain_numbers,
     predict,
+    seeded,
     unlabelled_features,
 )
 from skactive._learn.parts import (
@@ -83,9 +84,9 @@ def check_base(estimator: Model) -> None:
         )
 
 
-def adapted(estimator: Model, X: Rows) -> Model:
-    """Return a copy that leaves X alone, and can predict all of X whichever rows it has learnt."""
-    estimator = clone(estimator)
+def adapted(estimator: Model, X: Rows, seed: int) -> Model:
+    """Return a seeded copy that leaves X alone, and predicts all of X whichever rows it learns."""
+    estimator = seeded(estimator, seed)
     for part, name, value in list(parameters(estimator)):
         if name in _REPLACED and value is _REPLACED[name][0]:
             part.set_params(**{name: _REPLACED[name][1]})
@@ -230,7 +231,7 @@ def trial_fit(
     estimator: Model, X: Rows, classes: np.ndarray, known: Examples | None = None
 ) -> Model:
     """Fit the base to the `known` labels if there are enough of them, or else to made-up ones."""
-    most = getattr(last_step(estimator), "max_iter", None)
+    most = last_step(estimator).get_params(deep=False).get("max_iter")
     if type(most) is int and most > _TRIAL_STEPS and not is_foreign(last_step(estimator), "fit"):
         estimator = clone(estimator)
         last_step(estimator).set_params(max_iter=_TRIAL_STEPS)

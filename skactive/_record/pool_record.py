@@ -239,7 +239,7 @@ class PoolRecord:
         return entry is not None and not (entry.by_model and self.known.present[row])
 
     def with_answers(self, rows: Iterable[int]) -> list[int]:
-        """Return those of the rows that have an answer. Of a stream's rows, few do."""
+        """Return those of the rows that have an answer. It is quick where few of them do."""
         keys, answers = self.keys, self.record.answers
         return [row for row in rows if keys[row] in answers and self.has_answer(row)]
 
@@ -260,9 +260,8 @@ class PoolRecord:
             rows = self.rows_of(answers)
             return self.with_answers(rows) if self.record.model_answers else rows
         # The cost of a stream's chunk must not grow with the answers before it.
-        return sorted(
-            self.with_answers(range(len(self.keys))), key=lambda row: self.entry(row).number
-        )
+        rows = self.with_answers(range(len(self.keys)))
+        return sorted(rows, key=lambda row: self.entry(row).number)
 
     def refresh(self) -> list[int]:
         """Read the record's new entries, and return the `news`."""

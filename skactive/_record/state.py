@@ -221,14 +221,15 @@ class State:
     def _withdraw(self, entry: Entry) -> None:
         """Take back an answer with the votes that it rests on, or one person's refused vote."""
         key, is_refusal = entry.sample_id, entry.event == "refusal"
-        votes = self.votes.pop(key, {})
-        if is_refusal and key not in self.answers and entry.labeler in votes:
-            kept = {name: label for name, label in votes.items() if name != entry.labeler}
-        else:
-            kept = {name: it for name, it in votes.items() if is_refusal and it != entry.label}
+        votes, answer = self.votes.get(key, {}), self.answers.get(key)
+        # A run refuses only what it has just been told.
+        if is_refusal and entry.labeler in votes and (answer is None or answer.run != entry.run):
+            self.votes[key] = {name: it for name, it in votes.items() if name != entry.labeler}
+            return
         self._set_answer(key, None)
         self.model_answers.pop(key, None)
-        if kept:
+        self.votes.pop(key, None)
+        if kept := {name: it for name, it in votes.items() if is_refusal and it != entry.label}:
             self.votes[key] = kept
 
     def _take_vote(self, entry: Entry) -> None:

@@ -10,7 +10,7 @@ from skactive._learn.calibration import Calibration
 from skactive._learn.fit import Model
 from skactive._learn.scores import class_scores, lead
 from skactive._stages.chooser import SMALLEST_ROUND, choose, round_size
-from skactive._stages.final_fit import FinalFit, can_be_taught, final_fit, plain_fit
+from skactive._stages.final_fit import FinalFit, can_be_taught, final_fit
 from skactive._stages.held_out import calibrate_plain
 from skactive._stages.plausible import Fits, Plausible
 from skactive._stages.prior_teacher import PriorTeacher, may_lead
@@ -241,7 +241,8 @@ class FittedStrategy(StoppingStrategy):
             prior = self._trusted_prior(pool, shape)
         if prior is not None and may_lead(pool):
             return prior.final_fit(pool)
-        plain = plain_fit(self.settings, pool, self._fits.plain_model(pool))
+        calibrate = partial(calibrate_plain, self.settings, pool)
+        plain = FinalFit(self._fits.plain_model(pool), calibrate)
         if not is_teachable:
             return plain
         if prior is None:

@@ -153,15 +153,11 @@ class BlockSelectiveSampling(FittedStrategy):
         is_close = (certainty < CERTAINTY_TO_SKIP_RETEST) | is_early
         if len(pool.preferred):
             certainty /= np.where(np.isin(rows, pool.preferred), 1, UNPAID_BAND)
-        in_doubt = certainty <= self._threshold(len(pool))
+        widening = max(SMALL_POOL / len(pool), 1) ** 0.5
+        in_doubt = certainty <= self.z * min(DOUBT_BAND * widening, 1)
         if not self._n_retests:
             in_doubt |= self._spot_checks.select(certainty)
         return best, in_doubt, is_close
-
-    def _threshold(self, pool_size: int) -> float:
-        """Return the certainty up to which a row is in doubt."""
-        widening = max(SMALL_POOL / pool_size, 1) ** 0.5
-        return self.z * min(DOUBT_BAND * widening, 1)
 
     def _is_outdated(self, pool: Pool) -> bool:
         """Return whether a new class, or labels that were not asked for, outdate the models."""

@@ -24,8 +24,8 @@ from skactive.version_spaces._base import spread_of
 
 # Candidates are drawn mostly from this share of the rows, those nearest to a boundary.
 BAND = 0.05
-# This much of the model's belief at a row comes from its neighbours. That bends its boundary
-# towards answers that it denies.
+# This much of the model's belief at a row comes from its neighbours. That draws questions to
+# a region where the model contradicts the answers.
 SMOOTHING = 0.7
 # This much of a candidate's doubt is the share of the members that it parts, which counts as at
 # least the second number, since they can be wrong together. The rest is its nearness to a boundary.
@@ -34,7 +34,7 @@ CUT_POWER, LEAST_CUT = 0.3, 0.02
 # labels lie where they are hardest to predict.
 SPREAD = 0.2
 # A label that has changed counts as drift above this certainty. Below, noise explains the change.
-# It is for two classes, and shrinks with more, among which few leads are large.
+# It is for two classes, and shrinks with more, since a row's runner-up is then closer.
 DRIFT_CERTAINTY = 0.2
 _GAUGE_ROWS = 2_000
 _EDGE_ROWS = 500
@@ -155,7 +155,7 @@ def nearness_to_boundary(plausible: Plausible, shape: Shape, pool: Pool, size: i
     """
     scores = scaled(plausible.scores(pool.X, shape.rows))
     given = shape.given(pool, pool.learnt, plausible.classes)
-    if not isinstance(plausible.space, LinearSpace):  # a straight boundary could not follow
+    if not isinstance(plausible.space, LinearSpace):  # a line cannot learn an odd region anyway
         scores = shape.smooth(softmax(scores, axis=1), given, SMOOTHING)
     band = max(BAND * len(shape.rows), 2 * size + 40)  # a small pool must leave a choice too
     is_open = pool.is_askable(shape.rows)

@@ -7,6 +7,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 
 from skactive._stages.shape import Shape
+from skactive._utils.nearness import squared_distances
 from skactive._utils.pool import Pool, Source
 
 # Fewer questions without a model often leave the first model without a whole cluster.
@@ -163,7 +164,7 @@ def _covariance(
     is_skipped = pool.source[shape.rows] == Source.SKIPPED
     asked = points_at(~pool.is_askable(shape.rows) & (is_cold(pool) | ~is_skipped))
     points = points_at(candidates)
-    squares = _squared_distances(points, points)
+    squares = squared_distances(points, points)
     apart = squares[:64][squares[:64] > 1e-4]  # equal rows are 0 apart, but for rounding
     width = BANDWIDTH * (np.median(apart) if len(apart) else 1) * unmoved**0.3
     # Rounding blurs the distances among far rows. A finer width would give no valid covariance.
@@ -171,9 +172,9 @@ def _covariance(
     width = np.float32(max(width, blur))
     covariance = np.exp(np.divide(squares, -width, out=squares), out=squares)
     if len(asked):
-        across = _squared_distances(asked, points)
+        across = squared_distances(asked, points)
         near = np.argsort(across.min(axis=1))[:_MOST_ASKED]
-        among = np.exp(_squared_distances(asked[near], asked[near]) / -width)
+        among = np.exp(squared_distances(asked[near], asked[near]) / -width)
         among[np.diag_indices(len(near))] += _label_noise(pool)
         held = solve_triangular(
             np.linalg.cholesky(among), np.exp(across[near] / -width), lower=True
@@ -184,11 +185,3 @@ def _covariance(
         changes = normalize(changes).astype(np.float32)
         covariance += (unmoved * covariance.diagonal().mean() * changes) @ changes.T
     return covariance
-
-
-def _squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    # Not euclidean_distances, which converts float32 to float64 and so takes three times as long.
-    squares = first @ (-2 * second.T)
-    squares += row_norms(first, squared=True)[:, None]
-    squares += row_norms(second, squared=True)
-    return np.maximum(squares, 0, out=squares)

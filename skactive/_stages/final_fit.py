@@ -10,10 +10,10 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 
 from skactive._learn.calibration import Calibration
-from skactive._learn.fit import Model, count_wrong, learn, takes_weights
+from skactive._learn.fit import Model, count_wrong, learn, weight_keyword
 from skactive._learn.parts import states_costs
 from skactive._learn.scores import lead, scaled
-from skactive._stages.held_out import Beliefs, calibrate_plain, calibrate_taught, held_out_beliefs
+from skactive._stages.held_out import Beliefs, calibrate_taught, held_out_beliefs
 from skactive._stages.settings import Settings
 from skactive._stages.shape import Shape
 from skactive._utils.pool import Examples, Pool
@@ -65,7 +65,8 @@ def final_fit(
 ) -> FinalFit:
     """Return the base as taught by the teacher that best predicts held-out labels.
 
-    Where the labels are too few to tell, that is the last. `classes` are the `extra` teachers'.
+    Where the labels are too few to tell, that is the last. `plain` is the base fitted to T alone,
+    and `classes` are the `extra` teachers'.
     """
     classes = pool.classes if classes is None else classes
 
@@ -102,13 +103,10 @@ def _own_teachers(
     scores = cache(partial(shape.scores_of, model, pool, classes))
     given = shape.given(pool, known, classes)
 
-    def base() -> np.ndarray:
-        return softmax(scores(), axis=1)
-
     def smoothed() -> np.ndarray:
         # The fewer of the rows have labels, the further each label has to reach.
         strength = np.clip(1 - 2 * pool.n_labels / len(shape.rows), *SMOOTHING).item()
-        return shape.smooth(base(), given, strength)
+        return shape.smooth(softmax(scores(), axis=1), given, strength)
 
     def linear() -> np.ndarray:
         # With two classes this teacher is for a base that has learnt too little to have a say.
@@ -118,7 +116,7 @@ def _own_teachers(
         chances = softmax(scaled(logits), axis=1)
         return normalize(chances / (chances.mean(axis=0) + 1e-9) ** EVENING, norm="l1")
 
-    return [base, smoothed, linear]
+    return [lambda: softmax(scores(), axis=1), smoothed, linear]
 
 
 def _nearer_to(inferred: Examples, *fits: FinalFit) -> FinalFit:
@@ -127,11 +125,6 @@ def _nearer_to(inferred: Examples, *fits: FinalFit) -> FinalFit:
     Naive Bayes, for one, does not minimise its mistakes, and can make more on S for learning it.
     """
     return min(fits, key=lambda fit: count_wrong(fit.model, inferred))
-
-
-def plain_fit(settings: Settings, pool: Pool, model: Model) -> FinalFit:
-    """Return `model`, the base fitted to T alone, as a final fit."""
-    return FinalFit(model, partial(calibrate_plain, settings, pool))
 
 
 def _best_teacher(
@@ -181,6 +174,6 @@ def taught(
     # nearest neighbours.
     weight = np.repeat([LABEL_WEIGHT, 1], [len(pool.learnt), len(places)])
     base = settings.estimator
-    model = learn(base, examples, weight if takes_weights(base) else None, start=start)
+    model = learn(base, examples, weight if weight_keyword(base) else None, start=start)
     at_spare_rows = Beliefs(shape.rows[spare], beliefs[spare])
     return FinalFit(model, partial(calibrate_taught, model, pool, classes, held_out, at_spare_rows))

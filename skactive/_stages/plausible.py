@@ -1,6 +1,6 @@
 """The plausible models of a run: the base fitted to the labels, and a version space around it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -36,7 +36,7 @@ class Plausible:
 
     def scores(self, X: Rows, positions: np.ndarray | None = None) -> np.ndarray:
         """Return the mean score of each class, for the rows at `positions` or for all."""
-        return np.concatenate(self._map(self.space.scores, X, positions))
+        return np.concatenate([*self._map(self.space.scores, X, positions)])
 
     def margins(self, X: Rows, positions: np.ndarray | None = None) -> Margins:
         chunks = self._map(self.space.margins, X, positions)
@@ -48,23 +48,17 @@ class Plausible:
 
     def settled(self, X: Rows, least: float) -> np.ndarray:
         """Return each row's leading code where its certainty is over `least`, and else -1."""
-        return np.concatenate(self._map(partial(self._settled, least), X, None))
-
-    def _settled(self, least: float, X: Rows) -> np.ndarray:
-        best, certainty = self.space.margins(X)
-        return np.where(certainty > least, best, -1).astype(np.int32)
+        chunks = self._map(self.space.margins, X, None)
+        return np.concatenate([np.where(c > least, b, -1).astype(np.int32) for b, c in chunks])
 
     def features(self, X: Rows) -> Rows:
         return features(self.model, X, until=self._varied)
 
-    def _map(self, method: Callable, X: Rows, positions: np.ndarray | None) -> list:
+    def _map(self, method: Callable, X: Rows, positions: np.ndarray | None) -> Iterator:
         n_members = 1 if isinstance(self.space, LinearSpace) else _USUAL_MEMBERS
         size = min(max(CHUNK_CELLS // (n_members * len(self.classes)), 64), CHUNK_ROWS)
-        score = partial(self._on_features, method)
-        return list(map_chunks(score, X, positions, chunk_rows=size, n_jobs=self._n_jobs))
-
-    def _on_features(self, method: Callable, X: Rows) -> np.ndarray | tuple:
-        return method(self.features(X))
+        chunked = partial(map_chunks, chunk_rows=size, n_jobs=self._n_jobs)
+        return chunked(lambda rows: method(self.features(rows)), X, positions)
 
 
 class Fits:
@@ -94,7 +88,8 @@ class Fits:
     def plain_model(self, pool: Pool) -> Model:
         """Return the base fitted to all labels so far, whichever fits came before."""
         found = self.current(pool) if pool.n_closed < len(pool) else None
-        if found is None or type(found.model) is LogisticRegression:  # that may have a warm start
+        # A warm start leaves a trace of the earlier rounds in a logistic regression's last digits.
+        if found is None or type(found.model) is LogisticRegression:
             return learn(self._settings.estimator, pool.labelled_examples())
         return found.model
 

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.preprocessing import normalize
 
-from skactive._learn.fit import Model, learn, takes_weights
+from skactive._learn.fit import Model, learn, weight_keyword
 from skactive._learn.preflight import excusing_few_labels
 from skactive._learn.scores import class_scores, lead, scaled
 from skactive._stages.chooser import FIRST_QUESTIONS, choose, doubt_by_rank, is_cold
@@ -134,7 +134,7 @@ class PriorTeacher:
         base, places = self.settings.estimator, np.flatnonzero(codes >= 0)
         examples = Examples(take(pool.X, self.shape.rows[places]), self.classes[codes[places]])
         with excusing_few_labels(len(places)):
-            return learn(base, examples, weight[places] if takes_weights(base) else None)
+            return learn(base, examples, weight[places] if weight_keyword(base) else None)
         return None
 
     def _trust(self, given: np.ndarray) -> np.ndarray:

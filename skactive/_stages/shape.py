@@ -5,7 +5,7 @@ import warnings
 from functools import partial
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
@@ -24,7 +24,7 @@ N_NEIGHBOURS = 15
 N_MOVES, MOVE_SHARE = 6, 0.85
 # These bound the time and the memory, however large the pool is.
 _MOST_ROWS, _MOST_CELLS = 12_288, 10_000_000
-_DENSE_COLUMNS, _SPARSE_COLUMNS = 128, 300
+_DENSE_COLUMNS, _SPARSE_COLUMNS, _MOST_TERMS = 128, 300, 10_000
 _MOST_STEPS = 12
 
 
@@ -138,29 +138,10 @@ def _reduced(points: Points) -> np.ndarray:
             return points
         some = points[:: 1 + len(points) // 3_000]
         return points @ randomized_svd(some, _DENSE_COLUMNS, n_iter=2, random_state=0)[2].T
-    reduced = normalize(_leading_components(points), copy=False)
-    reduced -= reduced.mean(axis=0)
-    return reduced
-
-
-def _leading_components(points: Points) -> np.ndarray:
-    """Return sparse rows in the terms of their leading singular vectors, by subspace iteration.
-
-    `randomized_svd` would hold several matrices with a line for each column, of which text has
-    many thousands. This holds a few of those vectors at a time.
-    """
-    # Hashed text has a million columns, of which few are used.
-    points = points[:, np.union1d(points.indices, [0])]
-    transposed, size = points.T.tocsr(), min(_SPARSE_COLUMNS + 10, *points.shape)
-
-    def times_gram(vectors: np.ndarray) -> np.ndarray:
-        product = np.empty(vectors.shape, dtype=np.float32, order="F")
-        for start in range(0, size, 32):
-            product[:, start : start + 32] = points @ (transposed @ vectors[:, start : start + 32])
-        return product
-
-    basis = np.random.default_rng(0).standard_normal((points.shape[0], size), dtype=np.float32)
-    for _ in range(3):
-        basis = linalg.qr(times_gram(basis), mode="economic", overwrite_a=True)[0]
-    squares, turn = np.linalg.eigh(basis.T @ times_gram(basis))
-    return basis @ (turn * np.sqrt(squares.clip(0)))[:, -_SPARSE_COLUMNS:]
+    # The memory grows with the columns, and of a large vocabulary most say next to nothing.
+    used, places = np.unique(np.append(points.indices, 0), return_inverse=True)
+    weight = np.bincount(places, np.append(points.data, 0) ** 2)
+    points = points[:, np.sort(used[np.argsort(-weight, kind="stable")[:_MOST_TERMS]])]
+    left, spreads, _ = randomized_svd(points, _SPARSE_COLUMNS, n_iter=2, random_state=0)
+    reduced = normalize(left * spreads, copy=False)
+    return reduced - reduced.mean(axis=0)

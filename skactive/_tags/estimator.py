@@ -15,8 +15,7 @@ from skactive._input import inputs
 from skactive._input.inputs import Inputs, explained
 from skactive._input.oracle import check_sample_id
 from skactive._input.tags import all_tags, as_matrix, tags_in
-from skactive._learn.fit import seeded
-from skactive._learn.preflight import adapted, check_base, check_budget, check_every_row, trial_fit
+from skactive._learn.preflight import check_base, check_budget, check_every_row, trial_fit
 from skactive._run.result import Result
 from skactive._run.run import Run
 from skactive._run.strategy import Strategy
@@ -212,9 +211,7 @@ class MultiLabelLearner(BaseActiveLearner):
         view = self._open_answers(given, pool)
         X, yes_or_no = given.X, np.arange(2)
         with explained(X, given.ids):
-            seed = self._seed(view)
-            validate_data(copy(self), X, skip_check_array=True)  # it refuses some column names
-            base = adapted(seeded(self._base(), seed), X)
+            base, seed = self._seeded_base(X, view)
             check_every_row(trial_fit(base, X, yes_or_no), X, self.n_jobs)
             if self.max_queries and not given.is_simulation:
                 check_budget(base, X, yes_or_no, len(given.labels.values) + self.max_queries)

@@ -75,6 +75,14 @@ def _standardised(numbers: np.ndarray) -> np.ndarray:
     return points
 
 
+def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    # Not euclidean_distances, which converts float32 to float64 and so takes three times as long.
+    squares = first @ (-2 * second.T)
+    squares += row_norms(first, squared=True)[:, None]
+    squares += row_norms(second, squared=True)
+    return np.maximum(squares, 0, out=squares)
+
+
 def neighbour_graph(points: Points, n_neighbours: int) -> sparse.csr_matrix:
     """Join each point to its nearest and them to it, with weights that sum to 1 for each.
 

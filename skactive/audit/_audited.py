@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skactive._learn.fit import Model, seeded
+from skactive._learn.fit import Model
 from skactive._learn.preflight import adapted
 from skactive._record.pool_record import PoolRecord
 from skactive._unwrap import Unwrapped
@@ -37,7 +37,7 @@ class AuditedPool(NamedTuple):
 
     def base(self, rng: np.random.Generator) -> Model:
         """Return the learner's base, ready to be fitted again."""
-        return adapted(seeded(self.learner._base(), int(rng.integers(2**31 - 1))), self.X)
+        return adapted(self.learner._base(), self.X, int(rng.integers(2**31 - 1)))
 
 
 def read_pool(fitted: Unwrapped, y: Any, sample_id: Any, caller: str) -> AuditedPool:

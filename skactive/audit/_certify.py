@@ -7,7 +7,6 @@ import numpy as np
 
 from skactive._input.oracle import check_oracle, check_same_order
 from skactive._input.vetting import Vocabulary
-from skactive._learn.fit import seeded
 from skactive._learn.preflight import adapted, check_base, check_every_row, trial_fit
 from skactive._record.pool_record import PoolRecord
 from skactive._record.request import Store
@@ -153,7 +152,7 @@ def verify_labels(
     base = None
     if estimator is not None:
         check_base(estimator)
-        base = adapted(seeded(estimator, int(rng.integers(2**31 - 1))), X)
+        base = adapted(estimator, X, int(rng.integers(2**31 - 1)))
         check_every_row(trial_fit(base, X, classes), X, None)
     check = LabelCheck(answers, TrueClassModel(suggestions, base, X), delta)
     if max_error is None:

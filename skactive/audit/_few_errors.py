@@ -204,14 +204,10 @@ class _FewErrors(Procedure):
             )
         return int(n_skipped + most_open - self._n_allowed), {}
 
-    def _learn(self) -> np.ndarray:
+    def _learn(self) -> tuple[np.ndarray, np.ndarray]:
         beliefs = self._model.beliefs(*self._answers.labelled(self._reader.is_read), self.labels)
         self.relabel(beliefs)
-        self._chances_if_relabelled = beliefs.chances_of_error(beliefs.labels)
-        return beliefs.chances_of_error(self.labels)
-
-    def _chances_in_new_tally(self) -> np.ndarray:
-        return self._chances_if_relabelled
+        return beliefs.chances_of_error(self.labels), beliefs.chances_of_error(beliefs.labels)
 
     def _search_and_set_stages(self, risk: float) -> None:
         while True:

@@ -145,8 +145,8 @@ class Procedure(ABC):
         """Search until sampling is due, and only then share out the tally's risk."""
 
     @abstractmethod
-    def _learn(self) -> np.ndarray:
-        """Learn from the rows read, and return each row's chance of being bad."""
+    def _learn(self) -> tuple[np.ndarray, np.ndarray]:
+        """Learn, and return each row's chance of being bad, now and in a new tally."""
 
     def _ask(self, delta: float) -> NoReturn:
         self._reader.read(np.flatnonzero(self._is_given))
@@ -178,7 +178,7 @@ class Procedure(ABC):
         n_read = int(reader.is_read.sum())
         if n_read >= self._next_refit:
             self._next_refit = n_read + reader.round_size * 3 // 4
-            self._chances = self._learn()
+            self._chances, self._chances_anew = self._learn()
             rows = reader.unread()
             self._queue = rows[ascending(self._chances[rows])]
         self._queue = self._queue[~reader.is_read[self._queue] & ~np.isin(self._queue, covered)]
@@ -193,7 +193,7 @@ class Procedure(ABC):
         search_cost = self._cost_of_searching(optimistic)
         cost = min(plan.cost, search_cost)
         if self._tally.n_drawn:
-            chances = self._calibrated(self._chances_in_new_tally()[~self._reader.is_read], 1)
+            chances = self._calibrated(self._chances_anew[~self._reader.is_read], 1)
             anew = first_plan(Forecast(chances[:0], np.sort(chances), likely.allowance), risk_left)
             if anew.cost < _COST_SHARE_TO_RESTART * cost:
                 return False
@@ -220,9 +220,6 @@ class Procedure(ABC):
     def _expect(self, likely_cost: float, optimistic_cost: float) -> None:
         """Tell the oracle the geometric mean. The first is mostly too high, the second too low."""
         self._reader.expect(np.sqrt(likely_cost * optimistic_cost))
-
-    def _chances_in_new_tally(self) -> np.ndarray:
-        return self._chances
 
     def _sample(self, plan: Plan, n_covered: int) -> np.ndarray:
         """Widen the sample before thickening it, since what it meets may change the ranking."""

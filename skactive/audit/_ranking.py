@@ -1,5 +1,6 @@
 """Which rows are likeliest to be of the class that is sought. It affects the cost only."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -7,11 +8,10 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
-from sklearn.utils.extmath import row_norms
 
 from skactive._learn.fit import Model, last_step, learn, unlabelled_features
 from skactive._utils.chunks import map_chunks
-from skactive._utils.nearness import as_points
+from skactive._utils.nearness import as_points, squared_distances
 from skactive._utils.pool import Examples
 from skactive._utils.rows import Rows, take
 from skactive.audit._scores import ascending, leads
@@ -157,14 +157,9 @@ class _Neighbours:
 
 
 def _distances_to_nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Return each point's distance to the nearest other. scikit-learn takes five times as long."""
-    halves = row_norms(others, squared=True)[:, None] / 2
-
-    def squared(some: np.ndarray) -> np.ndarray:
-        return row_norms(some, squared=True) + 2 * (halves - others @ some.T).min(axis=0)
-
-    chunks = map_chunks(squared, points, chunk_rows=max(_CELLS_IN_CACHE // len(others), 64))
-    return np.sqrt(np.concatenate(list(chunks)).clip(min=0))
+    size = max(_CELLS_IN_CACHE // len(others), 64)
+    squares = map_chunks(partial(squared_distances, others), points, chunk_rows=size)
+    return np.sqrt(np.concatenate([chunk.min(axis=0) for chunk in squares]))
 
 
 def _regularised(base: Model) -> Model:

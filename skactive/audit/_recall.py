@@ -318,13 +318,13 @@ class _FewMissed(Procedure):
         # With no allowance, a sample would take nearly every row, and find positives later.
         return allowance > 0
 
-    def _learn(self) -> np.ndarray:
+    def _learn(self) -> tuple[np.ndarray, np.ndarray]:
         """Spread the expected positives over the ranking, with a longer tail than so far."""
         rows = self._best_first()
         weights = (1 + np.arange(len(rows)) / len(self._was_positive)) ** -2.0
         chances = np.zeros(len(self._reader.is_read))
         chances[rows] = _CAUTION * self._n_expected * weights / weights.sum()
-        return chances
+        return chances, chances
 
     def _best_first(self) -> np.ndarray:
         reader = self._reader

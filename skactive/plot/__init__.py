@@ -12,9 +12,13 @@ kwargs : dict
     Passed to matplotlib's ``plot``.
 """
 
-from skactive.plot._curves import DiameterDisplay, LabelCurveDisplay, LabelRateDisplay
+from skactive.plot._curves import (
+    DiameterDisplay,
+    LabelCurveDisplay,
+    LabelRateDisplay,
+    TradeoffDisplay,
+)
 from skactive.plot._queries import QueryDisplay
-from skactive.plot._tradeoff import TradeoffDisplay
 
 __all__ = [
     "DiameterDisplay",

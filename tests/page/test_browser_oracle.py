@@ -138,11 +138,12 @@ def test_a_vote_is_on_disk_before_the_page_moves_on_and_undo_takes_it_back(tmp_p
         for _ in range(6):  # The panel asks about the last two in one batch.
             ana.answer(ana.row(), "1")
         assert votes()[5] == {"away": 1, "page": 1}
+        LabelStore(tmp_path / "labels.db").update({5: 0})
         ana.undo()
         assert votes()[5] == {"away": 1}
         for _ in range(2):
             ana.answer(ana.row(), "0")
-        job.result(PATIENCE)
+        assert job.result(PATIENCE)[5] == 0
     assert votes()[5] == votes()[6] == {"away": 1, "page": 0}
 
 

@@ -128,7 +128,9 @@ class ColumnReader(TransformerMixin, BaseEstimator):
                 values[name] = pd.Series(paths, texts.index, object).mask(matches(texts, _GAP), "")
             else:
                 texts = tidied_column(cells.readable_column(texts))
-                values[name] = (texts if kind == "text" else _categories(texts)).astype(object)
+                if kind != "text":  # Gaps are one category, since pandas may read "NA" as a gap.
+                    texts = apply_where(_GAP, lambda text: "", apply_where("", label_key, texts))
+                values[name] = texts.astype(object)
         return pd.DataFrame(values, X.index), n_unread
 
     def _reading(self, name: str, texts: pd.Series) -> ParsedColumn:
@@ -179,11 +181,6 @@ def _are_sentences(texts: pd.Series) -> bool:
     n_unspaced = texts.astype(object).str.count("[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]")
     n_words = texts.str.count(" ") + 1 + n_unspaced / 3
     return len(texts) > 0 and n_words.mean() >= _WORDS_IN_A_TEXT
-
-
-def _categories(texts: pd.Series) -> pd.Series:
-    """Spell categories as labels are. Gaps are one, since pandas may have read "NA" as a gap."""
-    return apply_where(_GAP, lambda text: "", apply_where("", label_key, texts))
 
 
 def read_numbers(texts: pd.Series, given: str | None, usual: str | None = None) -> ParsedColumn:

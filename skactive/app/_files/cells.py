@@ -50,7 +50,7 @@ def spelled(value: Any) -> str:
 def tidied(text: str) -> str:
     """Drop stray spaces and halves of emoji, and put each accented letter in one form."""
     # pandas takes two texts for equal if they agree up to a NUL.
-    text = _encodable(text).replace("\0", " ")
+    text = text.encode("utf-8", "replace").decode().replace("\0", " ")
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
@@ -65,10 +65,6 @@ def choices_in(value: Any) -> list:
         return value["choices"]
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
     return [choice for part in parts for choice in choices_in(part)]
-
-
-def _encodable(text: str) -> str:
-    return text.encode("utf-8", "replace").decode()
 
 
 def as_arrow(texts: pd.Series) -> pa.Array:
@@ -113,7 +109,7 @@ def spelled_column(cells: pd.Series) -> pd.Series:
     if pd.api.types.infer_dtype(cells) in ("string", "empty"):
         with suppress(UnicodeError):
             return as_series(as_arrow(cells).fill_null(""), cells.index)
-    texts = [_encodable(spelled(cell)) for cell in cells.tolist()]
+    texts = [spelled(cell).encode("utf-8", "replace").decode() for cell in cells.tolist()]
     return as_series(pa.array(texts, pa.large_string()), cells.index)
 
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skactive._learn.fit import seeded
 from skactive._learn.preflight import adapted
 from skactive._utils.rows import take
 from skactive.app._job.project import Project
@@ -132,7 +131,7 @@ class Hints:
     def _other_classes(self, labels: dict[int, Any]) -> dict[int, Any]:
         project = self._project
         rows, y = np.array(list(labels)), np.array(list(labels.values()))
-        base = adapted(seeded(project.learner.estimator, 0), project.X)
+        base = adapted(project.learner.estimator, project.X, 0)
         fitted = Evidence.cross_fitted(base, take(project.X, rows), np.arange(len(rows)), y)
         predicted, counts = fitted.best().tolist(), Counter(labels.values())
         # A model cannot be expected to name a class that it has seen less than twice.
