@@ -161,7 +161,7 @@ MECHANISMS = [
     (
         "Drift as part of the diameter",
         "BANKING77 vectors, to the stop",
-        "_splitting.sampled.DRIFT_CERTAINTY",
+        "_splitting.sampled.LINEAR_DRIFT_CERTAINTY",
         np.inf,
     ),
     (

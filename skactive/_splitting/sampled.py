@@ -34,8 +34,8 @@ CUT_POWER, LEAST_CUT = 0.3, 0.02
 # labels lie where they are hardest to predict.
 SPREAD = 0.2
 # A label that has changed counts as drift above this certainty. Below, noise explains the change.
-# It is for two classes, and shrinks with more, since a row's runner-up is then closer.
-DRIFT_CERTAINTY = 0.2
+# The first is for a line, and shrinks with more classes, since a row's runner-up is then closer.
+LINEAR_DRIFT_CERTAINTY, DRIFT_CERTAINTY = 0.2, 0.08
 _GAUGE_ROWS = 2_000
 _EDGE_ROWS = 500
 _SMALL_POOL = 600
@@ -198,8 +198,9 @@ class DiameterGauge:
         width = _open_share(pool, self.rows, 2 * overturned * (1 - overturned))
         predicted, earlier = plausible.classes[best], self._since_earlier(pool.n_labels)
         has_changed = predicted != (earlier[0].predicted if earlier else predicted)
-        is_clear = sureness > DRIFT_CERTAINTY * chooser.class_width(pool) ** 0.25
-        drift = _open_share(pool, self.rows, has_changed & is_clear)
+        for_a_line = LINEAR_DRIFT_CERTAINTY * chooser.class_width(pool) ** 0.25
+        least = for_a_line if isinstance(plausible.space, LinearSpace) else DRIFT_CERTAINTY
+        drift = _open_share(pool, self.rows, has_changed & (sureness > least))
         diameter = float(np.clip(self._wariness * max(width, drift), 1 / (len(self.rows) + 1), 1))
         return Reading(pool.revision, pool.n_labels, diameter, predicted)
 
