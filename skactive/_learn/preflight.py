@@ -13,6 +13,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
@@ -30,7 +31,6 @@ from skactive._learn.fit import (
 )
 from skactive._learn.parts import (
     counted_classes,
-    is_foreign,
     named_classes,
     narrowed_parameters,
     parameters,
@@ -43,8 +43,9 @@ from skactive._utils.rows import Rows, n_rows, take
 
 PROBE_ROWS = 200
 _MANY_CLASSES = 10
-# A trial need not converge, which on made-up labels takes longer than any real fit.
-_TRIAL_STEPS = 3
+# An exact fit to made-up labels takes longer than any real one. A low `max_iter` would bring a
+# warning, which cannot be silenced reliably while other threads fit.
+_TRIAL_TOLERANCE = 0.05
 # Per parameter: the value that cannot work here, and the one that replaces it.
 _REPLACED = {
     # A scaler that works in place would rescale the pool each time it is predicted.
@@ -231,10 +232,9 @@ def trial_fit(
     estimator: Model, X: Rows, classes: np.ndarray, known: Examples | None = None
 ) -> Model:
     """Fit the base to the `known` labels if there are enough of them, or else to made-up ones."""
-    most = last_step(estimator).get_params(deep=False).get("max_iter")
-    if type(most) is int and most > _TRIAL_STEPS and not is_foreign(last_step(estimator), "fit"):
+    if type(last_step(estimator)) is LogisticRegression:
         estimator = clone(estimator)
-        last_step(estimator).set_params(max_iter=_TRIAL_STEPS)
+        last_step(estimator).set_params(tol=_TRIAL_TOLERANCE)
     with warnings.catch_warnings(action="ignore"):  # the real fits give those that matter
         if known and len(known.y) >= min(PROBE_ROWS, n_rows(X)) and len(union(known.y)) > 1:
             return learn(estimator, known)

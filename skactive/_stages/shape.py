@@ -139,8 +139,8 @@ def _reduced(points: Points) -> np.ndarray:
         some = points[:: 1 + len(points) // 3_000]
         return points @ randomized_svd(some, _DENSE_COLUMNS, n_iter=2, random_state=0)[2].T
     # The memory grows with the columns, and of a large vocabulary most say next to nothing.
-    used, places = np.unique(np.append(points.indices, 0), return_inverse=True)
-    weight = np.bincount(places, np.append(points.data, 0) ** 2)
+    used, places = np.unique(np.r_[points.indices, 0], return_inverse=True)
+    weight = np.bincount(places, np.r_[points.data, 0] ** 2)
     points = points[:, np.sort(used[np.argsort(-weight, kind="stable")[:_MOST_TERMS]])]
     left, spreads, _ = randomized_svd(points, _SPARSE_COLUMNS, n_iter=2, random_state=0)
     reduced = normalize(left * spreads, copy=False)

@@ -134,17 +134,6 @@ def test_a_category_that_no_labelled_row_has(learner, encoder):
         model.predict(frame.assign(town="nowhere"))
 
 
-class WithFixedSteps(LogisticRegression):
-    def __init__(self, C=1.0):
-        super().__init__(C=C, max_iter=500)
-
-
-@only_sampler
-def test_a_subclass_whose_max_iter_is_no_parameter(learner):
-    X, y = blobs(150, gap=5)
-    assert label_with_expert(learner, X, y, WithFixedSteps(), max_queries=20)[0].score(X, y) > 0.9
-
-
 @only_sampler
 def test_a_strict_encoder_inside_another_estimator(learner):
     y = np.arange(300) % 2

@@ -60,13 +60,16 @@ def test_rows_and_classes_keep_their_order(calibration):
 def test_an_unsure_and_a_cocksure_base_are_calibrated(base, use_shape, max_queries):
     X, y = overlapping(3_000, 4)
     model = SplittingIndexLearner(
-        base, max_queries=max_queries, epsilon=0.1 if max_queries is None else 1e-9, random_state=0
+        base, max_queries=max_queries, epsilon=0.1 if max_queries is None else 1e-9
     )
-    model.set_params(use_shape=use_shape).fit(X[:1_200], y[:1_200])
-    X, y = X[1_200:], y[1_200:]
-    assert calibration_error(model, X, y) < min(0.1, calibration_error(model.estimator_, X, y))
-    assert_array_equal(model.predict(X), model.estimator_.predict(X))
-    assert_array_equal(model.predict_proba(X).argmax(axis=1), model.predict(X))
+    X_test, y_test, errors = X[1_200:], y[1_200:], []
+    for seed in range(3):  # the level rests on a few random rows, so one run says little
+        model.set_params(use_shape=use_shape, random_state=seed).fit(X[:1_200], y[:1_200])
+        errors.append(calibration_error(model, X_test, y_test))
+        assert errors[-1] < calibration_error(model.estimator_, X_test, y_test)
+        assert_array_equal(model.predict(X_test), model.estimator_.predict(X_test))
+        assert_array_equal(model.predict_proba(X_test).argmax(axis=1), model.predict(X_test))
+    assert np.mean(errors) < 0.06
 
 
 def test_a_stream_is_calibrated_with_few_fits():
