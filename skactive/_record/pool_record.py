@@ -408,7 +408,7 @@ class PoolRecord:
         if not doubts:
             return
         error = ValueError(self._explain(doubts))
-        said = {row: self.entry(row).label for row in rows.tolist() if self.has_answer(row)}
+        said = {row: self.entry(row).label for row in self.with_answers(rows.tolist())}
         error.add_note(f"The answers: positions {list(said)}, labels {list(said.values())}")
         refused = self._typos(doubts) if self.record.is_store else said.keys() - labels.keys()
         self.record.refuse({self.keys[row]: said[row] for row in refused}, self.author)

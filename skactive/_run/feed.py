@@ -111,7 +111,7 @@ class Feed:
         """Take in the answers that were given, changed, withdrawn or put off in the record."""
         view, is_answered = self.view, self.rounds.is_answered
         rows = [row for row in view.refresh() if self._learns_all or is_answered(row)]
-        answered = list(filter(view.has_answer, rows))
+        answered = view.with_answers(rows)
         # What was bought for something else is not learnt, unless the run asks for it too.
         self._take_in(row for row in answered if is_answered(row) or not view.is_aside(row))
         if len(answered) < len(rows):

@@ -79,7 +79,7 @@ class Job(Feed):
         """
         view, rounds = self.view, self.rounds
         rows = rounds.pool.preferred.tolist() if rounds.strategy.takes_revisions else []
-        return [row for row in rows if view.has_answer(row) and view.is_aside(row)]
+        return [row for row in view.with_answers(rows) if view.is_aside(row)]
 
     # Noting the job's course.
 

@@ -101,12 +101,13 @@ def _own_teachers(
     `model` is the base fitted to the rows `known`.
     """
     scores = cache(partial(shape.scores_of, model, pool, classes))
+    base = cache(lambda: softmax(scores(), axis=1))
     given = shape.given(pool, known, classes)
 
     def smoothed() -> np.ndarray:
         # The fewer of the rows have labels, the further each label has to reach.
         strength = np.clip(1 - 2 * pool.n_labels / len(shape.rows), *SMOOTHING).item()
-        return shape.smooth(softmax(scores(), axis=1), given, strength)
+        return shape.smooth(base(), given, strength)
 
     def linear() -> np.ndarray:
         # With two classes this teacher is for a base that has learnt too little to have a say.
@@ -116,7 +117,7 @@ def _own_teachers(
         chances = softmax(scaled(logits), axis=1)
         return normalize(chances / (chances.mean(axis=0) + 1e-9) ** EVENING, norm="l1")
 
-    return [lambda: softmax(scores(), axis=1), smoothed, linear]
+    return [base, smoothed, linear]
 
 
 def _nearer_to(inferred: Examples, *fits: FinalFit) -> FinalFit:

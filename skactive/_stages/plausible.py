@@ -87,11 +87,11 @@ class Fits:
 
     def plain_model(self, pool: Pool) -> Model:
         """Return the base fitted to all labels so far, whichever fits came before."""
-        found = self.current(pool) if pool.n_closed < len(pool) else None
+        base = self._settings.estimator
         # A warm start leaves a trace of the earlier rounds in a logistic regression's last digits.
-        if found is None or type(found.model) is LogisticRegression:
-            return learn(self._settings.estimator, pool.labelled_examples())
-        return found.model
+        can_reuse = type(base) is not LogisticRegression and pool.n_closed < len(pool)
+        found = self.current(pool) if can_reuse else None
+        return learn(base, pool.labelled_examples()) if found is None else found.model
 
     def without(self, pool: Pool, rows: np.ndarray) -> Plausible | None:
         """Return the plausible models if `rows` had no labels."""
